@@ -1,0 +1,1 @@
+"""Find a model's shortcuts, and the method that survives an unseen domain."""

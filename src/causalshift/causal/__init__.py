@@ -1,0 +1,1 @@
+"""The loss terms of the causal model, free of any training framework."""

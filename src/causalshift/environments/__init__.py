@@ -1,0 +1,1 @@
+"""Inferring environments, and cutting what follows them."""

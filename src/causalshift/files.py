@@ -1,0 +1,88 @@
+"""Writes that either finish or leave nothing, and the versioned JSON that describes stored things."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from causalshift.errors import CausalShiftError
+
+
+def remove(path: Path) -> None:
+    """Delete a file or folder if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_file(target: Path) -> Iterator[Path]:
+    """Yield a scratch path, with the target's suffix, that replaces `target` once the block succeeds.
+
+    The scratch name is fixed, so the next attempt clears what a killed one left. One writer at a time.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".partial-{target.name}")
+    remove(scratch)
+    try:
+        yield scratch
+        if scratch.is_dir():
+            remove(target)
+        os.replace(scratch, target)
+    finally:
+        remove(scratch)
+
+
+@contextmanager
+def atomic_folder(target: Path) -> Iterator[Path]:
+    """Yield an empty folder that replaces `target` once the block succeeds."""
+    with atomic_file(target) as scratch:
+        scratch.mkdir()
+        yield scratch
+
+
+def write_json(path: Path, content: Any) -> None:
+    """Write strict JSON: NaN is a fault here, a missing figure is None."""
+    with atomic_file(path) as scratch:
+        text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
+        scratch.write_text(text + "\n", encoding="utf-8", newline="\n")
+
+
+def read_json(path: Path, newest_format: int) -> dict[str, Any]:
+    """Read a JSON object with a `format` key, refusing one that a later release wrote."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise CausalShiftError(f"Cannot read {path}: {error}") from error
+    if not isinstance(content, dict) or not isinstance(content.get("format"), int):
+        raise CausalShiftError(f"{path} was not written by causalshift: it has no format version.")
+    if content["format"] > newest_format:
+        raise CausalShiftError(
+            f"{path} has format {content['format']}, and this release reads up to {newest_format}. Upgrade causalshift."
+        )
+    return content
+
+
+def digest(*parts: Any) -> str:
+    """A short, stable hash of JSON-like values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file's bytes."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def slug(name: str) -> str:
+    """A file name for a user's text: itself when it is short, plain and lower case, else marked by a hash."""
+    if name == name.lower() == quote(name, safe="") and 0 < len(name) <= 60 and name[0].isalnum() and "." not in name:
+        return name
+    plain = "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in name)
+    return f"{plain[:40]}-{digest(name)[:8]}"

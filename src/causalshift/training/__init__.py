@@ -1,0 +1,1 @@
+"""Fits: how they are described, trained, cached and run."""
