@@ -1,0 +1,57 @@
+"""Names of classes, domains and parts: when two spellings are one name, and how a message lists them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import pandas as pd
+
+ONE_DOMAIN = "all"
+PARTS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "crossval"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad"))
+
+
+def tidy(text: str) -> str:
+    """Composed accents, single spaces, and nothing invisible. Bytes that a file name could not decode are spelt out."""
+    text = text.encode("utf-8", "backslashreplace").decode().translate(_INVISIBLE)
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def fold(text: str) -> str:
+    """What all spellings of a name have in common."""
+    return tidy(text).casefold()
+
+
+def usual_spellings(values: pd.Series) -> dict[str, str]:
+    """The commonest tidy spelling of each name, by its folded form."""
+    counts = sorted(values.value_counts().items(), key=lambda entry: (entry[1], entry[0]))
+    return {fold(spelling): tidy(spelling) for spelling, _ in counts}
+
+
+def respell(values: pd.Series, spellings: dict[str, str]) -> pd.Series:
+    return values.map({value: spellings[fold(value)] for value in values.unique().tolist()}).astype(str)
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Sorted as people expect: any letter case, and 2 before 10."""
+
+    def runs(name: str) -> list[tuple[int, str]]:
+        pieces = re.split(r"([0-9]+)", name.casefold())
+        return [(len(run.lstrip("0")), run.lstrip("0")) if odd % 2 else (0, run) for odd, run in enumerate(pieces)]
+
+    return sorted(set(names), key=lambda name: (runs(name), name))
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    """A list for a message: 'a', 'b' and 3 more."""
+    names = list(names)
+    shown = ", ".join(repr(name) for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
