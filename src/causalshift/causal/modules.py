@@ -1,0 +1,84 @@
+"""The causal modules around a `Model`. They add terms to its loss and play no part in prediction."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from causalshift.causal import variational
+from causalshift.causal.counterfactual import Contrast
+from causalshift.causal.graph import LatentGraph
+from causalshift.config.causal import ModuleOptions
+from causalshift.files import read_json, write_json
+from causalshift.networks.decoder import Decoder
+from causalshift.networks.model import Model, save_tensors
+
+FORMAT = 1
+
+
+class CausalModules(nn.Module):
+    """M1, and whichever of M2, M_DAG and M_CR the options name."""
+
+    def __init__(self, model: Model, options: ModuleOptions) -> None:
+        super().__init__()
+        if options.encoder is None:
+            raise ValueError("the causal modules build on the encoder")
+        latents, classes = model.spec.latents, len(model.spec.classes)
+        self.options, self.embedding = options, options.encoder
+        self.log_variance = nn.Linear(model.trunk.width, latents)
+        nn.init.zeros_(self.log_variance.weight)
+        nn.init.constant_(self.log_variance.bias, -3.0)
+        self.decoder = Decoder(latents, model.spec.shape, options.encoder.decoder_width)
+        self.prior = variational.ClassPrior(classes, latents) if options.disentangle else None
+        self.graph = LatentGraph(latents, classes, options.dag) if options.dag else None
+        self.contrast = Contrast(latents, classes) if options.counterfactual else None
+
+    def forward(self, model: Model, inputs: Tensor, features: Tensor, raw: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        """The weighted loss terms by name. `features` [B, width] come after dropout; `raw` [B, m] before BatchNorm."""
+        centre, spread = raw.mean(0), (raw.var(0, correction=0) + 1e-5).sqrt()
+        latents, target = (raw - centre) / spread, model.trunk.scale(inputs).detach()
+        posterior = (latents, self.log_variance(features).clamp(-8, 4))
+        standard = (torch.zeros_like(latents), torch.zeros_like(latents))
+        elbo = variational.negative_elbo(self.decoder, target, posterior, standard, self.embedding.kl)
+        terms = {"elbo": self.embedding.weight * elbo}
+
+        if self.prior is not None and (options := self.options.disentangle):
+            # The label enters the posterior inside this ELBO and nowhere else: a head that saw it would echo it.
+            prior = self.prior(labels)
+            elbo = variational.negative_elbo(
+                self.decoder, target, variational.product(posterior, prior), prior, options.kl
+            )
+            means = variational.class_means(latents, labels)
+            terms["class_elbo"] = options.weight * elbo
+            terms["independence"] = options.independence * variational.total_correlation(latents - means)
+            terms["sparsity"] = options.sparsity * variational.label_sparsity(means)
+
+        if self.graph is not None:
+            terms["dag"] = self.graph.options.weight * self.graph(latents, labels)
+
+        if self.contrast is not None and self.graph is not None and (contrast := self.options.counterfactual):
+            # Counterfactuals are normalised by the real batch, so they never enter BatchNorm's running statistics.
+            def encode(scaled: Tensor) -> Tensor:
+                return (model.project(model.dropout(model.trunk(scaled))) - centre) / spread
+
+            some = slice(max(2, round(contrast.fraction * len(labels))))
+            terms["counterfactual"] = contrast.weight * self.contrast(
+                target[some], latents[some], labels[some], self.graph, self.decoder, encode, model.classify
+            )
+        return terms
+
+
+def save_modules(modules: CausalModules, folder: Path) -> None:
+    """Write causal.json and causal.safetensors beside a stored model."""
+    write_json(folder / "causal.json", {"format": FORMAT, "modules": modules.options.model_dump()})
+    save_tensors(modules.state_dict(), folder / "causal.safetensors")
+
+
+def load_modules(folder: Path, model: Model) -> CausalModules | None:
+    """The modules that were trained with the model in `folder`, or None if there were none."""
+    if not (folder / "causal.json").exists():
+        return None
+    modules = CausalModules(model, ModuleOptions(**read_json(folder / "causal.json", FORMAT)["modules"]))
+    modules.load_state_dict(load_file(folder / "causal.safetensors"))
+    return modules.eval()

@@ -1,0 +1,63 @@
+"""M1 and M2 of Li et al. 2025: the latent embedding's ELBO, and variational disentangling.
+
+Gaussians are diagonal and given as (mean, log variance), each [B, m].
+"""
+
+import torch
+from torch import Tensor, nn
+
+Gaussian = tuple[Tensor, Tensor]
+
+
+def kl_divergence(q: Gaussian, p: Gaussian) -> Tensor:
+    """KL(q ‖ p), summed over latents and averaged over the batch."""
+    (mean_q, log_q), (mean_p, log_p) = q, p
+    return 0.5 * (log_p - log_q + (log_q.exp() + (mean_q - mean_p) ** 2) / log_p.exp() - 1).sum(1).mean()
+
+
+def product(first: Gaussian, second: Gaussian) -> Gaussian:
+    """The normalised product of two Gaussians: precisions add, and weigh the means."""
+    log_variance = -torch.logaddexp(-first[1], -second[1])
+    return first[0] * (log_variance - first[1]).exp() + second[0] * (log_variance - second[1]).exp(), log_variance
+
+
+def negative_elbo(decoder: nn.Module, target: Tensor, q: Gaussian, prior: Gaussian, kl_weight: float) -> Tensor:
+    """0.5 |dec(z) - x|² + kl_weight KL(q ‖ prior), with one draw z ~ q an example."""
+    sample = q[0] + (0.5 * q[1]).exp() * torch.randn_like(q[0])
+    error = 0.5 * (decoder(sample) - target).square().sum() / len(target)
+    return error + kl_weight * kl_divergence(q, prior)
+
+
+def class_means(latents: Tensor, labels: Tensor) -> Tensor:
+    """Each example's class mean within the batch, [B, m]."""
+    present, position, counts = labels.unique(return_inverse=True, return_counts=True)
+    sums = latents.new_zeros(len(present), latents.shape[1]).index_add(0, position, latents)
+    return (sums / counts[:, None])[position]
+
+
+def negative_log_volume(covariance: Tensor) -> Tensor:
+    """-0.5 logdet(C + 1e-3 I), which grows as the latents collapse onto fewer directions."""
+    return -0.5 * torch.logdet(covariance + 1e-3 * torch.eye(len(covariance), device=covariance.device))
+
+
+def total_correlation(residuals: Tensor) -> Tensor:
+    """L_TC = -0.5 logdet(Corr + 1e-3 I) of centred residuals [B, m]: about 0 when they are uncorrelated."""
+    standard = residuals / (residuals.square().mean(0) + 1e-6).sqrt()
+    return negative_log_volume(standard.T @ standard / len(standard))
+
+
+def label_sparsity(means: Tensor) -> Tensor:
+    """L_SP = Σ_j (mean over the batch of classmean_j² + 1e-6)^¼: least when few latents carry the label."""
+    return (means.square().mean(0) + 1e-6).pow(0.25).sum()
+
+
+class ClassPrior(nn.Module):
+    """p(Z | y): a learned, factorised Gaussian for each class."""
+
+    def __init__(self, classes: int, latents: int) -> None:
+        super().__init__()
+        self.mean = nn.Parameter(torch.zeros(classes, latents))
+        self.log_variance = nn.Parameter(torch.zeros(classes, latents))
+
+    def forward(self, labels: Tensor) -> Gaussian:
+        return self.mean[labels], self.log_variance[labels].clamp(-6, 4)

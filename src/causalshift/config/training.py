@@ -1,0 +1,83 @@
+"""The `network`, `train` and `compare` sections: what all methods share, and how one departs from it."""
+
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
+
+from causalshift.config.base import Names, Options
+
+# Group columns that the environments stage writes.
+INFERRED = ("inferred", "eiil", "eiil_mlp", "clusters")
+
+ModuleName = Literal["encoder", "disentangle", "dag", "counterfactual"]
+
+
+class NetworkOptions(Options):
+    width: int = Field(128, ge=4, le=8192)
+    latents: int = Field(32, ge=0, le=512)
+    dropout: float = Field(0.0, ge=0, lt=1)
+
+
+class TrainOptions(Options):
+    steps: int = Field(700, ge=20)
+    batch_size: int = Field(64, ge=4, le=65536)
+    batches: Literal["plain", "balanced", "full"] = "plain"
+    learning_rate: float = Field(2e-3, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+    l2: float = Field(0.0, ge=0)
+    average: float = Field(0.0, ge=0, lt=1)
+    precision: Literal["float32", "bfloat16"] = "float32"
+    groups: Names = Field(("domain",), min_length=1)
+    select: Literal["accuracy", "group_mean", "worst_group", "last"] = "accuracy"
+    checks: int = Field(14, ge=1)
+
+
+class FineTune(Options):
+    """A second objective, which takes the last `share` of the steps."""
+
+    objective: str
+    options: dict[str, Any] = Field(default_factory=dict)
+    share: float = Field(0.3, gt=0, lt=1)
+
+
+class Search(Options):
+    """Values to try for the objective's options and for `train`. Every combination is fitted."""
+
+    options: dict[str, list[Any]] = Field(default_factory=dict)
+    train: dict[str, list[Any]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_values(self) -> "Search":
+        for key, values in (self.options | self.train).items():
+            if not values:
+                raise ValueError(f"{key} lists no values to try")
+        return self
+
+
+class MethodOptions(Options):
+    """One entry under `compare`. `network` and `train` hold only the keys that differ from the shared sections."""
+
+    enabled: bool = True
+    objective: str = "erm"
+    options: dict[str, Any] = Field(default_factory=dict)
+    modules: tuple[ModuleName, ...] = ()
+    then: FineTune | None = None
+    network: dict[str, Any] = Field(default_factory=dict)
+    train: dict[str, Any] = Field(default_factory=dict)
+    search: Search = Search()
+    oracle: bool = False
+
+    @model_validator(mode="after")
+    def _modules_fit_together(self) -> "MethodOptions":
+        if self.modules and "encoder" not in self.modules:
+            raise ValueError("modules must include encoder, on which the others build")
+        if "counterfactual" in self.modules and "dag" not in self.modules:
+            raise ValueError("the counterfactual module needs dag")
+        return self
+
+
+class RunOptions(Options):
+    """Where fits run. No stage depends on these, so changing them retrains nothing."""
+
+    workers: int = Field(0, ge=0)
+    device: Literal["auto", "cpu", "cuda"] = "auto"

@@ -1,0 +1,101 @@
+"""The classifier that every method trains, and its stored form."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from causalshift.errors import CausalShiftError
+from causalshift.files import read_json, write_json
+from causalshift.networks.trunks import FrozenFeatures, PixelMLP, SmallCNN, Trunk
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """All that is needed to build a `Model`. `shape` is one input's: (3, H, W) or (features,)."""
+
+    trunk: Literal["cnn", "mlp", "features"]
+    shape: tuple[int, ...]
+    classes: tuple[str, ...]
+    width: int
+    latents: int
+    dropout: float
+
+
+class Model(nn.Module):
+    """inputs → trunk → features → latents → logits. It never sees a label.
+
+    The latents pass through BatchNorm without affine terms, which stops them shrinking to dodge the graph's
+    penalties. The head reads only those in `blanket`: all of them, until a graph is frozen. With no latents the
+    head reads the features.
+    """
+
+    blanket: Tensor
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        self.trunk = _trunk(spec)
+        self.dropout = nn.Dropout(spec.dropout)
+        size = spec.latents or self.trunk.width
+        self.project = nn.Linear(self.trunk.width, size, bias=False) if spec.latents else nn.Identity()
+        self.norm = nn.BatchNorm1d(size, affine=False) if spec.latents else nn.Identity()
+        self.head = nn.Linear(size, len(spec.classes))
+        self.register_buffer("blanket", torch.ones(size))
+
+    def features(self, inputs: Tensor) -> Tensor:
+        """Pixels [B, 3, H, W] in 0..1, or a backbone's features, to [B, trunk.width]."""
+        return self.trunk(self.trunk.scale(inputs)).float()
+
+    def latents(self, inputs: Tensor) -> Tensor:
+        """The label-free posterior mean, [B, m]."""
+        return self.norm(self.project(self.dropout(self.features(inputs))))
+
+    def classify(self, latents: Tensor) -> Tensor:
+        """Logits [B, K] from latents [B, m]."""
+        return self.head(latents * self.blanket)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.classify(self.latents(inputs))
+
+    def with_head(self, weight: Tensor, bias: Tensor) -> "Model":
+        """A copy of the trunk under a new linear head on its features: weight [K, trunk.width], bias [K]."""
+        model = Model(replace(self.spec, latents=0))
+        model.trunk.load_state_dict(self.trunk.state_dict())
+        model.head.load_state_dict({"weight": weight, "bias": bias})
+        return model.to(self.blanket.device).eval()
+
+
+def _trunk(spec: ModelSpec) -> Trunk:
+    if spec.trunk == "features":
+        return FrozenFeatures(spec.shape[0])
+    return {"cnn": SmallCNN, "mlp": PixelMLP}[spec.trunk](spec.shape, spec.width)
+
+
+def save_tensors(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
+    """Write safetensors through Python's own I/O, so that a full disk is an OSError."""
+    path.write_bytes(save({name: value.detach().cpu().contiguous() for name, value in tensors.items()}, metadata))
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """Write model.json and model.safetensors into an existing folder."""
+    write_json(folder / "model.json", {"format": FORMAT, **asdict(model.spec)})
+    save_tensors(model.state_dict(), folder / "model.safetensors")
+
+
+def load_model(folder: Path) -> Model:
+    """Read what `save_model` wrote, on the CPU and in evaluation mode."""
+    stored = read_json(folder / "model.json", FORMAT)
+    try:
+        fields = {name: stored[name] for name in ("trunk", "width", "latents", "dropout")}
+        model = Model(ModelSpec(shape=tuple(stored["shape"]), classes=tuple(stored["classes"]), **fields))
+        model.load_state_dict(load_file(folder / "model.safetensors"))
+    except (KeyError, OSError, RuntimeError, SafetensorError) as error:
+        raise CausalShiftError(f"The model in {folder} is damaged or incomplete: {error}") from error
+    return model.eval()

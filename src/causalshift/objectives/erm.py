@@ -1,0 +1,21 @@
+"""Empirical risk minimisation, plain and with importance weights."""
+
+from torch import Tensor
+
+from causalshift.objectives.base import Objective, Step
+
+
+class ERM(Objective):
+    """The mean cross-entropy."""
+
+    def forward(self, step: Step) -> Tensor:
+        return step.losses.mean()
+
+
+class ImportanceWeighting(Objective):
+    """Each example weighs 1 / (G × its group's share of the training set), so the mean weight is 1."""
+
+    compares_groups = True
+
+    def forward(self, step: Step) -> Tensor:
+        return (step.losses * (self.group_sizes.mean() / self.group_sizes)[step.groups]).mean()

@@ -1,0 +1,77 @@
+"""Objectives by name: the built-in ones, and those that a project's `plugins` files add."""
+
+import importlib.util
+import sys
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from causalshift.config.base import Options
+from causalshift.errors import CausalShiftError, suggest
+from causalshift.files import digest
+from causalshift.objectives.base import Objective
+from causalshift.objectives.coral import Coral
+from causalshift.objectives.cvar import WorstFraction
+from causalshift.objectives.dfr import DFR
+from causalshift.objectives.erm import ERM, ImportanceWeighting
+from causalshift.objectives.groupdro import GroupDRO
+from causalshift.objectives.irm import IRM
+from causalshift.objectives.vrex import VREx
+
+BUILT_IN: Mapping[str, type[Objective]] = {
+    "erm": ERM,
+    "importance": ImportanceWeighting,
+    "irm": IRM,
+    "vrex": VREx,
+    "coral": Coral,
+    "groupdro": GroupDRO,
+    "cvar": WorstFraction,
+    "dfr": DFR,
+}
+_added: dict[str, type[Objective]] = {}
+
+
+def register_objective(name: str) -> Callable[[type[Objective]], type[Objective]]:
+    """A class decorator that lets entries under `compare` say `objective: <name>`.
+
+    A project's own objective hides a built-in one of the same name, so a name that a later release adds breaks nothing.
+    """
+
+    def register(objective: type[Objective]) -> type[Objective]:
+        if not issubclass(objective, Objective):
+            raise TypeError(f"{objective.__name__} must subclass causalshift.Objective")
+        _added[name] = objective
+        return objective
+
+    return register
+
+
+def load_plugins(paths: Iterable[str]) -> None:
+    """Import each of the project's own Python files once."""
+    for path in paths:
+        name = f"causalshift_plugin_{digest(str(Path(path).resolve()))}"
+        if name in sys.modules:
+            continue
+        spec = importlib.util.spec_from_file_location(name, path)
+        if spec is None or spec.loader is None or not Path(path).is_file():
+            raise CausalShiftError(f"plugins: {path} is not a Python file.")
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except Exception as error:
+            del sys.modules[name]
+            raise CausalShiftError(f"plugins: {path} failed to load: {type(error).__name__}: {error}") from error
+
+
+def objective_type(name: str) -> type[Objective]:
+    known = {**BUILT_IN, **_added}
+    if name not in known:
+        raise CausalShiftError(f"Unknown objective {name!r}.{suggest(name, known)} Known: {', '.join(known)}.")
+    return known[name]
+
+
+def objective_options(name: str, values: Mapping[str, Any]) -> Options:
+    """Validate values against the class that annotates the objective's `options`."""
+    annotated = typing.get_type_hints(objective_type(name))["options"]
+    return (Options if annotated is Any else annotated).model_validate(values)
