@@ -1,0 +1,30 @@
+"""The `environments` and `invariant` sections: how shortcuts are looked for, and what is done about them."""
+
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from causalshift.config.base import Names, Options
+
+
+class EnvironmentOptions(Options):
+    """`columns` are metadata columns that name the environments. With none, they are inferred."""
+
+    columns: Names = ()
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _null_is_no_names(cls, value: Any) -> Any:
+        return () if value is None else value
+
+
+class InvariantOptions(Options):
+    """`cut` is `auto`, `on` or `off`. `strength` fixes how hard to cut, from 0 to 1; null leaves it to the score."""
+
+    cut: Literal["auto", "on", "off"] = "auto"
+    strength: float | None = Field(None, gt=0, le=1)
+
+    @field_validator("cut", mode="before")
+    @classmethod
+    def _booleans_are_switches(cls, value: Any) -> Any:
+        return ("on" if value else "off") if isinstance(value, bool) else value
