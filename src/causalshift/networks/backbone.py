@@ -1,0 +1,138 @@
+"""A pretrained image network with its normalisation, and the folder that stores it."""
+
+import hashlib
+import inspect
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from pydantic import BaseModel, ConfigDict, ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_model, save_model
+from torch import Tensor, nn
+
+from causalshift.errors import CausalShiftError
+from causalshift.files import digest, read_json, write_json
+
+FORMAT = 1
+# Raise this when the same weights and pixels would give other features: it is part of every cached embedding's key.
+FORWARD_VERSION = 1
+
+
+class Description(BaseModel):
+    """Everything about a backbone but its weights."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    library: Literal["timm", "torchvision", "transformers"]
+    architecture: str
+    arguments: dict[str, Any] = {}
+    size: int
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+
+class Backbone(nn.Module):
+    """Pixels [B, 3, size, size] in 0..1 to features [B, width]: what the network's own classifier would read."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, network: nn.Module, description: Description) -> None:
+        super().__init__()
+        self.network = network
+        self.description = description
+        self.size = description.size
+        self.register_buffer("mean", torch.tensor(description.mean).view(1, -1, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(description.std).view(1, -1, 1, 1), persistent=False)
+        any_size = "interpolate_pos_encoding"
+        self._keywords = {any_size: True} if any_size in inspect.signature(network.forward).parameters else {}
+        self.eval()
+        self.width = self._measure_width()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        normalised = (pixels - self.mean) / self.std
+        if self.description.library != "transformers":
+            return self.network(normalised).flatten(1)
+        output = self.network(pixel_values=normalised, **self._keywords)
+        pooled = getattr(output, "pooler_output", None)
+        if pooled is not None:
+            return pooled.flatten(1)
+        hidden = output.last_hidden_state
+        if hidden.ndim == 4:
+            return hidden.mean((2, 3))
+        has_class_token = any(name.endswith("cls_token") for name, _ in self.network.named_parameters())
+        return hidden[:, 0] if has_class_token else hidden.mean(1)
+
+    @property
+    def patch(self) -> int | None:
+        """The side of a vision transformer's patches; None for a network that does not cut the image up."""
+        first = next((module for module in self.network.modules() if isinstance(module, nn.Conv2d)), None)
+        return first.stride[0] if first and first.kernel_size == first.stride and first.stride[0] > 4 else None
+
+    def identity(self) -> str:
+        """A hash of all that decides the features: weights, architecture and preprocessing, but not the name."""
+        weights = hashlib.sha256()
+        for name, tensor in sorted(self.network.state_dict().items()):
+            weights.update(name.encode())
+            weights.update(tensor.cpu().contiguous().numpy().tobytes())
+        return digest(FORWARD_VERSION, self.description.model_dump(exclude={"name"}), weights.hexdigest())
+
+    def save(self, folder: Path) -> None:
+        """Write `backbone.json` and `model.safetensors`, from which `load_backbone` needs no network."""
+        write_json(folder / "backbone.json", {"format": FORMAT, **self.description.model_dump()})
+        if self.description.library == "transformers":
+            from causalshift.networks.backbone_transformers import save_transformers
+
+            save_transformers(self.network, folder)
+        else:
+            save_model(self.network, str(folder / "model.safetensors"))
+
+    def _measure_width(self) -> int:
+        name, size, patch = self.description.name, self.size, self.patch
+        if patch and size % patch:
+            near = " or ".join(str(side) for side in (size - size % patch, size - size % patch + patch) if side)
+            raise CausalShiftError(
+                f"The backbone {name} cuts images into patches of {patch} px, and data.size is {size}. "
+                f"Use a multiple of {patch}, such as {near}."
+            )
+        try:
+            with torch.no_grad():
+                return self(torch.zeros(1, 3, size, size)).shape[1]
+        except (RuntimeError, ValueError, AssertionError) as error:
+            raise CausalShiftError(
+                f"The backbone {name} cannot take colour images of {size} px (data.size): {error}"
+            ) from error
+
+
+def build_network(description: Description) -> nn.Module:
+    """A timm or torchvision network without its classifier, with random weights."""
+    if description.library == "timm":
+        import timm
+
+        return timm.create_model(description.architecture, num_classes=0, **description.arguments)
+    import torchvision
+
+    network = torchvision.models.get_model(description.architecture, **description.arguments)
+    linear = [name for name, module in network.named_modules() if isinstance(module, nn.Linear)]
+    if linear:
+        network.set_submodule(linear[-1], nn.Identity())
+    return network
+
+
+def load_backbone(folder: Path) -> Backbone:
+    """Rebuild what `Backbone.save` wrote, in evaluation mode, leaving torch's random state as it was."""
+    try:
+        description = Description.model_validate(read_json(folder / "backbone.json", FORMAT))
+        with torch.random.fork_rng(devices=[]):
+            if description.library == "transformers":
+                from causalshift.networks.backbone_transformers import load_transformers
+
+                network = load_transformers(str(folder))
+            else:
+                network = build_network(description)
+                load_model(network, folder / "model.safetensors")
+    except (OSError, RuntimeError, SafetensorError, ValidationError) as error:
+        raise CausalShiftError(f"The backbone in {folder} is damaged or incomplete: {error}") from error
+    return Backbone(network, description)

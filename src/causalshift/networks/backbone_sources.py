@@ -1,0 +1,132 @@
+"""From `backbone.name` to a network: a timm name, a hub name, a folder or a weights file."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import errors as hub_errors
+from huggingface_hub import hf_hub_download
+
+from causalshift.config.backbone import SMALL_NETWORKS, BackboneOptions
+from causalshift.errors import CausalShiftError, suggest
+from causalshift.networks.backbone import Backbone, Description, load_backbone
+from causalshift.networks.backbone_location import WEIGHT_SUFFIXES, local_path
+
+
+def open_backbone(options: BackboneOptions, size: int) -> Backbone:
+    """Load the pretrained backbone that the options name, for images of `size` px, downloading it if need be."""
+    name, path = options.name, local_path(options)
+    # Libraries draw random weights before they load the real ones; a seed pins any that are unused and stay.
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        if path is not None and path.is_file():
+            from causalshift.networks.backbone_timm import from_weights_file
+
+            return from_weights_file(name, path, options.architecture, size)
+        if options.architecture:
+            raise CausalShiftError(f"backbone.architecture is for a weights file, and {name} is not one. Remove it.")
+        if path is not None:
+            return _from_folder(name, path, size)
+        with _hub_errors(name):
+            return _from_hub(name, size)
+
+
+def _from_folder(name: str, folder: Path, size: int) -> Backbone:
+    if (folder / "backbone.json").is_file():
+        stored = load_backbone(folder)
+        return Backbone(stored.network, stored.description.model_copy(update={"name": name, "size": size}))
+    if not (folder / "config.json").is_file():
+        raise CausalShiftError(
+            f"backbone.name: the folder {folder} has no config.json, so neither timm nor transformers saved it. "
+            "Name the weights file itself instead."
+        )
+    config = _read(folder / "config.json")
+    if "architecture" not in config:
+        preprocessor = folder / "preprocessor_config.json"
+        try:
+            return _from_transformers(name, str(folder), _read(preprocessor) if preprocessor.is_file() else {}, size)
+        except OSError as error:
+            raise CausalShiftError(f"transformers cannot load the backbone {folder}: {error}") from error
+    from causalshift.networks.backbone_timm import from_weights_file
+
+    files = [file for suffix in WEIGHT_SUFFIXES for file in sorted(folder.glob(f"[!.]*{suffix}"))]
+    if not files:
+        raise CausalShiftError(f"backbone.name: the folder {folder} has no weights file.")
+    return from_weights_file(name, files[0], config["architecture"], size, config)
+
+
+def _from_hub(name: str, size: int) -> Backbone:
+    repository = name.removeprefix("hf-hub:").removeprefix("hf_hub:")
+    if "/" not in repository or repository.startswith("timm/"):
+        from causalshift.networks.backbone_timm import from_timm_name, timm_names
+
+        short = repository.removeprefix("timm/")
+        if short in timm_names():
+            return from_timm_name(name, short, size)
+        if short == repository:
+            raise CausalShiftError(
+                f"backbone.name: {name!r} is not cnn, mlp, a pretrained timm model, a hub name (owner/model), "
+                f"or a file or folder.{suggest(short, [*SMALL_NETWORKS, *timm_names()])}"
+            )
+    config = _read(Path(hf_hub_download(repository, "config.json")))
+    if "architecture" in config:
+        from causalshift.networks.backbone_timm import from_timm_name
+
+        return from_timm_name(name, f"hf-hub:{repository}", size, config)
+    try:
+        preprocessor = _read(Path(hf_hub_download(repository, "preprocessor_config.json")))
+    except hub_errors.EntryNotFoundError as error:
+        if isinstance(error, hub_errors.LocalEntryNotFoundError):
+            raise
+        preprocessor = {}
+    return _from_transformers(name, repository, preprocessor, size)
+
+
+def _from_transformers(name: str, source: str, preprocessor: dict[str, Any], size: int) -> Backbone:
+    from causalshift.networks.backbone_transformers import load_transformers, settings
+
+    network = load_transformers(source)
+    normalisation = {key: preprocessor[f"image_{key}"] for key in ("mean", "std") if preprocessor.get(f"image_{key}")}
+    if preprocessor.get("do_normalize") is False:
+        normalisation = {"mean": (0, 0, 0), "std": (1, 1, 1)}
+    description = Description(
+        name=name,
+        library="transformers",
+        architecture=network.config.model_type,
+        arguments=settings(network),
+        size=size,
+        **normalisation,
+    )
+    return Backbone(network, description)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise CausalShiftError(f"Cannot read {path}: {error}") from error
+
+
+@contextmanager
+def _hub_errors(name: str) -> Iterator[None]:
+    offline = "Without a network, download it elsewhere and set backbone.name to its folder."
+    try:
+        yield
+    except hub_errors.LocalEntryNotFoundError as error:
+        raise CausalShiftError(
+            f"The backbone {name} is not on this machine, and the Hugging Face hub did not send it. "
+            f"Check the name and the connection. {offline}"
+        ) from error
+    except (hub_errors.HfHubHTTPError, hub_errors.HFValidationError) as error:
+        raise CausalShiftError(
+            f"backbone.name: {name!r} is not a file or folder, and the Hugging Face hub has no such model or "
+            f"wants a login for it (`hf auth login`). It said: {str(error).splitlines()[0]}"
+        ) from error
+    except OSError as error:
+        if error.errno is not None:
+            raise
+        # transformers reports every failed download as a bare OSError.
+        raise CausalShiftError(f"Cannot download the backbone {name}: {error} {offline}") from error
