@@ -1,6 +1,6 @@
 """M_DAG: a structural model over m latents and the label, which is node m whatever the number of classes.
 
-    z_j = f_j(z) + a[y, j] + e_j        p(y | parents) = softmax(z U + u0)
+z_j = f_j(z) + a[y, j] + e_j        p(y | parents) = softmax(z U + u0)
 """
 
 import networkx as nx
@@ -12,6 +12,7 @@ from causalshift.causal.notears import (
     NodeMLPs,
     acyclicity,
     as_digraph,
+    has_cycle,
     prune_to_dag,
     residual_score,
 )
@@ -72,7 +73,7 @@ class LatentGraph(nn.Module):
             + self.options.sparsity * (squared + 1e-10).sqrt().sum()
         )
         if self.options.joint:
-            loss = loss + negative_log_volume(torch.cov(latents.T, correction=0))
+            loss = loss + negative_log_volume(latents - latents.mean(0))
         return loss if self.frozen else loss + self.lagrangian(acyclicity(squared)).float()
 
     @torch.no_grad()
@@ -82,7 +83,8 @@ class LatentGraph(nn.Module):
             return
         due = min(int(self.options.dual_updates * progress / SEARCH_SHARE), self.options.dual_updates)
         while self.lagrangian.done < due:
-            self.lagrangian.update(acyclicity(self.squared_weights()))
+            squared = self.squared_weights()
+            self.lagrangian.update(acyclicity(squared), has_cycle(squared.sqrt(), self.options.threshold))
         if due == self.options.dual_updates:
             self.freeze()
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -10,6 +11,7 @@ from causalshift.causal import variational
 from causalshift.causal.counterfactual import Contrast
 from causalshift.causal.graph import LatentGraph
 from causalshift.config.causal import ModuleOptions
+from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
 from causalshift.networks.decoder import Decoder
 from causalshift.networks.model import Model, save_tensors
@@ -25,6 +27,8 @@ class CausalModules(nn.Module):
         if options.encoder is None:
             raise ValueError("the causal modules build on the encoder")
         latents, classes = model.spec.latents, len(model.spec.classes)
+        if latents == 0:
+            raise CausalShiftError("network.latents is 0, and the causal modules need at least one latent.")
         self.options, self.embedding = options, options.encoder
         self.log_variance = nn.Linear(model.trunk.width, latents)
         nn.init.zeros_(self.log_variance.weight)
@@ -62,7 +66,8 @@ class CausalModules(nn.Module):
             def encode(scaled: Tensor) -> Tensor:
                 return (model.project(model.dropout(model.trunk(scaled))) - centre) / spread
 
-            some = slice(max(2, round(contrast.fraction * len(labels))))
+            # Drawn at random, since a balanced or full batch may be ordered by group and class.
+            some = torch.randperm(len(labels))[: max(2, round(contrast.fraction * len(labels)))]
             terms["counterfactual"] = contrast.weight * self.contrast(
                 target[some], latents[some], labels[some], self.graph, self.decoder, encode, model.classify
             )
@@ -79,6 +84,10 @@ def load_modules(folder: Path, model: Model) -> CausalModules | None:
     """The modules that were trained with the model in `folder`, or None if there were none."""
     if not (folder / "causal.json").exists():
         return None
-    modules = CausalModules(model, ModuleOptions(**read_json(folder / "causal.json", FORMAT)["modules"]))
-    modules.load_state_dict(load_file(folder / "causal.safetensors"))
+    stored = read_json(folder / "causal.json", FORMAT)
+    try:
+        modules = CausalModules(model, ModuleOptions.model_validate(stored["modules"]))
+        modules.load_state_dict(load_file(folder / "causal.safetensors"))
+    except (KeyError, OSError, RuntimeError, SafetensorError, ValueError) as error:
+        raise CausalShiftError(f"The causal modules in {folder} are damaged or incomplete: {error}") from error
     return modules.eval()

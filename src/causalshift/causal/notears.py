@@ -69,6 +69,11 @@ def as_digraph(mask: Tensor) -> nx.DiGraph:
     return nx.from_numpy_array(mask.cpu().numpy(), create_using=nx.DiGraph)
 
 
+def has_cycle(weights: Tensor, threshold: float) -> bool:
+    """Whether the edges over the threshold close a cycle."""
+    return not nx.is_directed_acyclic_graph(as_digraph(weights > threshold))
+
+
 class NodeMLPs(nn.Module):
     """f_j(z) for all d nodes in one matmul. `mask` [d, d] holds the edges that may be used.
 
@@ -114,10 +119,15 @@ class AugmentedLagrangian(nn.Module):
         return self.alpha * h + 0.5 * self.rho * h**2
 
     @torch.no_grad()
-    def update(self, h: Tensor) -> None:
-        """alpha += rho h; then rho grows, unless h fell to a quarter of what it was at the last update."""
-        self.alpha += self.rho * h
-        if self.done > 0 and h > 0.25 * self.trace[self.done - 1]:
-            self.rho.mul_(RHO_GROWTH).clamp_(max=RHO_LIMIT)
+    def update(self, h: Tensor, cyclic: bool = True) -> None:
+        """alpha += rho h; then rho grows, unless h fell to a quarter of what it was at the last update.
+
+        Both rest while the edges that would be kept are not `cyclic`. What is left of h is then the optimiser's
+        jitter on dead edges, which no rho removes, and multipliers that chase it wear the true edges away.
+        """
+        if cyclic:
+            self.alpha += self.rho * h
+            if self.done > 0 and h > 0.25 * self.trace[self.done - 1]:
+                self.rho.mul_(RHO_GROWTH).clamp_(max=RHO_LIMIT)
         self.trace[self.done] = h
         self.done += 1

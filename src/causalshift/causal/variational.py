@@ -35,15 +35,17 @@ def class_means(latents: Tensor, labels: Tensor) -> Tensor:
     return (sums / counts[:, None])[position]
 
 
-def negative_log_volume(covariance: Tensor) -> Tensor:
-    """-0.5 logdet(C + 1e-3 I), which grows as the latents collapse onto fewer directions."""
-    return -0.5 * torch.logdet(covariance + 1e-3 * torch.eye(len(covariance), device=covariance.device))
+def negative_log_volume(centred: Tensor) -> Tensor:
+    """-0.5 logdet(Cov + 1e-3 I) of centred values [B, m], which grows as they collapse onto fewer directions."""
+    # Rounding can make a singular covariance indefinite, and its logdet NaN. Autocast leaves float64 alone.
+    values = centred.double()
+    ridge = 1e-3 * torch.eye(values.shape[1], dtype=values.dtype, device=values.device)
+    return -0.5 * torch.logdet(values.T @ values / len(values) + ridge).float()
 
 
 def total_correlation(residuals: Tensor) -> Tensor:
     """L_TC = -0.5 logdet(Corr + 1e-3 I) of centred residuals [B, m]: about 0 when they are uncorrelated."""
-    standard = residuals / (residuals.square().mean(0) + 1e-6).sqrt()
-    return negative_log_volume(standard.T @ standard / len(standard))
+    return negative_log_volume(residuals / (residuals.square().mean(0) + 1e-6).sqrt())
 
 
 def label_sparsity(means: Tensor) -> Tensor:
