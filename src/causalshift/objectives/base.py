@@ -25,6 +25,11 @@ class Step:
     progress: float = 0.0
     whole: bool = False
 
+    def __post_init__(self) -> None:
+        # A penalty that weighs 1e5 would magnify half precision's rounding past the risk itself.
+        for name in ("logits", "latents"):
+            object.__setattr__(self, name, getattr(self, name).float())
+
     @cached_property
     def losses(self) -> Tensor:
         """Each example's cross-entropy, [B]."""
@@ -34,7 +39,8 @@ class Step:
 class Objective(nn.Module):
     """Subclass this, annotate `options` with an `Options` class, and write `forward`.
 
-    Keep whatever changes during training in buffers, so that an interrupted run resumes exactly.
+    `group_sizes` [G] counts each group's training examples, and may hold zeros. Keep whatever changes during
+    training in buffers, so that an interrupted run resumes exactly.
     """
 
     options: Any

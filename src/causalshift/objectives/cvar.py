@@ -17,4 +17,6 @@ class WorstFraction(Objective):
     options: WorstFractionOptions
 
     def forward(self, step: Step) -> Tensor:
-        return step.losses.topk(math.ceil(self.options.fraction * len(step.losses))).values.mean()
+        # Rounded first, because 0.07 × 100 is a little over 7 in floating point.
+        count = max(1, math.ceil(round(self.options.fraction * len(step.losses), 9)))
+        return step.losses.topk(count).values.mean()

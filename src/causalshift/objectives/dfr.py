@@ -13,6 +13,7 @@ def balanced_head(features: Tensor, labels: Tensor, groups: Tensor, classes: int
 
     Returns the weight [K, d] and bias [K] for the features as they were given.
     """
+    features = features.detach()
     weights = 1 / torch.bincount(groups)[groups]
     weights /= weights.sum()
     mean, std = features.mean(0), features.std(0, correction=0)
@@ -46,7 +47,7 @@ class DFR(ERM):
     def retrain(self, features: Tensor, labels: Tensor, groups: Tensor, classes: int) -> tuple[Tensor, Tensor, Tensor]:
         """The new head's weight and bias, and logits [N, K] from heads that did not see their own example.
 
-        The head is fitted on the validation rows, so only those cross-fitted logits can be compared with other methods'.
+        The head is fitted on the validation rows, so only cross-fitted logits can be compared with other methods'.
         """
         folds = groups.argsort(stable=True).argsort() % self.options.folds
         logits = features.new_zeros(len(labels), classes)

@@ -18,4 +18,5 @@ class ImportanceWeighting(Objective):
     compares_groups = True
 
     def forward(self, step: Step) -> Tensor:
-        return (step.losses * (self.group_sizes.mean() / self.group_sizes)[step.groups]).mean()
+        sizes = self.group_sizes
+        return (step.losses * sizes[sizes > 0].mean() / sizes[step.groups]).mean()

@@ -30,12 +30,15 @@ def restrain_small(weights: Tensor, small: Tensor, cap: float, smoothing: float)
         return weights
     held = weights.lerp(torch.full_like(weights, 1 / len(weights)), smoothing).clamp(max=cap) * small
     others = weights.clamp_min(1e-30) * ~small
-    restrained = held + others / others.sum() * (1 - held.sum()).clamp_min(0)
-    return restrained / restrained.sum()
+    return held + others / others.sum() * (1 - held.sum()).clamp_min(0)
 
 
 class GroupDRO(Objective):
-    """A group that is absent from a batch is judged by its last known risk, and adds nothing to the loss."""
+    """A group that is absent from a batch is judged by its last known risk, and adds nothing to the loss.
+
+    The sum is then scaled by G / (the groups present), so that it does not fade beside L2 when groups are many.
+    Dividing by the present groups' weight instead would hand an absent group's weight back to the others.
+    """
 
     options: GroupDROOptions
     compares_groups = True
@@ -45,23 +48,25 @@ class GroupDRO(Objective):
 
     def __init__(self, options: GroupDROOptions, group_sizes: Tensor) -> None:
         super().__init__(options, group_sizes)
-        self.register_buffer("weights", torch.full((len(group_sizes),), 1 / len(group_sizes)))
+        self.register_buffer("weights", (group_sizes > 0) / (group_sizes > 0).sum())
         self.register_buffer("risks", torch.zeros(len(group_sizes)))
         self.register_buffer("seen", torch.zeros(len(group_sizes), dtype=torch.bool))
 
     def forward(self, step: Step) -> Tensor:
         risks, counts = self.group_means(step.losses, step.groups)
         self._update(risks.detach(), counts > 0)
-        weights = self.weights * (counts > 0)
-        return (weights * risks).sum() / weights.sum()
+        # Indexing copies the weights, which the next step changes in place.
+        return (self.weights[counts > 0] * risks[counts > 0]).mean() * (self.group_sizes > 0).sum()
 
     def _update(self, risks: Tensor, present: Tensor) -> None:
         options = self.options
         decay = loss_decays(self.group_sizes, options.loss_memory) * self.seen
         self.risks.copy_(torch.where(present, risks.lerp(self.risks, decay), self.risks))
         self.seen |= present
-        adjusted = self.risks + options.adjustment / self.group_sizes.sqrt()
-        weights = (self.weights.log() + options.step_size * adjusted).softmax(0)
-        weights = restrain_small(weights, self.group_sizes < options.min_size, options.small_cap, options.small_smoothing)
+        filled = self.group_sizes > 0
+        sizes = self.group_sizes[filled]
+        adjusted = self.risks[filled] + options.adjustment / sizes.sqrt()
+        weights = (self.weights[filled].log() + options.step_size * adjusted).softmax(0)
+        weights = restrain_small(weights, sizes < options.min_size, options.small_cap, options.small_smoothing)
         # A weight that underflowed to zero could never come back.
-        self.weights.copy_(weights.clamp_min(1e-30))
+        self.weights[filled] = weights.clamp_min(1e-30)

@@ -38,9 +38,15 @@ def register_objective(name: str) -> Callable[[type[Objective]], type[Objective]
     A project's own objective hides a built-in one of the same name, so a name that a later release adds breaks nothing.
     """
 
+    if not isinstance(name, str):
+        raise TypeError('register_objective needs a name, as in @register_objective("mine")')
+
     def register(objective: type[Objective]) -> type[Objective]:
         if not issubclass(objective, Objective):
             raise TypeError(f"{objective.__name__} must subclass causalshift.Objective")
+        if objective.forward is Objective.forward:
+            raise TypeError(f"{objective.__name__} must define forward(self, step)")
+        _options_type(objective)
         _added[name] = objective
         return objective
 
@@ -73,5 +79,13 @@ def objective_type(name: str) -> type[Objective]:
 
 def objective_options(name: str, values: Mapping[str, Any]) -> Options:
     """Validate values against the class that annotates the objective's `options`."""
-    annotated = typing.get_type_hints(objective_type(name))["options"]
-    return (Options if annotated is Any else annotated).model_validate(values)
+    return _options_type(objective_type(name)).model_validate(values)
+
+
+def _options_type(objective: type[Objective]) -> type[Options]:
+    annotated = typing.get_type_hints(objective)["options"]
+    if annotated is Any:
+        return Options
+    if not (isinstance(annotated, type) and issubclass(annotated, Options)):
+        raise TypeError(f"{objective.__name__}.options must be annotated with a subclass of causalshift.Options")
+    return annotated
