@@ -1,11 +1,13 @@
 """What every section of params.yaml has in common."""
 
 import typing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from causalshift.errors import suggest
+from causalshift.errors import CausalShiftError, suggest
 
 
 def _as_list(value: Any) -> Any:
@@ -31,3 +33,23 @@ class Options(BaseModel):
                     hint = suggest(str(key), cls.model_fields) or f" Known: {', '.join(cls.model_fields) or 'none'}."
                     raise ValueError(f"unknown key {key!r}.{hint}")
         return values
+
+
+@contextmanager
+def naming_keys(*section: str) -> Iterator[None]:
+    """Turn a failed validation of `section` into one message that names the key and the value."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join([*section, *map(str, first["loc"])])
+        if first["type"] == "value_error":
+            problem = str(first["ctx"]["error"])
+        elif first["type"] == "missing":
+            problem = "this key is required"
+        elif first["type"] == "model_type":
+            problem = f"this is a section of keys, not {first['input']!r}"
+        else:
+            problem = f"{first['msg'][0].lower()}{first['msg'][1:]}, not {first['input']!r}"
+        stop = "" if problem[-1] in ".?" else "."
+        raise CausalShiftError(f"params.yaml: {key}{': ' if key else ''}{problem}{stop}") from error

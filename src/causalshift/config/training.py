@@ -28,8 +28,13 @@ class TrainOptions(Options):
     average: float = Field(0.0, ge=0, lt=1)
     precision: Literal["float32", "bfloat16"] = "float32"
     groups: Names = Field(("domain",), min_length=1)
-    select: Literal["accuracy", "group_mean", "worst_group", "last"] = "accuracy"
-    checks: int = Field(14, ge=1)
+    select: Literal["accuracy", "group_mean", "worst_group", "score", "last"] = "accuracy"
+    checks: int = Field(14, ge=1, le=1000)
+
+    @property
+    def needs_environments(self) -> bool:
+        """Whether training or selection reads what the environments stage wrote."""
+        return self.select == "score" or any(name in INFERRED for name in self.groups)
 
 
 class FineTune(Options):

@@ -1,0 +1,168 @@
+# Every key is explained in docs/parameters.md of the causalshift repository.
+format: 1
+
+data:
+  source: digits # digits, pacs, or the path of a folder or manifest
+  generator: null
+  holdout: [unseen] # domain names, all (each in turn) or null
+  size: 28
+  resize: stretch
+  val_fraction: 0.15
+  test_fraction: 0.15
+  seed: 0
+  skip_unreadable: false
+  root: null
+  levels: []
+  columns:
+    path: null
+    label: null
+    domain: null
+    split: null
+    together: null # such as a patient: related examples stay on one side of every split
+  names: {}
+
+backbone:
+  name: cnn # cnn or mlp from scratch; or frozen: a timm or transformers name, a folder, a weights file
+  architecture: null
+
+seeds: [0, 1, 2]
+
+enable:
+  disentangle: true
+  dag: true
+  counterfactual: true
+  invariant: true
+  ablation: true
+  cam: true
+  tsne: true
+
+# Every method gets this network and this budget.
+network:
+  width: 128
+  latents: 32
+  dropout: 0.0
+
+train:
+  steps: 700
+  batch_size: 64
+  batches: plain
+  learning_rate: 0.002
+  weight_decay: 0.0
+  l2: 0.0
+  average: 0.0
+  precision: float32
+  groups: [domain]
+  select: accuracy
+  checks: 14
+
+# The causal chain. Each share is that stage's part of train.steps.
+encoder:
+  share: 0.2
+  weight: 0.01
+  kl: 0.1
+  decoder_width: 128
+
+disentangle:
+  share: 0.2
+  weight: 0.01
+  kl: 0.1
+  independence: 0.1
+  sparsity: 0.02
+
+dag:
+  share: 0.4
+  weight: 0.1
+  score: log_variance # or least_squares
+  joint: true
+  hidden: 4
+  sparsity: 0.05
+  threshold: 0.1
+  dual_updates: 24
+  learning_rate: 0.02
+
+counterfactual:
+  share: 0.2
+  weight: 0.3
+  fraction: 0.5
+
+environments:
+  columns: [] # metadata columns that name the environments; with none they are inferred
+
+invariant:
+  cut: auto # auto, on or off
+  strength: null
+
+# An entry's `network` and `train` hold only what differs from the sections above.
+compare:
+  erm:
+    enabled: true
+    objective: erm
+  irm:
+    enabled: true
+    objective: irm
+    options: {weight: 10.0, warmup: 0.3, rescale: false}
+    train: {select: worst_group}
+  groupdro:
+    enabled: true
+    objective: groupdro
+    options: {step_size: 0.01, adjustment: 0.0}
+    train: {batches: balanced, select: worst_group}
+  eiil:
+    enabled: true
+    objective: groupdro
+    train: {groups: [eiil], batches: balanced, select: worst_group}
+  eiil_irm:
+    enabled: false
+    objective: irm
+    train: {groups: [eiil], batches: balanced, select: worst_group}
+  eiil_mlp:
+    enabled: false
+    objective: groupdro
+    train: {groups: [eiil_mlp], batches: balanced, select: worst_group}
+  clusters:
+    enabled: false
+    objective: groupdro
+    train: {groups: [clusters], batches: balanced, select: worst_group}
+  importance:
+    enabled: false
+    objective: importance
+    train: {select: worst_group}
+  cvar:
+    enabled: false
+    objective: cvar
+    options: {fraction: 0.2}
+  irm_groupdro:
+    enabled: false
+    objective: irm
+    then: {objective: groupdro, share: 0.3}
+    train: {batches: balanced, select: worst_group}
+  coral:
+    enabled: false
+    objective: coral
+  vrex:
+    enabled: false
+    objective: vrex
+    train: {select: worst_group}
+  dfr:
+    enabled: false
+    objective: dfr
+    train: {groups: [domain, label]}
+  causal_groupdro:
+    enabled: false
+    objective: groupdro
+    modules: [encoder, disentangle, dag, counterfactual]
+    train: {batches: balanced, select: worst_group}
+
+plugins: [] # Python files that register objectives of your own
+
+evaluate:
+  groups: [domain, label]
+
+report:
+  cam_images: 8
+  tsne_points: 600
+
+# No stage depends on this section.
+run:
+  workers: 0 # 0 is one a core
+  device: auto

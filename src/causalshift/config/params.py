@@ -1,0 +1,140 @@
+"""params.yaml as a whole: read once, and validated into typed sections."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from causalshift import layout
+from causalshift.config.backbone import BackboneOptions
+from causalshift.config.base import Names, Numbers, Options, naming_keys
+from causalshift.config.causal import CounterfactualOptions, DagOptions, DisentangleOptions, EncoderOptions
+from causalshift.config.data import DataOptions
+from causalshift.config.report import ReportOptions
+from causalshift.config.shortcuts import EnvironmentOptions, InvariantOptions
+from causalshift.config.training import MethodOptions, NetworkOptions, RunOptions, TrainOptions
+from causalshift.errors import CausalShiftError
+
+FORMAT = 1
+CHAIN = ("encoder", "disentangle", "dag", "counterfactual")
+# The paper's ablation; its last row, with all four modules, is the chain itself.
+ABLATION = {
+    "ablation-I": ("encoder",),
+    "ablation-II": ("encoder", "disentangle"),
+    "ablation-III": ("encoder", "dag"),
+    "ablation-IV": ("encoder", "disentangle", "dag"),
+    "ablation-V": ("encoder", "dag", "counterfactual"),
+}
+RESERVED = (*CHAIN, "causal", "invariant", *ABLATION)
+
+
+class Enable(Options):
+    disentangle: bool = True
+    dag: bool = True
+    counterfactual: bool = True
+    invariant: bool = True
+    ablation: bool = True
+    cam: bool = True
+    tsne: bool = True
+
+
+class EvaluateOptions(Options):
+    groups: Names = Field(("domain", "label"), min_length=1)
+
+
+class Params(Options):
+    format: int = Field(FORMAT, ge=1)
+    data: DataOptions = DataOptions()
+    backbone: BackboneOptions = BackboneOptions()
+    seeds: Numbers = Field((0, 1, 2), min_length=1)
+    enable: Enable = Enable()
+    network: NetworkOptions = NetworkOptions()
+    train: TrainOptions = TrainOptions()
+    encoder: EncoderOptions = EncoderOptions()
+    disentangle: DisentangleOptions = DisentangleOptions()
+    dag: DagOptions = DagOptions()
+    counterfactual: CounterfactualOptions = CounterfactualOptions()
+    environments: EnvironmentOptions = EnvironmentOptions()
+    invariant: InvariantOptions = InvariantOptions()
+    compare: dict[str, MethodOptions] = Field(default_factory=dict)
+    plugins: Names = ()
+    evaluate: EvaluateOptions = EvaluateOptions()
+    report: ReportOptions = ReportOptions()
+    run: RunOptions = RunOptions()
+
+    @field_validator("compare", "plugins", mode="before")
+    @classmethod
+    def _null_is_empty(cls, value: Any, about: Any) -> Any:
+        return value if value is not None else {"compare": {}, "plugins": ()}[about.field_name]
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct_seeds(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        if len(set(seeds)) < len(seeds) or not all(0 <= seed < 2**32 for seed in seeds):
+            raise ValueError("seeds must be different whole numbers from 0 to 4294967295")
+        return seeds
+
+    @field_validator("compare")
+    @classmethod
+    def _free_names(cls, methods: dict[str, MethodOptions]) -> dict[str, MethodOptions]:
+        for name in methods:
+            if not name.strip() or name in RESERVED:
+                raise ValueError(f"{name!r} cannot name a method; these are taken: {', '.join(RESERVED)}")
+        return methods
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Params":
+        if sum(getattr(self, module).share for module in CHAIN) > 1 + 1e-9:
+            raise ValueError(f"the `share` keys of {', '.join(CHAIN)} divide train.steps, so they add up to 1 at most")
+        if self.network.latents < 2:
+            raise ValueError("network.latents: the causal model needs 2 or more")
+        if self.train.needs_environments:
+            raise ValueError(
+                "train: inferred groups and `select: score` belong in an entry under compare, because the causal chain "
+                "does not wait for the environments stage"
+            )
+        return self
+
+    @property
+    def chain(self) -> tuple[str, ...]:
+        """The modules that the main chain trains, in order."""
+        enable = self.enable
+        on = (True, enable.disentangle, enable.dag, enable.dag and enable.counterfactual)
+        return tuple(module for module, wanted in zip(CHAIN, on, strict=True) if wanted)
+
+    @property
+    def compared(self) -> dict[str, MethodOptions]:
+        """The enabled entries under `compare`."""
+        return {name: method for name, method in self.compare.items() if method.enabled}
+
+    @property
+    def ablation(self) -> dict[str, tuple[str, ...]]:
+        """The ablation rows to fit. A module that is switched off is off in these too, so its rows are left out."""
+        rows = ABLATION if self.enable.ablation else {}
+        return {name: modules for name, modules in rows.items() if set(modules) <= set(self.chain)}
+
+    @property
+    def methods(self) -> list[str]:
+        """Every method that is evaluated, in the order of the results table."""
+        return [*self.compared, "causal", *(["invariant"] if self.enable.invariant else []), *self.ablation]
+
+
+def load_params(path: Path = layout.PARAMS) -> Params:
+    """Read YAML 1.2, as DVC does."""
+    try:
+        values = YAML(typ="safe", pure=True).load(path)
+    except FileNotFoundError as error:
+        raise CausalShiftError(
+            f"There is no {path} here. Go to a project's folder, or make one with `causalshift init DIR`."
+        ) from error
+    except YAMLError as error:
+        raise CausalShiftError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(values, dict):
+        raise CausalShiftError(f"{path} must hold sections such as `data:` and `train:`.")
+    if isinstance(found := values.get("format"), int) and found > FORMAT:
+        raise CausalShiftError(
+            f"{path} has format {found}, and this release reads up to {FORMAT}. Upgrade causalshift."
+        )
+    with naming_keys():
+        return Params.model_validate(values)

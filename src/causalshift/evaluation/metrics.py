@@ -1,0 +1,77 @@
+"""Scores of one model on one labelled set. Labels are class numbers; -1 is a class the model does not have."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+Z = 1.959964
+CALIBRATION_BINS = 10
+
+
+def wilson_interval(correct: Any, n: Any) -> tuple[Any, Any]:
+    """The 95% Wilson score interval of an accuracy, for numbers or arrays with n > 0."""
+    centre = (correct + Z**2 / 2) / (n + Z**2)
+    half = Z * np.sqrt(correct * (n - correct) / n + Z**2 / 4) / (n + Z**2)
+    return np.clip(centre - half, 0, 1), np.clip(centre + half, 0, 1)
+
+
+def group_table(correct: np.ndarray, groups: Any) -> pd.DataFrame:
+    """group, n, correct, accuracy, low and high, for each group name [n] that occurs. An empty group has no row."""
+    codes, names = pd.factorize(np.asarray(groups), sort=True)
+    n, right = np.bincount(codes), np.bincount(codes, weights=correct).astype(int)
+    low, high = wilson_interval(right, n)
+    return pd.DataFrame({"group": names, "n": n, "correct": right, "accuracy": right / n, "low": low, "high": high})
+
+
+def auroc(labels: np.ndarray, probabilities: np.ndarray) -> float | None:
+    """The mean one-against-the-rest area under the ROC curve, over the classes that occur. None when only one does."""
+    areas = []
+    for label in np.unique(labels[labels >= 0]):
+        positive = labels == label
+        if (count := int(positive.sum())) < len(labels):
+            ranks = rankdata(probabilities[:, label])[positive].sum()
+            areas.append((ranks - count * (count + 1) / 2) / (count * (len(labels) - count)))
+    return float(np.mean(areas)) if areas else None
+
+
+def reliability(correct: np.ndarray, confidence: np.ndarray) -> list[dict[str, float]]:
+    """n, mean confidence and accuracy for each tenth of confidence that holds an example."""
+    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    return [
+        {
+            "n": int(inside.sum()),
+            "confidence": float(confidence[inside].mean()),
+            "accuracy": float(correct[inside].mean()),
+        }
+        for inside in (bins == number for number in np.unique(bins))
+    ]
+
+
+def summarise(labels: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
+    """Accuracy with its interval, balanced accuracy, AUROC, calibration and confusion, from names [n] and [n, K].
+
+    A label that is none of `classes` counts as wrong. `ece` is Σ (n_bin / n) |accuracy - confidence|.
+    `confusion` lists [label, prediction, count] for the cells that are not empty.
+    """
+    names = np.asarray(labels, dtype=object)
+    numbers = pd.Index(classes).get_indexer(names)
+    predicted = probabilities.argmax(1)
+    correct = predicted == numbers
+    bins = reliability(correct, probabilities.max(1))
+    low, high = wilson_interval(correct.sum(), len(correct))
+    cells = pd.DataFrame({"label": names, "prediction": np.asarray(classes, dtype=object)[predicted]}).value_counts()
+    return {
+        "n": len(correct),
+        "accuracy": float(correct.mean()),
+        "low": float(low),
+        "high": float(high),
+        "balanced_accuracy": float(group_table(correct, names)["accuracy"].mean()),
+        "auroc": auroc(numbers, probabilities),
+        "ece": sum(each["n"] * abs(each["accuracy"] - each["confidence"]) for each in bins) / len(correct),
+        "reliability": bins,
+        "confusion": [[*cell, int(count)] for cell, count in cells.sort_index().items()],
+        "one_class": bool(len(np.unique(predicted)) == 1 and len(set(names)) > 1),
+    }

@@ -1,0 +1,11 @@
+data:
+  source: pacs
+  holdout: all
+  size: 224
+backbone:
+  name: facebook/dinov2-small
+network:
+  dropout: 0.5
+train:
+  batch_size: 128
+  learning_rate: 0.001

@@ -1,0 +1,12 @@
+data:
+  source: --data
+  holdout: all
+  size: 224
+  split_rule: stable
+backbone:
+  name: facebook/dinov2-small
+network:
+  dropout: 0.5
+train:
+  batch_size: 128
+  learning_rate: 0.001

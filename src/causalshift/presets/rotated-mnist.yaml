@@ -1,0 +1,3 @@
+data:
+  generator: rotated-mnist
+  holdout: all

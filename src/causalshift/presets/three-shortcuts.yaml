@@ -1,0 +1,3 @@
+data:
+  generator: three-shortcuts
+  holdout: [unseen-a, unseen-b]

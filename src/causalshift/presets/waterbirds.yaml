@@ -1,0 +1,39 @@
+data:
+  source: --data
+  holdout: null
+  size: 224
+  resize: crop
+  columns:
+    path: img_filename
+    label: y
+  names:
+    y: {"0": landbird, "1": waterbird}
+    place: {"0": land, "1": water}
+backbone:
+  name: facebook/dinov2-small
+network:
+  dropout: 0.5
+train:
+  batch_size: 128
+  learning_rate: 0.001
+environments:
+  columns: [place]
+evaluate:
+  groups: [label, place]
+compare:
+  irm:
+    train: {groups: [place]}
+  groupdro:
+    train: {groups: [label, place]}
+  importance:
+    train: {groups: [label, place]}
+  irm_groupdro:
+    train: {groups: [label, place]}
+  coral:
+    train: {groups: [place]}
+  vrex:
+    train: {groups: [label, place]}
+  dfr:
+    train: {groups: [label, place]}
+  causal_groupdro:
+    train: {groups: [label, place]}

@@ -1,0 +1,158 @@
+"""Make a DVC project outside the checkout, run DVC in it, and clear its old working files."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from causalshift import layout
+from causalshift.config.base import naming_keys
+from causalshift.config.params import Params, load_params
+from causalshift.errors import CausalShiftError, notice, suggest
+from causalshift.files import remove
+from causalshift.pipeline import STAGES, SUMMARY_FOLLOWS, print_summary
+
+PACKAGE = Path(__file__).parent
+PRESETS = {path.stem: path for path in sorted((PACKAGE / "presets").glob("*.yaml"))}
+# The template's own line for data.source, where a preset has no data but the user's.
+OWN_DATA = "--data"
+COPIED = (
+    "dvc.yaml",
+    ".dvc/config",
+    ".dvc/.gitignore",
+    ".dvcignore",
+    ".gitattributes",
+    "models/.gitignore",
+    "reports/.gitignore",
+    *(f"stages/{stage}.py" for stage in STAGES),
+)
+IGNORED = "/.causalshift\n/.venv\n/artifacts\n/dvc_plots\n__pycache__\n"
+
+
+def template() -> Path:
+    """The project files: inside an installed wheel, or the checkout itself."""
+    packed = PACKAGE / "_project"
+    return packed if packed.is_dir() else PACKAGE.parents[1]
+
+
+def init(folder: Path, preset: str | None = None, data: str | None = None, settings: Sequence[str] = ()) -> None:
+    """Write a project into a new or existing folder. No file that is already there is changed."""
+    values = _parameters(preset or ("photos" if data else "digits"), data, settings)
+    if folder.exists() and not folder.is_dir():
+        raise CausalShiftError(f"{folder} is a file. Name a new or existing folder.")
+    if taken := [name for name in (*COPIED, "params.yaml", "dvc.lock") if os.path.lexists(folder / name)]:
+        raise CausalShiftError(
+            f"{folder} already has {', '.join(taken[:3])}, and init overwrites nothing. Name another."
+        )
+    if data and folder.resolve().is_relative_to(Path(values["data"]["source"])):
+        raise CausalShiftError(
+            f"{folder} is inside the data, where its pictures would be read as examples. Name another."
+        )
+    for name in COPIED:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(template() / name, folder / name)
+    _yaml().dump(values, folder / "params.yaml")
+    if (folder / ".gitignore").exists():
+        notice(f"{folder / '.gitignore'} is yours and was left alone. Add these to it: {', '.join(IGNORED.split())}")
+    else:
+        (folder / ".gitignore").write_text(IGNORED, encoding="utf-8")
+    if shutil.which("git") and not (folder / ".git").exists():
+        subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.width = 4096
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    return yaml
+
+
+def _parameters(preset: str, data: str | None, settings: Sequence[str]) -> Any:
+    if preset not in PRESETS:
+        raise CausalShiftError(f"There is no preset {preset!r}.{suggest(preset, PRESETS)} Known: {', '.join(PRESETS)}.")
+    values = _yaml().load(template() / "params.yaml")
+    _merge(values, _yaml().load(PRESETS[preset]))
+    if data:
+        if not Path(data).expanduser().exists():
+            raise CausalShiftError(f"--data: there is no file or folder {data}.")
+        # `dvc exp run --temp` works in a copy of the project, where a relative path leads nowhere.
+        values["data"]["source"] = str(Path(data).expanduser().resolve())
+    for setting in settings:
+        _merge(values, _setting(setting))
+    if values["data"]["source"] == OWN_DATA:
+        raise CausalShiftError(f"The {preset} preset needs --data with the path of your copy of the data.")
+    if Path(name := str(values["backbone"]["name"])).exists() and name not in ("cnn", "mlp"):
+        values["backbone"]["name"] = str(Path(name).resolve())
+    with naming_keys():
+        Params.model_validate(values)
+    return values
+
+
+def _setting(text: str) -> Any:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise CausalShiftError(f"--set takes KEY=VALUE, such as train.steps=300, not {text!r}.")
+    try:
+        nested = _yaml().load(value)
+    except YAMLError as error:
+        raise CausalShiftError(f"--set {key}: {value!r} is not valid YAML.") from error
+    for part in reversed(key.split(".")):
+        nested = {part: nested}
+    return nested
+
+
+def _merge(values: Any, changes: Mapping[str, Any]) -> None:
+    for key, value in changes.items():
+        if isinstance(value, Mapping) and isinstance(values.get(key), Mapping) and values[key]:
+            _merge(values[key], value)
+        else:
+            values[key] = value
+
+
+def repro(arguments: Sequence[str]) -> int:
+    """`dvc repro`, with this environment's `python` first on PATH."""
+    load_params()
+    first = [str(Path(sys.executable).parent), sysconfig.get_path("scripts")]
+    environment = os.environ | {"PATH": os.pathsep.join([*first, os.environ.get("PATH", os.defpath)])}
+    dvc = [sys.executable, "-m", "dvc"]
+    in_git = any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents))
+    if not in_git and not Path(".dvc/config.local").exists():
+        notice("This folder is not a git repository, so DVC runs without one. `dvc exp` and `metrics diff` need git.")
+        subprocess.run([*dvc, "config", "--local", "core.no_scm", "true"], check=True)
+    whole = set(arguments) <= {"-f", "--force", "-q", "--quiet", "--no-run-cache", "--pull"}
+    with subprocess.Popen(
+        [*dvc, "repro", *arguments], env=environment | ({SUMMARY_FOLLOWS: "1"} if whole else {})
+    ) as run:
+        status = run.wait()
+    if whole and status == 0:
+        print_summary()
+    return status
+
+
+def clean(everything: bool = False) -> int:
+    """Remove working files that the present outputs do not name, or all of them. Returns the bytes freed."""
+    load_params()
+    records = [
+        file for folder in (layout.MODELS, layout.ENVIRONMENTS, layout.FEATURES) for file in folder.rglob("*.json")
+    ]
+    named = (
+        set()
+        if everything
+        else {key for file in records for key in re.findall(rb"\b[0-9a-f]{24}\b", file.read_bytes())}
+    )
+    freed = 0
+    for entry in layout.work_folder().glob("*/*"):
+        key = re.search(r"\b[0-9a-f]{24}\b", entry.name)
+        if key and key[0].encode() not in named:
+            freed += sum(file.stat().st_size for file in (entry, *entry.rglob("*")) if file.is_file())
+            remove(entry)
+    return freed

@@ -1,0 +1,132 @@
+"""What a method trains, as plain data: a step budget cut into phases, each with its objective and modules."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from causalshift.config.base import Options, naming_keys
+from causalshift.config.causal import ModuleOptions
+from causalshift.config.params import CHAIN, Params
+from causalshift.config.training import MethodOptions, NetworkOptions, TrainOptions
+from causalshift.errors import CausalShiftError
+from causalshift.objectives.registry import objective_options, objective_type
+
+MAX_CANDIDATES = 1000
+
+
+class Span(Options):
+    """The steps from `start` up to but not including `end`."""
+
+    start: int
+    end: int
+
+    def progress(self, step: int) -> float:
+        return (step - self.start) / (self.end - self.start)
+
+
+class PlannedObjective(Span):
+    name: str
+    options: dict[str, Any]
+
+
+class Phase(Span):
+    """Steps under one loss. `graph_search` is the dag stage's span, from the phase in which the graph joins."""
+
+    objective: PlannedObjective
+    modules: ModuleOptions = ModuleOptions()
+    graph_search: Span | None = None
+
+
+class Plan(Options):
+    """Two plans that begin with the same phases share that training."""
+
+    network: NetworkOptions
+    train: TrainOptions
+    phases: tuple[Phase, ...]
+
+    def first(self, phases: int) -> "Plan":
+        return self.model_copy(update={"phases": self.phases[:phases]})
+
+    @property
+    def compares_groups(self) -> bool:
+        return any(objective_type(phase.objective.name).compares_groups for phase in self.phases)
+
+
+def chain_plan(params: Params, modules: Sequence[str], train: TrainOptions | None = None) -> Plan:
+    """ERM with the modules joining in turn, a phase each; a last phase spends what is left of the budget."""
+    train = train or params.train
+    erm = PlannedObjective(name="erm", options={}, start=0, end=train.steps)
+    return Plan(network=params.network, train=train, phases=_phases(params, modules, [erm]))
+
+
+def method_plans(params: Params, name: str) -> list[tuple[dict[str, Any], Plan]]:
+    """Each combination in an entry's `search`, with its plan: one, when nothing is searched."""
+    method = params.compare[name]
+    axes = {
+        (section, key): values
+        for section in ("options", "train")
+        for key, values in getattr(method.search, section).items()
+    }
+    combinations = list(itertools.islice(itertools.product(*axes.values()), MAX_CANDIDATES + 1))
+    if len(combinations) > MAX_CANDIDATES:
+        raise CausalShiftError(f"params.yaml: compare.{name}.search has more than {MAX_CANDIDATES} combinations.")
+    plans = []
+    for values in combinations:
+        tried = dict(zip(axes, values, strict=True))
+        changed = {section: dict(getattr(method, section)) for section in ("options", "train")}
+        for (section, key), value in tried.items():
+            changed[section][key] = value
+        plan = _method_plan(params, name, method.model_copy(update=changed))
+        plans.append(({".".join(axis): value for axis, value in tried.items()}, plan))
+    return plans
+
+
+def _method_plan(params: Params, name: str, method: MethodOptions) -> Plan:
+    with naming_keys("compare", name, "network"):
+        network = NetworkOptions.model_validate(params.network.model_dump() | method.network)
+    with naming_keys("compare", name, "train"):
+        train = TrainOptions.model_validate(params.train.model_dump() | method.train)
+    if method.modules and network.latents < 2:
+        raise CausalShiftError(f"params.yaml: compare.{name}.network.latents: the causal modules need 2 or more.")
+    handover = train.steps
+    if method.then:
+        handover = min(max(round(train.steps * (1 - method.then.share)), 1), train.steps - 1)
+    objectives = [_objective(method.objective, method.options, 0, handover, ("compare", name))]
+    if then := method.then:
+        objectives.append(_objective(then.objective, then.options, handover, train.steps, ("compare", name, "then")))
+    modules = [module for module in CHAIN if module in method.modules]
+    return Plan(network=network, train=train, phases=_phases(params, modules, objectives))
+
+
+def _objective(name: str, values: Mapping[str, Any], start: int, end: int, key: tuple[str, ...]) -> PlannedObjective:
+    try:
+        objective_type(name)
+    except CausalShiftError as error:
+        raise CausalShiftError(f"params.yaml: {'.'.join(key)}.objective: {error}") from error
+    with naming_keys(*key, "options"):
+        options = objective_options(name, values).model_dump(mode="json")
+    return PlannedObjective(name=name, options=options, start=start, end=end)
+
+
+def _phases(params: Params, modules: Sequence[str], objectives: list[PlannedObjective]) -> tuple[Phase, ...]:
+    steps, spans, share, start = objectives[-1].end, {}, 0.0, 0
+    for module in modules:
+        share += getattr(params, module).share
+        spans[module] = Span(start=start, end=min(round(share * steps), steps))
+        if spans[module].end <= start:
+            raise CausalShiftError(f"params.yaml: {module}.share is less than one of the {steps} steps in train.steps.")
+        start = spans[module].end
+    cuts = sorted({0} | {span.end for span in [*spans.values(), *objectives]})
+    phases = []
+    for start, end in itertools.pairwise(cuts):
+        active = {module: getattr(params, module) for module, span in spans.items() if span.start <= start}
+        phases.append(
+            Phase(
+                start=start,
+                end=end,
+                objective=next(objective for objective in objectives if start < objective.end),
+                modules=ModuleOptions(**active),
+                graph_search=spans["dag"] if "dag" in active else None,
+            )
+        )
+    return tuple(phases)

@@ -1,0 +1,106 @@
+"""Trained methods under models/. Nothing here imports torch.
+
+<method>/method.json                  how its checkpoints were chosen, notes, and a list of its fits
+<method>/<held-out>/seed-<n>/         model.json and model.safetensors: the chosen checkpoint
+                                      causal.json and causal.safetensors: its decoder and graph, if it has them
+                                      fit.json and validation.safetensors: its plan, and its results at each check
+"""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from causalshift import layout
+from causalshift.config.params import ABLATION, RESERVED
+from causalshift.data.store import Split
+from causalshift.errors import CausalShiftError
+from causalshift.files import atomic_folder, read_json, slug, write_json
+
+FORMAT = 1
+STATE = "state.safetensors"
+
+
+@dataclass(frozen=True)
+class StoredFit:
+    """`holdout` is the split's name, and `folder` is what `load_model` reads."""
+
+    method: str
+    holdout: str
+    seed: int
+    folder: Path
+
+    def record(self) -> dict[str, Any]:
+        return read_json(self.folder / "fit.json", FORMAT)
+
+    def validation(self) -> dict[str, np.ndarray]:
+        """For the validation rows in order: the chosen model's `predictions` [n], and `correct` [checks, n]."""
+        return load_file(self.folder / "validation.safetensors")
+
+
+@dataclass(frozen=True)
+class StoredMethod:
+    """A stage that was switched off stores no fits: `passes_on` names the one whose fits it lists."""
+
+    name: str
+    selection: str
+    notes: tuple[str, ...]
+    passes_on: str | None
+    fits: tuple[StoredFit, ...]
+
+    def find(self, holdout: str, seed: int) -> StoredFit | None:
+        """None where the method was skipped, which `notes` explains."""
+        return next((fit for fit in self.fits if (fit.holdout, fit.seed) == (holdout, seed)), None)
+
+
+def method_folder(name: str) -> Path:
+    if name in ABLATION:
+        return layout.MODELS / "ablation" / name.removeprefix("ablation-")
+    return layout.MODELS / name if name in RESERVED else layout.MODELS / "compare" / slug(name)
+
+
+def read_method(name: str) -> StoredMethod:
+    path = method_folder(name) / "method.json"
+    if not path.is_file():
+        raise CausalShiftError(f"There is no trained {name!r} in {path.parent}. Run `causalshift repro`.")
+    stored = read_json(path, FORMAT)
+    home = method_folder(stored["passes_on"] or name)
+    fits = tuple(StoredFit(name, fit["holdout"], fit["seed"], home / fit["folder"]) for fit in stored["fits"])
+    return StoredMethod(name, stored["selection"], tuple(stored["notes"]), stored["passes_on"], fits)
+
+
+def selection_name(select: str, oracle: bool = False) -> str:
+    """The `selection` column of the results."""
+    return "oracle" if oracle else "last" if select == "last" else f"val_{select}"
+
+
+def write_method(
+    out: Path,
+    name: str,
+    selection: str,
+    fits: Iterable[tuple[Split, int, Path]],
+    notes: Sequence[str] = (),
+    with_state: bool = False,
+) -> None:
+    """Copy finished fits (split, seed, folder) from the work folder. `with_state` lets later stages go on."""
+    with atomic_folder(out) as folder:
+        listed = []
+        for split, seed, finished in fits:
+            place = f"{split.folder}/seed-{seed}"
+            shutil.copytree(finished, folder / place, ignore=None if with_state else shutil.ignore_patterns(STATE))
+            key = read_json(finished / "fit.json", FORMAT)["key"]
+            listed.append({"holdout": split.name, "seed": seed, "folder": place, "key": key})
+        described = {"format": FORMAT, "method": name, "selection": selection, "notes": list(notes), "passes_on": None}
+        write_json(folder / "method.json", described | {"fits": listed})
+
+
+def pass_on(name: str, previous: str, reason: str) -> None:
+    """Write the marker of a stage that does not train. It lists the fits it passes on, so DVC sees them change."""
+    stored = read_json(method_folder(previous) / "method.json", FORMAT)
+    with atomic_folder(method_folder(name)) as folder:
+        changes = {"method": name, "notes": [reason], "passes_on": stored["passes_on"] or previous}
+        write_json(folder / "method.json", stored | changes)

@@ -1,0 +1,6 @@
+"""Where each model looks."""
+
+from causalshift.pipeline import run_stage
+
+if __name__ == "__main__":
+    run_stage("cam")

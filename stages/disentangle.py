@@ -1,0 +1,6 @@
+"""M2, variational disentangling."""
+
+from causalshift.pipeline import run_stage
+
+if __name__ == "__main__":
+    run_stage("disentangle")
