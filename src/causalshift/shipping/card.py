@@ -1,0 +1,181 @@
+"""The model card: what an export was trained on, what was measured, and what was not."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from causalshift.data.names import counted, in_order, tidy
+from causalshift.data.splits import NO_HOLDOUT
+from causalshift.shipping.choice import ORACLE
+from causalshift.shipping.folder import Header, Origin
+
+FIGURES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "worst_group": "Worst group",
+    "auroc": "AUROC",
+    "ece": "Calibration error",
+}
+FEW = 20
+
+
+@dataclass(frozen=True)
+class Facts:
+    """`rows` are the source rows of the split that the figures come from; `results` is all of results.csv."""
+
+    source: str
+    trunk: str
+    rows: pd.DataFrame
+    results: pd.DataFrame
+    verdict: str | None
+    onnx_difference: float | None
+
+
+def model_card(header: Header, facts: Facts) -> str:
+    """Markdown, with the user's names in code spans so that no viewer reads them as markup."""
+    sections = {
+        "Use": _use(header, facts),
+        "Origin": _origin(header, facts),
+        "Measured figures": _figures(header.origin, facts.results),
+        "Data": _data(header, facts),
+        "Limits": ["\n".join(f"- {limit}" for limit in _limits(header, facts))],
+    }
+    blocks = [
+        "# Model card",
+        f"An image classifier for {counted(len(header.classes), 'class')}, exported by causalshift "
+        f"{header.causalshift}. In the order of its outputs: {_names(header.classes)}.",
+    ]
+    for title, content in sections.items():
+        blocks += [f"## {title}", *content]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _use(header: Header, facts: Facts) -> list[str]:
+    how = header.preprocessing
+    blocks = [
+        "With causalshift installed, and no project or network. `DIR` is this folder.",
+        "```sh\ncausalshift predict DIR IMAGES --out predictions.csv\ncausalshift evaluate DIR LABELLED_IMAGES\n```",
+        f"An image is turned upright, converted to sRGB on a white background, "
+        f"{'cropped to its central square and resized' if how.resize == 'crop' else 'stretched'} to "
+        f"{how.size} by {how.size} px with Pillow's bicubic filter, and divided by 255.",
+    ]
+    if facts.onnx_difference is not None:
+        blocks.append(
+            f"`model.onnx` takes such images as `pixels`, float32 [batch, 3, {how.size}, {how.size}], and gives "
+            f"`probabilities`, [batch, {len(header.classes)}]. On validation images, onnxruntime and torch differed "
+            f"by at most {facts.onnx_difference:.1e} in any probability."
+        )
+    return blocks
+
+
+def _origin(header: Header, facts: Facts) -> list[str]:
+    origin = header.origin
+    held = "None" if origin.holdout == NO_HOLDOUT else _code(origin.holdout)
+    chosen = "" if facts.verdict is None else f"; the verdict chose {_code(facts.verdict)}"
+    network = f"A head on the frozen {_code(header.backbone)}" if header.backbone else f"`{facts.trunk}`, from scratch"
+    rows = [
+        ("Method", _code(origin.method) + (", the verdict's choice" if origin.method == facts.verdict else chosen)),
+        ("Network", network),
+        ("Held-out domain", f"{held} when measured; then trained again on all domains" if origin.refit else held),
+        ("Seed", str(origin.seed)),
+        ("Checkpoint selection", _code(origin.selection)),
+    ]
+    return [_table(("Setting", "Value"), rows)]
+
+
+def _figures(origin: Origin, results: pd.DataFrame) -> list[str]:
+    same = results[(results["method"] == origin.method) & (results["selection"] == origin.selection)]
+    fit = same[(same["holdout"] == origin.holdout) & (same["seed"] == origin.seed)]
+    shown = [name for name in FIGURES if name in same and same[name].notna().any()]
+    titles = [FIGURES[name] for name in shown]
+    whose = "The fit before it was trained again on all domains" if origin.refit else "These weights"
+    first = fit.iloc[0]
+    blocks = [
+        f"All in percent. {whose} scored {_mean(fit['val_accuracy'][:1])} on the source validation images, and "
+        f"{_mean(fit['score'][:1])} by the source-only score that picks among fits. On test images:",
+        _table(
+            ("Test set", "Images", *titles),
+            [
+                (_code(name), f"{int(rows['n'].iloc[0]):,}", *(_mean(rows[figure]) for figure in shown))
+                for name, rows in fit.groupby("test_set", sort=False)
+            ],
+        ),
+    ]
+    baseline = results[(results["method"] == "erm") & ~results["selection"].str.contains(ORACLE)]
+    compared = same if first["method"] == "erm" else pd.concat([same, baseline])
+    if len(compared) > len(fit):
+        keys = ["holdout", "test_set", "method"]
+        blocks += [
+            "Every fit of the method in the project"
+            + (", beside plain training (`erm`)" if len(compared) > len(same) else "")
+            + ", as the mean and the standard deviation over seeds:",
+            _table(
+                ("Held out", "Test set", "Method", "Seeds", *titles),
+                [
+                    (*(_code(str(name)) for name in names), str(len(rows)), *(_mean(rows[each]) for each in shown))
+                    for names, rows in compared.groupby(keys)
+                ],
+            ),
+        ]
+    return blocks
+
+
+def _data(header: Header, facts: Facts) -> list[str]:
+    def counts(column: str) -> str:
+        table = pd.crosstab(facts.rows[column], facts.rows["part"]).reindex(columns=["train", "val"], fill_value=0)
+        rows = [(_code(name), *(f"{count:,}" for count in table.loc[name])) for name in in_order(table.index)]
+        return _table(({"label": "Class", "domain": "Domain"}[column], "Training", "Validation"), rows)
+
+    return [f"{counted(len(facts.rows), 'image')} from {_code(facts.source)}.", counts("domain"), counts("label")]
+
+
+def _limits(header: Header, facts: Facts) -> Iterable[str]:
+    origin, results = header.origin, facts.results
+    if origin.refit:
+        yield (
+            "These weights were never tested on an unseen domain, since they were trained on all of them. The figures "
+            "above estimate the method, and are not measurements of these weights."
+        )
+    if ORACLE in origin.selection:
+        yield "This method's settings were chosen on test data (oracle selection), so its figures are optimistic."
+    if origin.holdout == NO_HOLDOUT:
+        yield "No domain was held out. The figures show accuracy on data like the project's, and not at a new site."
+    else:
+        yield "A held-out domain is one sample of how data can shift. Run `causalshift evaluate` at each new site."
+    if results["seed"][results["method"] == origin.method].nunique() == 1:
+        yield "The method was run with one seed, so how far its figures move between runs is unknown."
+    trained = facts.rows["label"][facts.rows["part"] == "train"].value_counts()
+    if rare := [name for name in header.classes if trained.get(name, 0) < FEW]:
+        yield f"These classes had fewer than {FEW} training images: {_names(rare)}."
+    yield "Every image gets one of the classes, even one that shows none of them."
+    yield "The confidence is a softmax output that has not been recalibrated, and it can be high on a wrong answer."
+    yield "A shortcut that no training image contradicts cannot be found or removed."
+    if header.backbone:
+        yield (
+            "The backbone's weights are included and keep their own licence. It was pretrained on other images, which "
+            "may resemble the test images."
+        )
+
+
+def _mean(values: pd.Series) -> str:
+    percent = 100 * values.dropna()
+    if percent.empty:
+        return "n/a"
+    return f"{percent.mean():.1f}" + (f" ± {percent.std():.1f}" if len(percent) > 1 else "")
+
+
+def _code(text: str) -> str:
+    text = tidy(text) or " "
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(map(_code, names))
+
+
+def _table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [titles, ["---"] * len(titles), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)

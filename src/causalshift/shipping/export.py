@@ -1,0 +1,123 @@
+"""From a project that has been run to a folder that needs nothing else."""
+
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from causalshift import layout
+from causalshift.config.params import Params, load_params
+from causalshift.data.features import read_features
+from causalshift.data.store import PixelStore, Split, read_splits, source_rows
+from causalshift.data.tables import read_csv
+from causalshift.errors import CausalShiftError, notice
+from causalshift.files import read_json, write_json
+from causalshift.shipping.card import FIGURES, Facts, model_card
+from causalshift.shipping.choice import ORACLE, choose, verdict_choice
+from causalshift.shipping.folder import (
+    BACKBONE,
+    CARD,
+    MODEL,
+    ONNX,
+    Header,
+    Origin,
+    Preprocessing,
+    check_destination,
+    write_header,
+    writing,
+)
+from causalshift.shipping.freshness import RESULTS, VERDICT, check_project
+from causalshift.training.stored import read_method
+
+VERDICT_FORMAT = 1
+CHECKED_IMAGES = 16
+
+
+def export(
+    folder: Path,
+    *,
+    method: str | None = None,
+    holdout: str | None = None,
+    seed: int | None = None,
+    refit: bool = False,
+    onnx: bool = False,
+    force: bool = False,
+) -> Origin:
+    """Write one fit of the project in the working directory to `folder`, whole or not at all, and say which."""
+    check_destination(folder, force)
+    check_project(folder)
+    params, results, verdict = load_params(), _read_results(), read_json(VERDICT, VERDICT_FORMAT)
+    origin = choose(results, verdict, method=method, holdout=holdout, seed=seed, refit=refit)
+    split = next(each for each in read_splits(layout.PREPARED) if each.name == origin.holdout)
+    if refit and not split.holdout:
+        notice("No domain is held out, so the model has seen them all and --refit has nothing to add.")
+        origin = origin.model_copy(update={"refit": False})
+    elif split.holdout and not refit:
+        notice(f"This model was trained without {split.name}. --refit trains the same method on all domains.")
+    if ORACLE in origin.selection:
+        notice(f"The settings of {origin.method} were chosen on test data, so its figures are optimistic.")
+
+    from causalshift.networks.model import load_model, save_model
+    from causalshift.shipping.classifier import load
+    from causalshift.shipping.onnx_graph import require_onnx, write_onnx
+
+    if onnx:
+        require_onnx()
+    model = load_model(_fit_folder(params, origin, split))
+    pixels, rows = PixelStore(layout.PREPARED), source_rows(layout.PREPARED, split)
+    with writing(folder) as scratch:
+        (scratch / MODEL).mkdir()
+        save_model(model, scratch / MODEL)
+        header = Header(
+            causalshift=version("causalshift"),
+            classes=model.spec.classes,
+            preprocessing=Preprocessing(size=pixels.size, resize=params.data.resize),
+            backbone=_copy_backbone(params, scratch / BACKBONE),
+            origin=origin,
+            columns=params.data.columns.model_dump(exclude_none=True),
+            names=params.data.names,
+        )
+        write_header(scratch, header)
+        # Loading the copy proves that it is complete, before it replaces anything.
+        classifier, difference = load(scratch, "cpu"), None
+        if onnx:
+            keys = rows["key"][rows["part"] == "val"]
+            difference = write_onnx(classifier, pixels.take(keys[:CHECKED_IMAGES]), scratch / ONNX)
+        source = params.data.generator_name or Path(params.data.source).resolve().name
+        shipped = verdict_choice(verdict, origin.holdout if holdout else None)
+        card = model_card(header, Facts(source, model.spec.trunk, rows, results, shipped, difference))
+        (scratch / CARD).write_text(card, encoding="utf-8", newline="\n")
+    return origin
+
+
+def _read_results() -> pd.DataFrame:
+    return read_csv(RESULTS, ("seed", "n", "val_accuracy", "score", *FIGURES))
+
+
+def _fit_folder(params: Params, origin: Origin, split: Split) -> Path:
+    if origin.refit:
+        from causalshift.training.refit import refit
+
+        return refit(params, origin.method, split, origin.seed)
+    fit = read_method(origin.method).find(origin.holdout, origin.seed)
+    if fit is None:
+        raise CausalShiftError(f"{layout.MODELS} has no fit of {origin.in_words()}. Run `causalshift repro`.")
+    return fit.folder
+
+
+def _copy_backbone(params: Params, target: Path) -> str | None:
+    """Copy the very network that made the features, and return its name without this machine's folders."""
+    from causalshift.networks.backbone import FORMAT
+
+    features = read_features(layout.FEATURES)
+    if features is None:
+        return None
+    target.mkdir()
+    # Contents alone: DVC may have made these files read-only, or links into its cache.
+    for file in features.backbone_folder.iterdir():
+        shutil.copyfile(file, target / file.name)
+    path = Path(params.backbone.name).expanduser()
+    name = path.name if path.is_absolute() or path.exists() else params.backbone.name
+    write_json(target / "backbone.json", read_json(target / "backbone.json", FORMAT) | {"name": name})
+    return name

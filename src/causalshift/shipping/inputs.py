@@ -1,0 +1,114 @@
+"""List what a user asks an export to read: files, folders, manifests, and images in memory."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from causalshift.config.data import DIGITS, PACS, Columns, DataOptions
+from causalshift.data.examples import Examples
+from causalshift.data.folders import is_image
+from causalshift.data.paths import existing
+from causalshift.data.sources import list_examples
+from causalshift.errors import CausalShiftError
+from causalshift.shipping.folder import Header
+
+Input = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says of the data's layout: the settings of the same names under `data` in params.yaml."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    root: str | None = None
+    levels: tuple[str, ...] = ()
+
+
+def list_source(source: Path, header: Header, reading: Reading, *, labelled: bool) -> Examples:
+    """List a folder or manifest, with the column names of the project that made the export if it has those."""
+    roles = ("path", "label", "domain") if labelled else ("path",)
+    trained_on = {role: column for role, column in header.columns.items() if role in roles}
+    names = header.names if labelled else {}
+    # As a `data.source`, these two bare words mean the built-in data sets.
+    name = f"./{source}" if str(source) in (DIGITS, PACS) else str(source)
+
+    def attempt(columns: Mapping[str, str]) -> Examples:
+        merged = Columns.model_validate({**columns, **reading.columns})
+        options = DataOptions(source=name, columns=merged, root=reading.root, levels=reading.levels, names=names)
+        return list_examples(options, labelled=labelled)
+
+    # A manifest from one new site seldom has a domain column, and one from elsewhere may use the usual names.
+    for columns in (trained_on, {role: column for role, column in trained_on.items() if role != "domain"}):
+        try:
+            if columns:
+                return attempt(columns)
+        except CausalShiftError:
+            continue
+    return attempt({})
+
+
+def list_inputs(inputs: Input | Iterable[Input], header: Header, reading: Reading) -> Examples:
+    """All the inputs' images, in order. `rows["id"]` is what the `path` column of the predictions shows."""
+    names: list[str] = []
+    parts: list[Examples | Path | bytes | Image.Image | np.ndarray] = []
+    files: list[Path] = []
+    notes: list[str] = []
+    for number, item in enumerate(_several(inputs)):
+        if isinstance(item, bytes | Image.Image | np.ndarray):
+            names.append(f"image {number}")
+            parts.append(item)
+            continue
+        if not isinstance(item, str | os.PathLike):
+            raise TypeError(f"Expected a path, bytes, a PIL image or a uint8 array, not {type(item).__name__}")
+        path = existing(os.fspath(item), "an input")
+        if path.is_file() and is_image(path.name):
+            names.append(os.fspath(item))
+            parts.append(path)
+            files.append(path)
+            continue
+        listed = list_source(path, header, reading, labelled=False)
+        # A manifest's own spelling of each path lets the user join the two tables.
+        names += listed.locations if path.is_dir() else listed.rows["id"].tolist()
+        parts.append(listed)
+        files += listed.files
+        notes += listed.notes
+
+    def images() -> Iterator[Path | bytes]:
+        for part in parts:
+            if isinstance(part, Examples):
+                yield from part.images()
+            else:
+                yield part if isinstance(part, Path | bytes) else _encoded(part)
+
+    return Examples(pd.DataFrame({"id": names}, dtype=object), names, images, files, "inputs", notes)
+
+
+def _several(inputs: Input | Iterable[Input]) -> Iterable[Input]:
+    if isinstance(inputs, np.ndarray):
+        return inputs if inputs.ndim == 4 or inputs.dtype.kind in "OU" else [inputs]
+    return [inputs] if isinstance(inputs, str | os.PathLike | bytes | Image.Image) else inputs
+
+
+def _encoded(image: Image.Image | np.ndarray) -> bytes:
+    """A lossless file, so that an image in memory goes through the same decoding as one on disk."""
+    if isinstance(image, np.ndarray):
+        if image.dtype != np.uint8 or not (image.ndim == 2 or (image.ndim == 3 and image.shape[2] in (1, 3, 4))):
+            raise CausalShiftError(
+                f"An image array must be uint8 [height, width] or [height, width, 1, 3 or 4 channels]; this one is "
+                f"{image.dtype} {list(image.shape)}."
+            )
+        image = Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)
+    stream = io.BytesIO()
+    kept = {"exif": image.getexif(), "icc_profile": image.info.get("icc_profile")}
+    if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"):
+        image.save(stream, "PNG", compress_level=0, **kept)
+    else:
+        orientation = {tag: value for tag, value in image.getexif().items() if tag == 0x0112}
+        image.save(stream, "TIFF", compression="raw", tiffinfo=orientation, icc_profile=kept["icc_profile"])
+    return stream.getvalue()
