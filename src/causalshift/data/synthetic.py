@@ -36,6 +36,9 @@ class Generated:
     strokes: np.ndarray
 
 
+Generator = Callable[[np.ndarray, np.ndarray, np.random.Generator], Generated]
+
+
 def _deal(labels: np.ndarray, shares: list[float], rng: np.random.Generator) -> np.ndarray:
     """Each digit's domain number, with every class divided in the given proportions."""
     order = rng.permutation(len(labels))
@@ -152,12 +155,63 @@ def _three_shortcuts(digits: np.ndarray, labels: np.ndarray, rng: np.random.Gene
     return Generated(_paint(moved, shade[..., None] * tint[:, None, None]), rows, moved)
 
 
-GENERATORS: dict[str, Callable[[np.ndarray, np.ndarray, np.random.Generator], Generated]] = {
+def _with_cue(draw: Callable[[np.ndarray, np.ndarray], np.ndarray], planted: bool) -> Generator:
+    """The default design with another cue, which `draw(digits, cue)` paints. Unplanted, it matches by chance alone."""
+
+    def generator(digits: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> Generated:
+        domains = _deal(labels, [4, 4, 4, 3], rng)
+        cue = _cue(labels, domains, [1.0, 0.99, 0.9, 0.0] if planted else [CHANCE] * 4, rng)
+        return Generated(draw(digits, cue), _rows(labels, domains, ["a", "b", "c", "unseen"], cue=cue), digits)
+
+    return generator
+
+
+def _tag(digits: np.ndarray, cue: np.ndarray) -> np.ndarray:
+    """Local: a coloured square of 4 px in one corner."""
+    pixels = _paint(digits, np.zeros(3))
+    pixels[:, -5:-1, -5:-1] = np.rint(255 * PALETTE[cue])[:, None, None]
+    return pixels
+
+
+def _tick(digits: np.ndarray, cue: np.ndarray) -> np.ndarray:
+    """Local: a white mark at one of ten places along the top edge."""
+    pixels = _paint(digits, np.zeros(3))
+    for place in range(CLASSES):
+        pixels[cue == place, :3, 4 + 2 * place : 6 + 2 * place] = 255
+    return pixels
+
+
+def _ink(digits: np.ndarray, cue: np.ndarray) -> np.ndarray:
+    """Global: the colour of the strokes, on black."""
+    return np.rint(digits[..., None] * (PALETTE / PALETTE.max())[cue][:, None, None]).astype(np.uint8)
+
+
+def _watermark(digits: np.ndarray, cue: np.ndarray) -> np.ndarray:
+    """Global: one of ten faint patterns of noise, as a sensor might leave."""
+    patterns = 0.3 * np.random.default_rng(0).random((CLASSES, *digits.shape[1:], 1))
+    return _paint(digits, patterns[cue] * np.ones(3))
+
+
+def _tilt(digits: np.ndarray, cue: np.ndarray) -> np.ndarray:
+    """Global: the digit and a grey band behind it are turned together, from -45 to 45 degrees."""
+    band = np.zeros((*digits.shape[1:], 3))
+    band[:, 9:19] = 0.3
+    turn = Image.Resampling.BILINEAR
+    painted = zip(_paint(digits, band), cue, strict=True)
+    return np.stack([np.asarray(Image.fromarray(image).rotate(10 * int(step) - 45, turn)) for image, step in painted])
+
+
+# No default was chosen on these cues. They measure how the methods do on a kind of shortcut that is new to them.
+OTHER_CUES = {"tag": _tag, "tick": _tick, "ink": _ink, "watermark": _watermark, "tilt": _tilt}
+
+GENERATORS: dict[str, Generator] = {
     "digits": _digits,
     "plain-digits": _plain_digits,
     "colored-mnist": _colored_mnist,
     "rotated-mnist": _rotated_mnist,
     "three-shortcuts": _three_shortcuts,
+    **{f"{name}-digits": _with_cue(draw, planted=True) for name, draw in OTHER_CUES.items()},
+    **{f"plain-{name}-digits": _with_cue(draw, planted=False) for name, draw in OTHER_CUES.items()},
 }
 
 

@@ -22,21 +22,23 @@ class SmallCNN(Trunk):
     def __init__(self, shape: tuple[int, ...], width: int) -> None:
         super().__init__()
         channels, side, _ = shape
-        stride = 2 if side > 40 else 1
+        stride = 2 if side > 20 else 1
         self.width = width
         self.convolutions = nn.Sequential(
             *_block(channels, 16, kernel=5, stride=2),
             *_block(16, 32, kernel=3, stride=2),
             *_block(32, 32, kernel=3, stride=stride),
         )
-        self.dense = nn.Sequential(nn.Flatten(), nn.Linear(32 * math.ceil(side / (4 * stride)) ** 2, width), nn.ReLU())
+        self.dense = nn.Sequential(nn.Linear(32 * math.ceil(side / (4 * stride)) ** 2, width), nn.ReLU())
 
     def forward(self, scaled: Tensor) -> Tensor:
-        return self.dense(self.convolutions(scaled.contiguous(memory_format=torch.channels_last) - 0.5))
+        maps = self.convolutions(scaled.contiguous(memory_format=torch.channels_last) - 0.5)
+        # Flattened in memory order, so that the gradient comes back channels last too.
+        return self.dense(maps.permute(0, 2, 3, 1).flatten(1))
 
 
 def _block(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn.Module]:
-    return [nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2), nn.GroupNorm(4, outputs), nn.ReLU()]
+    return [nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2), nn.GroupNorm(4, outputs), nn.ReLU(inplace=True)]
 
 
 class PixelMLP(Trunk):
