@@ -1,0 +1,78 @@
+"""Short fits whose opinion of each source row comes from a model that never saw it."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from causalshift.config.params import Params
+from causalshift.environments.cut import Cut
+from causalshift.files import digest
+from causalshift.networks.model import load_model
+from causalshift.training.fit import Fit, Treatment
+from causalshift.training.inputs import Source
+from causalshift.training.plan import chain_plan
+from causalshift.training.state import seed_torch
+from causalshift.training.trainer import train
+from causalshift.training.treatments import Cues, treatment
+
+FOLDS = 2
+# Long enough to learn what is easiest, and too short to learn past it.
+REFERENCE_STEPS, REFERENCE_BATCH = 40, 64
+PROBE_SHARE = 0.35
+VIEW_SIZE, VIEW_SIDE, VIEW_ROWS = 64, 32, 10_000
+
+
+def reference(params: Params, source: Source, seed: int) -> Tensor:
+    """Logits [N, K] of a barely trained, class-balanced ERM."""
+    labels = source.labels.numpy()
+    balanced = Treatment(digest("class-balanced"), sampling=1 / source.labels.bincount()[source.labels])
+    fits = [
+        _fit(params, fold, seed, balanced, steps=REFERENCE_STEPS, batch_size=REFERENCE_BATCH)
+        for fold in _folds(source, labels, seed)
+    ]
+    return _cross_fitted(fits)
+
+
+def probe(params: Params, source: Source, seed: int, cues: Cues, cut: Cut) -> Tensor:
+    """Logits [N, K] of ERM under a cut, on a part of the step budget."""
+    steps = max(round(PROBE_SHARE * params.train.steps), 20)
+    folds = _folds(source, source.labels.numpy() * cues.kinds + cues.codes, seed)
+    return _cross_fitted([_fit(params, fold, seed, treatment(fold, cues, cut), steps=steps) for fold in folds])
+
+
+def _folds(source: Source, strata: np.ndarray, seed: int) -> list[Source]:
+    """The source with each fold in turn as its validation rows. Copies of an image stay in one fold."""
+    _, first, image = np.unique(source.rows["key"].to_numpy(str), return_index=True, return_inverse=True)
+    order = np.lexsort((np.random.default_rng([seed, 2]).random(len(first)), strata[first]))
+    fold_of = (order.argsort() % FOLDS)[image]
+    return [
+        Source(source.split, source.rows.assign(part=np.where(fold_of == fold, "val", "train")), source.inputs)
+        for fold in range(FOLDS)
+    ]
+
+
+def _fit(params: Params, source: Source, seed: int, treated: Treatment | None, **budget: int) -> Fit:
+    plain = {"checks": 1, "select": "last", "batches": "plain", "groups": ("domain",)}
+    plan = chain_plan(params, (), params.train.model_copy(update=plain | budget))
+    return Fit(params, plan, source, seed, treatment=treated)
+
+
+def _cross_fitted(fits: list[Fit]) -> Tensor:
+    logits = torch.empty(len(fits[0].source.rows), len(fits[0].source.split.classes))
+    for fit in fits:
+        model, source = load_model(train(fit)).to(fit.device), fit.source
+        logits[source.val] = source.inputs.map(model, source.val, fit.device)
+    return logits
+
+
+def views(source: Source, seed: int) -> np.ndarray:
+    """The inputs' principal components [N, at most 64]. Pixels are averaged down to 32 a side first."""
+
+    def flat(inputs: Tensor) -> Tensor:
+        large = inputs.ndim == 4 and inputs.shape[-1] > VIEW_SIDE
+        return (torch.nn.functional.adaptive_avg_pool2d(inputs, VIEW_SIDE) if large else inputs).flatten(1)
+
+    sample = source.inputs.map(flat, torch.arange(0, len(source.rows), 1 + len(source.rows) // VIEW_ROWS))
+    seed_torch(torch.device("cpu"), seed, 2)
+    centre, axes = sample.mean(0), torch.pca_lowrank(sample, min(VIEW_SIZE, *sample.shape), niter=3)[2]
+    return source.inputs.map(lambda inputs: (flat(inputs) - centre) @ axes).double().numpy()

@@ -1,0 +1,74 @@
+"""Turn a cut into what a fit is shown: which rows are drawn, how they are edited, and what the loss expects."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from causalshift.environments.cut import Cut, log_class_given_cue
+from causalshift.environments.swap import MOST_VALUES, Swap, fit_swap
+from causalshift.files import digest
+from causalshift.fingerprints import code_fingerprint
+from causalshift.training.fit import Treatment
+from causalshift.training.inputs import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Cues:
+    """Each source row's cue [N], one of `kinds`. An inferred cue is the number of the class that it points to."""
+
+    codes: np.ndarray
+    kinds: int
+    inferred: bool
+
+    def environments(self, labels: np.ndarray) -> np.ndarray:
+        """Given cues are the environments. Inferred ones make two: 0 agrees with the label, and 1 contradicts it."""
+        return (self.codes != labels).astype(int) if self.inferred else self.codes
+
+
+def domain_codes(source: Source) -> np.ndarray:
+    return pd.factorize(source.rows["domain"], sort=True)[0]
+
+
+def treatment(source: Source, cues: Cues, cut: Cut) -> Treatment | None:
+    """Half of the strength goes into drawing rare pairs of class and cue more often, and half into offsets on the
+    logits (a product of experts). The first alone memorises the few rare rows, and the second alone seldom sees them.
+    """
+    if not cut.strength:
+        return None
+    labels, train = source.labels.numpy(), source.train.numpy()
+    sizes = len(source.split.classes), cues.kinds
+    tie = log_class_given_cue(labels[train], cues.codes[train], sizes, cues.inferred)
+    offsets = torch.from_numpy(tie * cut.strength / 2).float()[cues.codes]
+    sampling = (-offsets[torch.arange(len(labels)), source.labels]).exp()
+    codes, domains = torch.tensor(cues.codes), torch.tensor(domain_codes(source))
+    members, first, counts = _by_domain(domains, source.train)
+    swap = cache(lambda: source_swap(source, cues))
+
+    def edit(inputs: Tensor, rows: Tensor) -> Tensor:
+        # The new cue is that of another training row of the same domain.
+        home = domains[rows]
+        others = members[first[home] + (torch.rand(len(rows)) * counts[home]).long()]
+        return swap()(inputs, home, codes[rows], codes[others])
+
+    content = hashlib.sha256(cues.codes.astype("<i8").tobytes()).hexdigest()
+    key = digest(code_fingerprint(__name__), content, cues.inferred, cut.swap, cut.strength)
+    return Treatment(key, sampling, offsets, edit if cut.swap else None)
+
+
+def source_swap(source: Source, cues: Cues) -> Swap:
+    """The swap, fitted on training rows. Where they do not fit in memory, rare pairs of class and cue come first."""
+    labels, domains, rows = source.labels.numpy(), domain_codes(source), source.train.numpy()
+    place_in_cell = pd.Series(rows).groupby([labels[rows], cues.codes[rows], domains[rows]]).cumcount().to_numpy()
+    rows = rows[np.argsort(place_in_cell, kind="stable")[: MOST_VALUES // int(np.prod(source.inputs.shape))]]
+    sizes = len(source.split.classes), cues.kinds, int(domains.max()) + 1
+    return fit_swap(source.inputs[torch.from_numpy(rows)], labels[rows], cues.codes[rows], domains[rows], sizes)
+
+
+def _by_domain(domains: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    counts = domains[rows].bincount()
+    return rows[domains[rows].argsort(stable=True)], counts.cumsum(0) - counts, counts
