@@ -12,7 +12,7 @@ ROUNDS = 8
 # Fixed, not estimated: left free it drifts down, and EM then cuts each class into styles.
 AGREEMENT = 0.95
 # How far the reference's opinion counts beside the additive model's.
-ANCHOR = 2.0
+ANCHOR = 3.0
 
 
 def infer_cues(views: np.ndarray, labels: np.ndarray, domains: np.ndarray, log_probabilities: np.ndarray) -> np.ndarray:

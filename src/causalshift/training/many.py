@@ -6,21 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import pandas as pd
-
-from causalshift import layout
 from causalshift.config.params import Params
 from causalshift.data.store import Split
+from causalshift.environments.stored import read_environments
 from causalshift.training.fit import Fit
 from causalshift.training.inputs import load_source
 from causalshift.training.jobs import run_jobs
 from causalshift.training.plan import Plan
 from causalshift.training.trainer import train
-
-
-def read_environments(split: Split, seed: int) -> pd.DataFrame:
-    """The environments stage's table, a row for each source row."""
-    return pd.read_parquet(layout.ENVIRONMENTS / split.folder / f"seed-{seed}.parquet")
 
 
 @dataclass(frozen=True, eq=False)

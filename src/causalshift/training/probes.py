@@ -22,15 +22,15 @@ PROBE_SHARE = 0.35
 VIEW_SIZE, VIEW_SIDE, VIEW_ROWS = 64, 32, 10_000
 
 
-def reference(params: Params, source: Source, seed: int) -> Tensor:
-    """Logits [N, K] of a barely trained, class-balanced ERM."""
+def reference(params: Params, source: Source, seed: int) -> tuple[Tensor, Tensor]:
+    """Logits [N, K] of a barely trained, class-balanced ERM, and the latents [N, m] of its first fold."""
     labels = source.labels.numpy()
     balanced = Treatment(digest("class-balanced"), sampling=1 / source.labels.bincount()[source.labels])
     fits = [
         _fit(params, fold, seed, balanced, steps=REFERENCE_STEPS, batch_size=REFERENCE_BATCH)
         for fold in _folds(source, labels, seed)
     ]
-    return _cross_fitted(fits)
+    return _cross_fitted(fits), source.inputs.map(load_model(train(fits[0])).latents)
 
 
 def probe(params: Params, source: Source, seed: int, cues: Cues, cut: Cut) -> Tensor:
