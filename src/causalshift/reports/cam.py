@@ -1,0 +1,18 @@
+"""The cam stage: where each model looks, on the same held-out images."""
+
+from causalshift import layout
+from causalshift.config.params import Params
+from causalshift.data.store import read_splits
+from causalshift.reports.gallery import open_gallery
+
+
+def run(params: Params) -> None:
+    with open_gallery(layout.REPORTS / "cam") as gallery:
+        if not params.enable.cam:
+            gallery.note("Class activation maps are switched off: enable.cam is false.")
+            return
+        from causalshift.reports.cam_rows import add_maps, stored_backbone
+
+        backbone = stored_backbone()
+        for split in read_splits(layout.PREPARED):
+            add_maps(gallery, params, split, backbone)

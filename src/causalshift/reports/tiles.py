@@ -1,0 +1,28 @@
+"""Small images side by side in one axes, which draws far faster than an axes for each."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from PIL import Image
+
+# In pixels. A tile and the gap after it are one unit of the axes.
+SIDE, GAP = 140, 8
+
+
+def enlarged(image: np.ndarray) -> np.ndarray:
+    """uint8 [H, W, 3] or float32 [H, W] at the size of a tile."""
+    return np.asarray(Image.fromarray(image).resize((SIDE, SIDE), Image.Resampling.BILINEAR))
+
+
+def show_tiles(axes: Axes, images: np.ndarray, row_step: float = 1.0) -> None:
+    """Draw uint8 [rows, columns, H, W, 3], with the centre of each image at x = its column, y = row_step × its row."""
+    rows, columns = images.shape[:2]
+    unit = SIDE + GAP
+    step = round(row_step * unit)
+    sheet = np.full(((rows - 1) * step + unit, columns * unit, 3), 255, np.uint8)
+    for row, column in np.ndindex(rows, columns):
+        top, left = row * step + GAP // 2, column * unit + GAP // 2
+        sheet[top : top + SIDE, left : left + SIDE] = enlarged(images[row, column])
+    axes.imshow(sheet, extent=(-0.5, columns - 0.5, (rows - 1) * row_step + 0.5, -0.5))
+    axes.set(xticks=[], yticks=[])
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
