@@ -85,6 +85,4 @@ def _check(arguments: argparse.Namespace) -> int:
 
 
 def _clean(arguments: argparse.Namespace) -> None:
-    print(
-        f"Freed {project.clean(arguments.all) / 1e6:,.1f} MB. `dvc gc -w` clears old versions from the DVC cache."
-    )
+    print(f"Freed {project.clean(arguments.all) / 1e6:,.1f} MB. `dvc gc -w` clears old versions from the DVC cache.")

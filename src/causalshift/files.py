@@ -30,11 +30,14 @@ def atomic_file(target: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".partial-{target.name}")
     remove(scratch)
+    old = target.with_name(f".old-{target.name}")
     try:
         yield scratch
-        if scratch.is_dir():
-            remove(target)
+        remove(old)
+        if scratch.is_dir() and os.path.lexists(target):
+            os.replace(target, old)  # deleting takes time, and a kill would leave half a folder under its real name
         os.replace(scratch, target)
+        remove(old)
     finally:
         remove(scratch)
 

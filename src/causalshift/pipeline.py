@@ -44,6 +44,10 @@ def run_stage(name: str) -> None:
                 from causalshift.objectives.registry import load_plugins
 
                 load_plugins(params.plugins)
+            if name not in ("validate", "prepare"):
+                from causalshift.training.columns import check_columns
+
+                check_columns(params)
             getattr(importlib.import_module(module), function)(*_arguments(name, params))
         if name == "report" and not os.environ.get(SUMMARY_FOLLOWS):
             print_summary()

@@ -61,7 +61,8 @@ class CausalModules(nn.Module):
         if self.graph is not None:
             terms["dag"] = self.graph.options.weight * self.graph(latents, labels)
 
-        if self.contrast is not None and self.graph is not None and (contrast := self.options.counterfactual):
+        contrast = self.options.counterfactual
+        if contrast and self.contrast is not None and self.graph is not None and self.graph.blanket.any():
             # Counterfactuals are normalised by the real batch, so they never enter BatchNorm's running statistics.
             def encode(scaled: Tensor) -> Tensor:
                 return (model.project(model.dropout(model.trunk(scaled))) - centre) / spread

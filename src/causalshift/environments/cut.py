@@ -1,8 +1,15 @@
 """The ways to cut a cue's tie to the label, and the rule that says whether there was a shortcut to cut."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+
+from causalshift.config.shortcuts import InvariantOptions
+from causalshift.environments.score import balanced_weights, weighted_gain
+
+# Any cut trades some easy examples for hard ones. One that removes a shortcut gains this much and this surely.
+LEAST_GAIN, LEAST_ERRORS = 0.03, 3.0
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,54 @@ class Cut:
 
 NO_CUT = Cut(False, 0.0)
 CANDIDATES = (NO_CUT, Cut(True, 0.5), Cut(True, 1.0), Cut(False, 1.0))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A cut's cross-fitted results: the balanced score, its `gain` over no cut with that gain's standard `error`,
+    plain accuracy, and accuracy in the environment where the uncut model does worst.
+    """
+
+    swap: bool
+    strength: float
+    score: float
+    gain: float
+    error: float
+    accuracy: float
+    hardest: float
+
+    @property
+    def cut(self) -> Cut:
+        return Cut(self.swap, self.strength)
+
+
+def judge_cuts(correct: Mapping[Cut, np.ndarray], labels: np.ndarray, environments: np.ndarray) -> list[Trial]:
+    """From whether each cut's probe got each example right [n]."""
+    weights, uncut = balanced_weights(labels, environments), correct[NO_CUT].astype(float)
+    hardest = environments == np.argmin(np.bincount(environments, weights * uncut) / np.bincount(environments, weights))
+    return [
+        Trial(
+            cut.swap,
+            cut.strength,
+            float(weights @ right),
+            *weighted_gain(right - uncut, weights),
+            float(right.mean()),
+            float(np.average(right[hardest], weights=weights[hardest])),
+        )
+        for cut, right in correct.items()
+    ]
+
+
+def shows_shortcut(trials: Sequence[Trial]) -> bool:
+    return any(trial.gain >= max(LEAST_GAIN, LEAST_ERRORS * trial.error) for trial in trials)
+
+
+def choose_cut(trials: Sequence[Trial], shortcut: bool, options: InvariantOptions) -> Cut:
+    """The best-scoring cut, where there is a shortcut or the user insists."""
+    if not trials or options.cut == "off" or (options.cut == "auto" and not shortcut):
+        return NO_CUT
+    best = max((trial for trial in trials if trial.strength), key=lambda trial: trial.score)
+    return Cut(best.swap, options.strength or best.strength)
 
 
 def log_class_given_cue(labels: np.ndarray, cues: np.ndarray, sizes: tuple[int, int], inferred: bool) -> np.ndarray:

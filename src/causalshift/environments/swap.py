@@ -35,7 +35,9 @@ class Swap:
         return _recolour(self.tints[domains, new_cues], plain + change).clamp(0, 1)
 
 
-def fit_swap(inputs: Tensor, labels: np.ndarray, cues: np.ndarray, domains: np.ndarray, sizes: tuple[int, int, int]) -> Swap:
+def fit_swap(
+    inputs: Tensor, labels: np.ndarray, cues: np.ndarray, domains: np.ndarray, sizes: tuple[int, int, int]
+) -> Swap:
     """From pixels [n, 3, H, W] or features [n, d] and codes [n]; `sizes` counts classes, cues and domains."""
     if sizes[1] * sizes[2] * inputs[0].numel() > MOST_VALUES:
         domains, sizes = np.zeros_like(domains), (*sizes[:2], 1)

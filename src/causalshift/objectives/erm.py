@@ -13,7 +13,10 @@ class ERM(Objective):
 
 
 class ImportanceWeighting(Objective):
-    """Each example weighs 1 / (G × its group's share of the training set), so the mean weight is 1."""
+    """Each example weighs 1 / (G × its group's share of the training set), so the mean weight is 1.
+
+    It expects plain batches: balanced ones have made the same correction already.
+    """
 
     compares_groups = True
 

@@ -21,8 +21,8 @@ from causalshift.data.store import META, Split, read_splits
 from causalshift.environments import diagnosis, eiil
 from causalshift.environments.cues import infer_cues
 from causalshift.environments.cut import CANDIDATES, Trial, judge_cuts, shows_shortcut
-from causalshift.environments.stored import AGREES, CONTRADICTS, FORMAT
 from causalshift.environments.score import balanced_weights
+from causalshift.environments.stored import AGREES, CONTRADICTS, FORMAT
 from causalshift.errors import CausalShiftError, notice
 from causalshift.files import atomic_folder, digest, read_json, write_json
 from causalshift.fingerprints import code_fingerprint
@@ -81,8 +81,10 @@ def search(params: Params, source: Source, seed: int) -> tuple[pd.DataFrame, dic
 
     environments, trials = cues.environments(labels), list[Trial]()
     if enough and len(labels) - np.bincount(environments).max() >= diagnosis.TINY:
-        correct = {cut: (probes.probe(params, source, seed, cues, cut).argmax(1).numpy() == labels) for cut in CANDIDATES}
-        trials = judge_cuts(correct, labels, cues.codes, environments)
+        correct = {
+            cut: (probes.probe(params, source, seed, cues, cut).argmax(1).numpy() == labels) for cut in CANDIDATES
+        }
+        trials = judge_cuts(correct, labels, environments)
     elif enough:
         notes.append(
             f"Fewer than {diagnosis.TINY} source examples lie outside the largest environment. A shortcut that "

@@ -42,7 +42,9 @@ def run(params: Params) -> None:
             if not places[-1][2].is_dir():
                 missing.append((params, split, seed, start.folder, key))
             if params.invariant.cut == "on" and not finding["tested"]:
-                notes.append(f"invariant.cut is on, but nothing was cut (held out: {split.name}). {finding['notes'][0]}")
+                notes.append(
+                    f"invariant.cut is on, but nothing was cut (held out: {split.name}). {finding['notes'][0]}"
+                )
     for note in (notes := list(dict.fromkeys(notes))):
         notice(note)
     if missing:

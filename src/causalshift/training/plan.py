@@ -88,6 +88,11 @@ def _method_plan(params: Params, name: str, method: MethodOptions) -> Plan:
         train = TrainOptions.model_validate(params.train.model_dump() | method.train)
     if method.modules and network.latents < 2:
         raise CausalShiftError(f"params.yaml: compare.{name}.network.latents: the causal modules need 2 or more.")
+    if train.batches == "balanced" and method.objective == "importance":
+        raise CausalShiftError(
+            f"params.yaml: compare.{name}: importance weights on balanced batches would correct twice. Set its "
+            "train.batches to plain."
+        )
     handover = train.steps
     if method.then:
         handover = min(max(round(train.steps * (1 - method.then.share)), 1), train.steps - 1)

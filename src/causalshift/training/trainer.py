@@ -56,6 +56,8 @@ def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
             "The graph left the label with no edge, so its Markov blanket is empty: this model reads every latent and "
             "has no counterfactual term. Raise train.steps or lower dag.threshold."
         )
+    elif state.causal and state.causal.contrast and not state.graph.descendants.any():
+        warnings.append("The label has no descendants in the graph, so only non-causal counterfactuals were trained.")
     record = {"format": FORMAT, "key": fit.key, "holdout": source.split.name, "seed": fit.seed, "chosen": chosen}
     write_json(
         folder / "fit.json",

@@ -1,0 +1,139 @@
+"""The evaluate stage: score every chosen model, and write the tables and the verdict."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from causalshift import layout
+from causalshift.config.params import CHAIN, Params
+from causalshift.data.names import counted
+from causalshift.data.store import Split, read_splits
+from causalshift.data.tables import write_csv
+from causalshift.environments.stored import read_finding
+from causalshift.evaluation import wording
+from causalshift.evaluation.scoring import Scored, Scorer
+from causalshift.evaluation.verdict import BASELINE, Fits, choose
+from causalshift.files import atomic_file, atomic_folder, slug, write_json
+from causalshift.training.stored import StoredFit, StoredMethod, read_method, selection_name
+
+FORMAT = 1
+COLUMNS = [
+    "method",
+    "holdout",
+    "test_set",
+    "seed",
+    "selection",
+    "n",
+    "val_accuracy",
+    "accuracy",
+    "worst_group",
+    "score",
+]
+GROUP_COLUMNS = [
+    "method",
+    "holdout",
+    "seed",
+    "part",
+    "test_set",
+    "by",
+    "group",
+    "n",
+    "correct",
+    "accuracy",
+    "low",
+    "high",
+]
+SHOWN = {"val_accuracy": "Validation", "score": "Score", "accuracy": "Test", "worst_group": "Worst group"}
+
+
+def run(params: Params) -> None:
+    torch.set_num_threads(1)
+    methods = [read_method(name) for name in params.methods]
+    with atomic_folder(layout.REPORTS / "predictions") as out:
+        splits = {split: _score(params, split, methods, out) for split in read_splits(layout.PREPARED)}
+    fits = [fit for method in methods for found in splits.values() for fit in found.get(method.name, ())]
+    results = pd.DataFrame([row for fit in fits for row in fit.results])
+    results = results[COLUMNS + [name for name in results if name not in COLUMNS]].astype({"auroc": float}).round(6)
+    groups = pd.concat([fit.groups for fit in fits])[GROUP_COLUMNS].round(6)
+    verdict = {"format": FORMAT} | _verdict(params, splits, groups)
+    verdict["splits"] = [
+        {"holdout": split.name} | _verdict(params, {split: found}, groups[groups["holdout"] == split.name])
+        for split, found in splits.items()
+    ]
+    notes = [f"{name} is off, so `causal` lacks that module." for name in CHAIN if name not in params.chain]
+    notes += [note for method in methods for note in method.notes]
+    notes += dict.fromkeys(f"{fit.method}: {warning}" for fit in fits for warning in fit.warnings)
+
+    write_csv(results, layout.REPORTS / "results.csv")
+    write_csv(groups, layout.REPORTS / "groups.csv")
+    write_json(layout.REPORTS / "verdict.json", verdict)
+    details = [detail for fit in fits for detail in fit.details if fit.seed == params.seeds[0]]
+    about = {"format": FORMAT, "seeds": params.seeds, "groups": params.evaluate.groups, "notes": notes}
+    write_json(layout.REPORTS / "evaluation.json", about | {"details": details})
+    _write_for_dvc(results, pd.concat([fit.curve for fit in fits]), verdict["ship"])
+    with atomic_file(layout.REPORTS / "summary.txt") as scratch:
+        scratch.write_text(_summary(params, results, verdict, notes), encoding="utf-8", newline="\n")
+
+
+def _score(params: Params, split: Split, methods: Sequence[StoredMethod], out: Path) -> Fits:
+    scorer, found = Scorer(split, params.evaluate.groups), defaultdict[str, list[Scored]](list)
+    for method in methods:
+        for fit in filter(None, (method.find(split.name, seed) for seed in params.seeds)):
+            scored, predictions = scorer.score(fit, _selection(method, fit))
+            write_csv(predictions, out / split.folder / f"{slug(method.name)}-seed-{fit.seed}.csv", bom=True)
+            found[method.name].append(scored)
+    return dict(found)
+
+
+def _selection(method: StoredMethod, fit: StoredFit) -> str:
+    return selection_name(fit.record()["plan"]["train"]["select"], oracle=method.selection == "oracle")
+
+
+def _verdict(params: Params, splits: dict[Split, Fits], groups: pd.DataFrame) -> dict[str, Any]:
+    findings = [read_finding(split, seed) for split in splits for seed in params.seeds]
+    shortcut = wording.found_shortcut(findings)
+    choice = choose(list(splits.values()), shortcut)
+    sentences = [
+        wording.evidence(findings),
+        wording.who_suffers(groups, findings),
+        " ".join(wording.comparison(choice, len(params.seeds))),
+        *wording.diagnoses(findings, ("domain", *params.environments.columns)),
+    ]
+    headline = wording.headline(choice, shortcut, any(finding["tested"] for finding in findings))
+    return {"shortcut": shortcut, **asdict(choice), "headline": headline, "sentences": sentences}
+
+
+def _write_for_dvc(results: pd.DataFrame, curves: pd.DataFrame, ship: str) -> None:
+    """What `dvc metrics` and `dvc plots` read."""
+    means = wording.by_seed(results).groupby("method", sort=False)[["accuracy", "worst_group", "score"]].mean().round(4)
+    figures = means.to_dict("index")
+    main = {name: figures[name] for name in (BASELINE, "causal", "invariant") if name in figures}
+    write_json(layout.REPORTS / "metrics.json", {"chosen": {"method": ship, **figures[ship]}, **main})
+    with atomic_folder(layout.REPORTS / "plots") as out:
+        write_csv(means.reset_index(), out / "comparison.csv")
+        write_csv(curves.round(6), out / "curves.csv")
+        for name, method in (("chosen", ship), ("baseline", BASELINE if BASELINE in figures else "causal")):
+            curve = curves[curves["method"] == method].groupby("step")[["accuracy", "worst_group"]].mean()
+            write_csv(curve.round(4).reset_index(), out / f"{name}.csv")
+
+
+def _summary(params: Params, results: pd.DataFrame, verdict: dict[str, Any], notes: Sequence[str]) -> str:
+    table = wording.results_table(results, SHOWN)
+    widths = [max(len(name), int(table[name].str.len().max())) for name in table]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (table.columns, *table.to_numpy())]
+    over = f"the mean ± standard deviation over {len(params.seeds)} seeds" if len(params.seeds) > 1 else "for one seed"
+    splits = f", averaged over {counted(len(verdict['splits']), 'split')}" if len(verdict["splits"]) > 1 else ""
+    legend = f"Accuracy in percent, {over}{splits}. Score is the balanced score on source validation data."
+    paragraphs = [
+        legend,
+        f"Verdict: {verdict['headline']}",
+        *verdict["sentences"],
+        *(f"Note: {note}" for note in notes),
+    ]
+    return "\n\n".join(["\n".join(lines), *(textwrap.fill(text, 100) for text in paragraphs)]) + "\n"

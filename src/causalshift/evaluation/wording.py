@@ -1,0 +1,133 @@
+"""The verdict and the results table in plain words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from causalshift.data.names import counted, some
+from causalshift.environments.stored import AGREES, CONTRADICTS
+from causalshift.evaluation.intervals import Lead
+from causalshift.evaluation.verdict import BASELINE, Choice
+
+Finding = dict[str, Any]
+
+
+def found_shortcut(findings: Sequence[Finding]) -> bool:
+    """Under at least half of the seeds, since one seed's reference can miss it."""
+    return 2 * sum(finding["shortcut"] for finding in findings) >= len(findings)
+
+
+def headline(choice: Choice, shortcut: bool, tested: bool) -> str:
+    found = (
+        "There is a shortcut." if shortcut else "No shortcut was found." if tested else "No shortcut could be tested."
+    )
+    if choice.ship == BASELINE:
+        return f"{found} No method beat ERM: ship {BASELINE}."
+    unsure = choice.score and not choice.score.clear
+    return f"{found} Ship {choice.ship}{', though its lead over ERM is within the noise' if unsure else ''}."
+
+
+def evidence(findings: Sequence[Finding]) -> str:
+    """What the environments stage's trials showed, over seeds and splits."""
+    tested = [finding for finding in findings if finding["tested"]]
+    if not tested:
+        return " ".join(dict.fromkeys(note for finding in findings for note in finding["notes"]))
+    columns, alike = findings[0]["columns"], next(filter(None, (each["resembles"] for each in findings)), None)
+    cue = (
+        some(columns)
+        if columns
+        else f"an inferred cue, much like the column {alike!r},"
+        if alike
+        else "an inferred cue"
+    )
+    gain = sum(max(trial["gain"] for trial in finding["trials"]) for finding in tested) / len(tested)
+    count = f"{sum(each['shortcut'] for each in findings)} of {counted(len(findings), 'run')}"
+    if found_shortcut(findings):
+        return (
+            f"Cutting the tie between the class and {cue} raised the balanced score by {100 * gain:.1f} points in "
+            f"cross-fitted trials on source data. The rise was clear in {count}."
+        )
+    return (
+        f"Cutting the tie between the class and {cue} raised the balanced score by at most {100 * gain:.1f} points "
+        f"on average, and looked like a shortcut in {count}. One that no source example contradicts would not show."
+    )
+
+
+def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding]) -> str:
+    """From the rows of groups.csv: ERM's if it ran, and else the causal model's."""
+    method = BASELINE if (groups["method"] == BASELINE).any() else "causal"
+    own, name = groups[groups["method"] == method], "ERM" if method == BASELINE else method
+
+    def table(part: str, by: str) -> pd.DataFrame:
+        rows = own[(own["part"] == part) & (own["by"] == by)]
+        return rows.groupby("group")[["accuracy", "n"]].mean().sort_values("accuracy", kind="stable")
+
+    worst = table("test", "group").reset_index().iloc[0]
+    text = f"On test data, {name}'s worst group is {worst['group']}: {worst['accuracy']:.1%} of {worst['n']:,.0f}."
+    cells = table("val", "environment")
+    if found_shortcut(findings) and not findings[0]["columns"] and {AGREES, CONTRADICTS} <= set(cells.index):
+        few, most = cells.loc[CONTRADICTS], cells.loc[AGREES]
+        return (
+            f"Examples that contradict the cue suffer: in validation, {name} gets {few['accuracy']:.1%} of those "
+            f"{few['n']:,.0f} right, and {most['accuracy']:.1%} of the rest. {text}"
+        )
+    return text
+
+
+def comparison(choice: Choice, seeds: int) -> list[str]:
+    """The lead on the score that decided, its cost, and what the test data says of it."""
+    if not (choice.score and choice.val_accuracy and choice.test_accuracy):
+        return [f"{choice.ship} has the best balanced score. Enable compare.{BASELINE} to learn whether it beats ERM."]
+    role = choice.best if choice.ship == choice.best else f"The best other method, {choice.best},"
+    sentences = [
+        f"{role} is {_against(choice.score)} on the balanced score of source validation data.",
+        f"In ordinary validation accuracy it is {_against(choice.val_accuracy)}.",
+        f"On test data, which played no part in the choice, its accuracy is {_against(choice.test_accuracy)}.",
+    ]
+    if seeds == 1:
+        sentences.append("With one seed, these intervals leave out the noise between runs.")
+    return sentences
+
+
+def _against(lead: Lead) -> str:
+    if lead.low == lead.high == 0:
+        return "the same as ERM"
+    noise = "outside" if lead.low > 0 or lead.high < 0 else "within"
+    return (
+        f"{abs(100 * lead.mean):.1f} points {'above' if lead.mean >= 0 else 'below'} ERM "
+        f"({100 * lead.low:+.1f} to {100 * lead.high:+.1f}, {noise} the noise)"
+    )
+
+
+def diagnoses(findings: Sequence[Finding], columns: Sequence[str]) -> list[str]:
+    """On the columns that methods take as their groups."""
+    advice = {
+        "too coarse": "are cut too coarse: most of the variance in a reference model's risk stays inside them",
+        "too fine, or no shift": "are cut too fine, or do not shift: a reference model's risk is the same in all",
+    }
+    rows = pd.DataFrame([row for finding in findings for row in finding["diagnosis"]], columns=["column", "grain"])
+    usual = rows[rows["column"].isin(columns)].groupby("column")["grain"].agg(lambda grains: grains.mode()[0])
+    return [f"The environments under {name!r} {advice[grain]}." for name, grain in usual.items() if grain in advice]
+
+
+def by_seed(results: pd.DataFrame) -> pd.DataFrame:
+    """A row for each method and seed: the mean over each split's test sets, then over splits."""
+    figures = results.select_dtypes("number").columns.drop("seed")
+    splits = results.groupby(["method", "seed", "holdout"], sort=False)[figures].mean()
+    return splits.groupby(["method", "seed"], sort=False).mean().reset_index()
+
+
+def spread(values: pd.Series) -> str:
+    """Percent, with the standard deviation where there is more than one seed."""
+    percent = 100 * values.dropna()
+    if percent.empty:
+        return "n/a"
+    return f"{percent.mean():.1f}" + (f" ± {percent.std():.1f}" if len(percent) > 1 else "")
+
+
+def results_table(results: pd.DataFrame, figures: dict[str, str]) -> pd.DataFrame:
+    """A row of text for each method, with the `figures` columns under their titles."""
+    table = by_seed(results).groupby("method", sort=False)[list(figures)].agg(spread).rename(columns=figures)
+    rules = results.groupby("method", sort=False)["selection"].agg(lambda rules: ", ".join(sorted(set(rules))))
+    return table.assign(Selection=rules).rename_axis("Method").reset_index()
