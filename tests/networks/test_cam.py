@@ -104,6 +104,18 @@ def test_a_trained_cnn_points_at_the_planted_mark():
     assert mean[2:12, 20:30].mean() > 2 * mean[20:30, 2:12].mean()
 
 
+@pytest.mark.parametrize("side", [14, 28, 33])
+def test_the_small_cnns_map_peaks_on_the_one_cell_that_it_reads(side):
+    model = model_of("cnn", (3, side, side))
+    last = model.trunk.convolutions[6]
+    cell = torch.zeros(-(-side // 4), -(-side // 4))
+    cell[1, 2] = 1
+    last.register_forward_pre_hook(lambda _module, inputs: inputs[0] * cell)
+    maps = grad_cam(model, None, pixels(1, side).expand(3, -1, -1, -1), torch.arange(3))
+    assert maps.shape == (3, side, side)
+    assert (maps.amax(0) == 1).nonzero().tolist() == [[4, 8]]
+
+
 def test_it_leaves_the_networks_alone_and_each_map_is_its_own_images(tmp_path):
     model, backbone = tiny(tmp_path, save_timm, "resnet")
     model.train()

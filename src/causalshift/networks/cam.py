@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from causalshift.networks.model import Model
 
 _BATCH = 8
+# The small CNN's first two blocks, and the pixels between the cells of the map that they make.
+_SMALL_LAYERS, _SMALL_STRIDE = 6, 4
 
 
 def grad_cam(model: "Model", backbone: Backbone | None, pixels: Tensor, classes: Tensor | None = None) -> Tensor:
@@ -26,6 +28,7 @@ def grad_cam(model: "Model", backbone: Backbone | None, pixels: Tensor, classes:
     A is a CNN's last feature map, or the patch tokens that enter a vision transformer's last attention.
     The small CNN flattens its map, so a channel means something else at each position and the mean gradient points
     nowhere. There the gradient is not averaged (HiResCAM); after a global pool the two forms are the same.
+    Its A is the second of its three maps: the last is 4 by 4 at 28 px, too coarse to tell strokes from background.
     A network with neither, the MLP, gets the saliency Σ_c |∂s/∂pixels_c|. No evidence for the class gives zeros.
     """
     maps = []
@@ -43,7 +46,10 @@ def _maps(model: "Model", backbone: Backbone | None, pixels: Tensor, classes: Te
         if backbone is not None:
             _watch(backbone.network, len(pixels), seen, hooks)
         elif isinstance(model.trunk, SmallCNN):
-            _watch(model.trunk.convolutions, len(pixels), seen, hooks)
+            _watch(model.trunk.convolutions[_SMALL_LAYERS - 1], len(pixels), seen, hooks)
+            for layer_after in model.trunk.convolutions[_SMALL_LAYERS:]:
+                if isinstance(layer_after, nn.GroupNorm):
+                    hooks.enter_context(layer_after.register_forward_hook(_fixed_statistics))
         logits = model(pixels if backbone is None else backbone(pixels))
     chosen = logits.argmax(1) if classes is None else torch.as_tensor(classes).to(logits.device, torch.long).clone()
     # Adding the same amount to every logit changes no prediction, so it must change no map.
@@ -59,8 +65,33 @@ def _maps(model: "Model", backbone: Backbone | None, pixels: Tensor, classes: Te
         activations, gradients = _as_grid(layer.detach(), side), _as_grid(torch.autograd.grad(score, layer)[0], side)
         weights = gradients if backbone is None else gradients.mean((2, 3), keepdim=True)
         heat = (weights * activations).sum(1, keepdim=True).relu()
-        heat = nn.functional.interpolate(heat, pixels.shape[2:], mode="bilinear")[:, 0]
+        if backbone is None:
+            heat = _on_centres(heat, _SMALL_STRIDE, pixels.shape[-1])[:, 0]
+        else:
+            heat = nn.functional.interpolate(heat, pixels.shape[2:], mode="bilinear")[:, 0]
     return heat / heat.amax((1, 2), keepdim=True).clamp_min(1e-30)
+
+
+def _fixed_statistics(norm: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+    """A GroupNorm's output, with the gradient it would have if its mean and variance were constants.
+
+    Through them, scaling A changes nothing, so Σ A ∂s/∂A is about zero and evidence in one place is cancelled by
+    noise everywhere else (Ali et al. 2022, arXiv 2202.07304, treat LayerNorm the same way).
+    """
+    groups = inputs[0].unflatten(1, (norm.num_groups, -1))
+    spread = (groups.detach().var((2, 3, 4), correction=0, keepdim=True) + norm.eps).sqrt()
+    linear = (groups / spread).flatten(1, 2) * norm.weight[:, None, None]
+    return output.detach() + (linear - linear.detach())
+
+
+def _on_centres(heat: Tensor, stride: int, side: int) -> Tensor:
+    """Enlarge [B, 1, h, h] with cell i on pixel i × stride, where padded convolutions centre it.
+
+    Plain resizing would move the map down and right by about half a cell, which is the width of a stroke.
+    """
+    span = (heat.shape[-1] - 1) * stride + 1
+    heat = nn.functional.interpolate(heat, (span, span), mode="bilinear", align_corners=True)
+    return nn.functional.pad(heat, (0, side - span, 0, side - span), mode="replicate")
 
 
 def _watch(network: nn.Module, batch: int, seen: dict[str, Tensor], hooks: ExitStack) -> None:

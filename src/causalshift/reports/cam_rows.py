@@ -86,7 +86,7 @@ def draw(examples: pd.DataFrame, images: np.ndarray, rows: list[Row]) -> Figure:
     count, labels, test_sets = len(images), examples["label"].tolist(), examples["test_set"].tolist()
     lines = -(-count // PER_LINE)
     columns, heights = -(-count // lines), ROW_STEP * np.arange(len(rows) + 1)
-    fig, grid = figure(1.05 * columns + 1.7, 1.05 * lines * (heights[-1] + 1.55), nrows=lines, squeeze=False)
+    fig, grid = figure(1.05 * columns + 1.4, 1.05 * lines * (heights[-1] + 1.55), nrows=lines, squeeze=False)
     for axes, start in zip(grid[:, 0], range(0, count, columns), strict=True):
         places = range(start, min(start + columns, count))
         tiles = [[enlarged(images[place]) for place in places]]

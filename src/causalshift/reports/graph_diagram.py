@@ -61,8 +61,8 @@ def draw(graph: nx.DiGraph) -> Figure:
     hubs = {LABEL: INK} | ({ENVIRONMENT: ENVIRONMENT_COLOUR} if ENVIRONMENT in graph else {})
     places |= {hub: (WIDTH / 3 * (index - (len(hubs) - 1) / 2), TOP) for index, hub in enumerate(hubs)}
 
-    bottom, top = -max(depths, default=0.1) - 0.15, TOP + 0.5
-    fig, axes = figure(WIDTH + 0.1, top - bottom + 0.75)
+    bottom, top = -max(depths, default=0.0) - 0.25, TOP + 0.35
+    fig, axes = figure(WIDTH + 0.1, top - bottom + 0.7)
     colours = {node: ROLES[graph.nodes[node]["role"]][0] for node in latents}
     spokes = [edge for edge in graph.edges if set(edge) & set(hubs) and set(edge) <= set(places)]
     for edge in spokes:
@@ -105,11 +105,9 @@ def _arrow(
     bend: float,
 ) -> None:
     strength, ends = graph.edges[edge]["weight"], list(edge)
-    if not bend:
-        # Spokes end above their latents. Aimed at the centre, a shallow one would run through the neighbours.
-        places = places | {
-            node: (places[node][0], NODE / 2 + 0.02) for node in ends if node not in (LABEL, ENVIRONMENT)
-        }
+    # Edges end just off the line. Aimed at the centre, a shallow one would run through the neighbours.
+    level = (NODE / 2 + 0.02) * (-1 if bend else 1)
+    places = places | {node: (places[node][0], level) for node in ends if node not in (LABEL, ENVIRONMENT)}
     nx.draw_networkx_edges(
         graph,
         places,
@@ -119,7 +117,7 @@ def _arrow(
         alpha=float(np.clip(0.45 + 0.3 * strength, 0, 0.8)),
         arrowsize=9,
         nodelist=ends,
-        node_size=[_area(HUB + 0.08 if node in (LABEL, ENVIRONMENT) else NODE if bend else 0) for node in ends],
+        node_size=[_area(HUB + 0.08 if node in (LABEL, ENVIRONMENT) else 0) for node in ends],
         connectionstyle=f"arc3,rad={bend}",
         ax=axes,
     )

@@ -19,6 +19,7 @@ from causalshift.reports.subjects import repeats_causal, sample, shown_fits
 from causalshift.training.inputs import Inputs
 
 FEWEST_POINTS = 4
+COLOURED_SHARE = 0.6
 # Past this many points, an SVG holds them as one image.
 MOST_VECTOR_POINTS = 2000
 OTHER = "#C5CCD3"
@@ -26,12 +27,25 @@ SOURCE_MARK, HELD_OUT_MARK = "o", "^"
 
 
 def chosen_points(split: Split, count: int) -> pd.DataFrame:
-    """Source validation rows and test rows, half each where there are enough. `held_out` tells them apart."""
+    """Source validation rows and test rows, half each where there are enough.
+
+    `held_out` tells them apart, and `coloured` marks the classes that get a colour.
+    """
     source, test = source_rows(layout.PREPARED, split), test_rows(layout.PREPARED, split)
     source = source[source["part"] == "val"]
-    test = sample(test, max(count // 2, count - len(source)))
-    both = [sample(source, count - len(test)).assign(held_out=False), test.assign(held_out=True)]
-    return pd.concat(both, ignore_index=True)[["key", "label", "domain", "held_out"]]
+    coloured = list(palette(pd.concat([source["label"], test["label"]]), set(source["label"]) & set(test["label"])))
+    test = _favouring(test, coloured, max(count // 2, count - len(source)))
+    both = [_favouring(source, coloured, count - len(test)).assign(held_out=False), test.assign(held_out=True)]
+    points = pd.concat(both, ignore_index=True)[["key", "label", "domain", "held_out"]]
+    return points.assign(coloured=points["label"].isin(coloured))
+
+
+def _favouring(rows: pd.DataFrame, classes: list[str], count: int) -> pd.DataFrame:
+    """A sample mostly of these classes: an even one of 345 classes would have no two points of a colour."""
+    rows = sample(rows, len(rows))
+    favoured = rows["label"].isin(classes)
+    first = favoured & (favoured.cumsum() <= COLOURED_SHARE * count)
+    return pd.concat([rows[first], rows[~first]]).head(count)
 
 
 def embed(features: np.ndarray) -> np.ndarray:
@@ -58,6 +72,8 @@ def add_panels(gallery: Gallery, params: Params, split: Split) -> None:
             continue
         model = load_model(fit.folder)
         places[fit.method] = embed((inputs.map(model.latents) * model.blanket).numpy())
+    if not points["coloured"].all():
+        gallery.note(f"Only the {len(COLOURS)} commonest classes have a colour, and the sample favours them.")
     held = int(points["held_out"].sum())
     caption = (
         f"t-SNE of the features that each model's head reads (seed {params.seeds[0]}), for {len(points) - held:,} "
@@ -67,9 +83,9 @@ def add_panels(gallery: Gallery, params: Params, split: Split) -> None:
     gallery.add(split, "tsne", draw(points, places), "Features by class and by domain", caption)
 
 
-def palette(values: pd.Series, first: pd.Series | None = None) -> dict[str, str]:
-    """A colour for each name. When there are more names than colours, those in `first` and then the commonest."""
-    counts, favoured = values.value_counts(), set(() if first is None else first)
+def palette(values: pd.Series, favoured: set[str]) -> dict[str, str]:
+    """A colour for each name. When there are more names than colours, the favoured and then the commonest."""
+    counts = values.value_counts()
     ranked = sorted(in_order(values), key=lambda name: (name not in favoured, -counts[name]))
     return dict(zip(in_order(ranked[: len(COLOURS)]), COLOURS, strict=False))
 
@@ -81,7 +97,7 @@ def draw(points: pd.DataFrame, places: dict[str, np.ndarray]) -> Figure:
         grid, ("label", "domain"), ("class", "domain"), ("classes", "domains"), strict=True
     ):
         values = points[column]
-        colours = palette(values, values[held] if column == "domain" else None)
+        colours = palette(values, set(values[held if column == "domain" else points["coloured"]]))
         for axes, (method, place) in zip(panels, places.items(), strict=True):
             _scatter(axes, place, np.array([colours.get(value, OTHER) for value in values]), held)
             axes.set_title(f"{text(method)}, by {title}")
