@@ -169,7 +169,7 @@ stages:
       - models/invariant
       - models/compare
       - models/ablation
-    params: [seeds, evaluate]
+    params: [seeds, data.source, data.generator, evaluate]
     outs:
       - reports/results.csv
       - reports/groups.csv

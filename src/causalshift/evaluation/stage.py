@@ -20,6 +20,7 @@ from causalshift.evaluation import wording
 from causalshift.evaluation.scoring import Scored, Scorer
 from causalshift.evaluation.verdict import BASELINE, Fits, choose
 from causalshift.files import atomic_file, atomic_folder, slug, write_json
+from causalshift.training.plan import inferred_in_use
 from causalshift.training.stored import StoredFit, StoredMethod, read_method, selection_name
 
 FORMAT = 1
@@ -74,11 +75,24 @@ def run(params: Params) -> None:
     write_csv(groups, layout.REPORTS / "groups.csv")
     write_json(layout.REPORTS / "verdict.json", verdict)
     details = [detail for fit in fits for detail in fit.details if fit.seed == params.seeds[0]]
-    about = {"format": FORMAT, "seeds": params.seeds, "groups": params.evaluate.groups, "notes": notes}
+    about = {"format": FORMAT, "notes": notes} | _about(params)
     write_json(layout.REPORTS / "evaluation.json", about | {"details": details})
     _write_for_dvc(results, pd.concat([fit.curve for fit in fits]), verdict["ship"])
     with atomic_file(layout.REPORTS / "summary.txt") as scratch:
         scratch.write_text(_summary(params, results, verdict, notes), encoding="utf-8", newline="\n")
+
+
+def _about(params: Params) -> dict[str, Any]:
+    """How the run was set up, without this machine's folders."""
+    data, backbone = params.data.generator_name or Path(params.data.source).name, params.backbone.name
+    backbone = Path(backbone).name if Path(backbone).is_absolute() else backbone
+    return {
+        "seeds": params.seeds,
+        "groups": params.evaluate.groups,
+        "chain": params.chain,
+        "inferred": inferred_in_use(params),
+        "setup": {"data": data, "backbone": backbone, "steps": params.train.steps},
+    }
 
 
 def _score(params: Params, split: Split, methods: Sequence[StoredMethod], out: Path) -> Fits:

@@ -30,6 +30,7 @@ from causalshift.objectives.irm import scale_gradients
 from causalshift.training import probes
 from causalshift.training.inputs import Source, group_names, load_source
 from causalshift.training.jobs import run_jobs
+from causalshift.training.plan import inferred_in_use
 from causalshift.training.state import seed_torch
 from causalshift.training.treatments import Cues, domain_codes
 from causalshift.training.work import cached, work_path
@@ -56,10 +57,9 @@ def run(params: Params) -> None:
                     shutil.copyfile(file, folder / f"seed-{seed}{file.suffix}")
             agreement = _agreement(params, folder)
             write_json(folder / "split.json", agreement)
-            used = {"inferred", *(name for each in params.compared.values() for name in each.train.get("groups", ()))}
-            for name, warning in agreement["warnings"].items():
-                if name in used:
-                    notice(f"The `{name}` split (held out: {split.name}) may mean nothing: {warning}.")
+            for name in inferred_in_use(params):
+                if warning := agreement["warnings"].get(name):
+                    notice(f"The `{name}` environments (held out: {split.name}) may mean nothing: {warning}.")
 
 
 def search(params: Params, source: Source, seed: int) -> tuple[pd.DataFrame, dict[str, Any]]:

@@ -7,7 +7,7 @@ from typing import Any
 from causalshift.config.base import Options, naming_keys
 from causalshift.config.causal import ModuleOptions
 from causalshift.config.params import CHAIN, Params
-from causalshift.config.training import MethodOptions, NetworkOptions, TrainOptions
+from causalshift.config.training import INFERRED, MethodOptions, NetworkOptions, TrainOptions
 from causalshift.errors import CausalShiftError
 from causalshift.objectives.registry import objective_options, objective_type
 
@@ -79,6 +79,14 @@ def method_plans(params: Params, name: str) -> list[tuple[dict[str, Any], Plan]]
         plan = _method_plan(params, name, method.model_copy(update=changed))
         plans.append(({".".join(axis): value for axis, value in tried.items()}, plan))
     return plans
+
+
+def inferred_in_use(params: Params) -> list[str]:
+    """The ways of inferring environments that an enabled entry takes its groups from."""
+    groups = {
+        name for entry in params.compared for _, plan in method_plans(params, entry) for name in plan.train.groups
+    }
+    return [name for name in INFERRED if name in groups]
 
 
 def _method_plan(params: Params, name: str, method: MethodOptions) -> Plan:

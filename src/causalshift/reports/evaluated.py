@@ -1,0 +1,28 @@
+"""What the evaluate stage wrote, read back for the charts and the page."""
+
+from typing import Any
+
+from causalshift import layout
+from causalshift.data.store import Split, read_splits
+from causalshift.data.tables import read_csv
+from causalshift.files import read_json
+
+FORMAT = 1
+RESULT_FIGURES = (
+    *("seed", "n", "step", "val_accuracy", "score", "train_worst_group", "accuracy", "low", "high"),
+    *("worst_group", "group_mean", "group_variance", "balanced_accuracy", "auroc", "ece"),
+)
+
+
+class Evaluated:
+    def __init__(self) -> None:
+        folder = layout.REPORTS
+        self.splits = read_splits(layout.PREPARED)
+        self.about, self.verdict = (read_json(folder / name, FORMAT) for name in ("evaluation.json", "verdict.json"))
+        self.seeds: list[int] = self.about["seeds"]
+        self.results = read_csv(folder / "results.csv", RESULT_FIGURES)
+        self.groups = read_csv(folder / "groups.csv", ("seed", "n", "correct", "accuracy", "low", "high"))
+        self.curves = read_csv(folder / "plots" / "curves.csv", ("seed", "step", "accuracy", "worst_group", "score"))
+
+    def verdict_of(self, split: Split) -> dict[str, Any]:
+        return next(each for each in self.verdict["splits"] if each["holdout"] == split.name)
