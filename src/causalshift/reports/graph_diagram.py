@@ -3,7 +3,6 @@
 from collections import Counter
 
 import networkx as nx
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -62,7 +61,7 @@ def draw(graph: nx.DiGraph) -> Figure:
     places |= {hub: (WIDTH / 3 * (index - (len(hubs) - 1) / 2), TOP) for index, hub in enumerate(hubs)}
 
     bottom, top = -max(depths, default=0.0) - 0.25, TOP + 0.35
-    fig, axes = figure(WIDTH + 0.1, top - bottom + 0.7)
+    fig, axes = figure(WIDTH + 0.1, top - bottom + 0.9)
     colours = {node: ROLES[graph.nodes[node]["role"]][0] for node in latents}
     spokes = [edge for edge in graph.edges if set(edge) & set(hubs) and set(edge) <= set(places)]
     for edge in spokes:
@@ -73,7 +72,8 @@ def draw(graph: nx.DiGraph) -> Figure:
         _arrow(axes, graph, places, edge, MUTED, 2 * depth / span)
     for node, colour in (colours | hubs).items():
         side = HUB if node in hubs else NODE
-        nx.draw_networkx_nodes(graph, places, [node], node_size=_area(side), node_color=colour, linewidths=0, ax=axes)
+        ring = ENVIRONMENT_COLOUR if graph.has_edge(ENVIRONMENT, node) else "none"
+        nx.draw_networkx_nodes(graph, places, [node], _area(side), colour, edgecolors=ring, linewidths=1.8, ax=axes)
         ink = INK if colour in (FAINT, ROLES["spouse"][0]) else "white"
         size = 10 if node in hubs else 7 if len(node) < 4 else 6
         name = "env." if node == ENVIRONMENT else node
@@ -93,7 +93,7 @@ def _area(inches: float) -> float:
 
 
 def _width(strength: float) -> float:
-    return 0.3 + 1.9 * min(strength, 1.5)
+    return 0.5 + 1.7 * min(strength, 1.5)
 
 
 def _arrow(
@@ -114,7 +114,7 @@ def _arrow(
         [edge],
         width=_width(strength),
         edge_color=colour,
-        alpha=float(np.clip(0.45 + 0.3 * strength, 0, 0.8)),
+        alpha=1.0 if ENVIRONMENT in edge else min(0.45 + 0.3 * strength, 0.8),
         arrowsize=9,
         nodelist=ends,
         node_size=[_area(HUB + 0.08 if node in (LABEL, ENVIRONMENT) else 0) for node in ends],

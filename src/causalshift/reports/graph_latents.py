@@ -67,8 +67,8 @@ def draw(fitted: FittedGraph, names: list[str], rows: pd.DataFrame, inputs: Inpu
     decoded, count = fitted.decoder.draws_pixels, lowest.shape[1]
     widths = [count, len(STEPS), count] if decoded else [count, count]
     tile, heights = 0.64 if decoded else 0.9, ROW_STEP * np.arange(len(names))
-    size = (tile * sum(widths) + 1.5, tile * ROW_STEP * len(names) + 0.4)
-    fig, panels = figure(*size, ncols=len(widths), width_ratios=widths)
+    size = (tile * sum(widths) + 1.7, tile * ROW_STEP * len(names) + 0.4)
+    fig, panels = figure(*size, ncols=len(widths), width_ratios=widths, gridspec_kw={"wspace": 0.05})
     for axes, ends, title in ((panels[0], lowest, "Lowest"), (panels[-1], highest, "Highest")):
         images = inputs.pixels.take(inputs.keys[ends.ravel()])
         show_tiles(axes, images.reshape(*ends.shape, *images.shape[1:]), ROW_STEP)

@@ -79,7 +79,7 @@ def add_recurrence(gallery: Gallery, split: Split, fits: list[FittedGraph], inpu
         f"correlation on validation examples, and a pair is the same latent from {SAME_LATENT} up. Found in all "
         f"{len(fits)} seeds: {tally[0]}, {tally[1]} and {tally[2]}; do not read meaning into the rest."
     )
-    fig, (left, right) = figure(11, 3.3, ncols=2, width_ratios=[3, 1])
+    fig, (left, right) = figure(11, 3.3, ncols=2, width_ratios=[2.7, 1])
     _draw_matches(left, first, matches)
     _draw_tally(right, found, len(others))
     gallery.add(split, "seeds", fig, "What recurs between seeds", caption)
@@ -110,7 +110,7 @@ def _draw_tally(axes: Axes, found: dict[str, np.ndarray], others: int) -> None:
         always, ever = int(np.sum(times == others)), int(np.sum(times > 0))
         for count, colour in ((len(times), FAINT), (ever, COLOURS[5]), (always, COLOURS[0])):
             axes.barh(row, count / max(len(times), 1), 0.32, color=colour)
-        sometimes = f", {ever - always} in some" if ever > always else ""
+        sometimes = f", {ever - always} more in some" if ever > always else ""
         words = f"{always} of {len(times)}{sometimes}" if len(times) else "none to match"
         axes.text(0, row - 0.22, f"{kind.capitalize()}: {words}", size=8, color=INK)
     axes.set(xlim=(0, 1), ylim=(len(found) - 0.5, -0.6), title="Found in every seed")

@@ -117,7 +117,8 @@ def _scatter(axes: Axes, place: np.ndarray, colours: np.ndarray, held: np.ndarra
         if rows.any():
             out = held[rows][0]
             axes.scatter(
-                *place[rows].T,
+                place[rows, 0],
+                place[rows, 1],
                 s=size,
                 c=colours[rows],
                 marker=HELD_OUT_MARK if out else SOURCE_MARK,
