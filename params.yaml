@@ -9,6 +9,7 @@ data:
   resize: stretch
   val_fraction: 0.15
   test_fraction: 0.15
+  split_rule: exact # exact shares of each class, or stable: new images leave the others where they are
   seed: 0
   skip_unreadable: false
   root: null

@@ -7,10 +7,12 @@ from pydantic import Field, field_validator, model_validator
 from causalshift.config.base import Names, Options
 
 Resize = Literal["stretch", "crop"]
+SplitRule = Literal["exact", "stable"]
 
 DIGITS = "digits"
 PACS = "pacs"
 EACH_DOMAIN = "all"
+IGNORED_LEVEL = "_"
 MAX_SIZE = 1024
 
 
@@ -32,6 +34,7 @@ class DataOptions(Options):
     resize: Resize = "stretch"
     val_fraction: float = Field(0.15, gt=0, lt=1)
     test_fraction: float = Field(0.15, gt=0, lt=1)
+    split_rule: SplitRule = "exact"
     seed: int = Field(0, ge=0)
     skip_unreadable: bool = False
     root: str | None = None
@@ -53,7 +56,8 @@ class DataOptions(Options):
     def _consistent(self) -> "DataOptions":
         if self.val_fraction + self.test_fraction >= 1:
             raise ValueError("val_fraction and test_fraction must leave something to train on")
-        if len(set(self.levels)) < len(self.levels):
+        named = [level.casefold() for level in self.levels if level != IGNORED_LEVEL]
+        if len(set(named)) < len(named):
             raise ValueError("levels names a level twice")
         if self.generator and self.source == PACS:
             raise ValueError("a generator draws on digits: set source to digits or to a local copy of MNIST")

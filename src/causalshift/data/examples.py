@@ -1,16 +1,27 @@
 """What every reader returns, and the limits that every reader keeps."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import pandas as pd
 
+from causalshift.data.names import fold
 from causalshift.errors import CausalShiftError
 
 MAX_ROWS = 2_000_000
 MAX_CLASSES = 10_000
 MAX_DOMAINS = 1_000
+
+
+@dataclass
+class Table:
+    """What a source says of its examples, as text under its own column names. The index says where: "line 7"."""
+
+    source: Path
+    cells: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -22,6 +33,7 @@ class Examples:
     images     starts a pass over the rows' images, each a path or the bytes of a file
     files      every file that is read
     layout     how the source was understood, in words
+    columns    what the source calls its columns
     """
 
     rows: pd.DataFrame
@@ -30,6 +42,7 @@ class Examples:
     files: list[Path]
     layout: str
     notes: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -38,7 +51,26 @@ class Examples:
     def of_files(cls, rows: pd.DataFrame, paths: list[Path], layout: str) -> "Examples":
         return cls(rows, [str(path) for path in paths], lambda: iter(paths), list(paths), layout)
 
+    def only(self, kept: Sequence[bool]) -> "Examples":
+        """The examples for which `kept` is true."""
+        return replace(
+            self,
+            rows=self.rows[list(kept)].reset_index(drop=True),
+            locations=list(compress(self.locations, kept)),
+            images=lambda: compress(self.images(), kept),
+            notes=list(self.notes),
+        )
+
 
 def refuse_many_rows(count: int, source: Path) -> None:
     if count > MAX_ROWS:
         raise CausalShiftError(f"{source} holds more than the limit of {MAX_ROWS:,} examples. Use a sample of it.")
+
+
+def refuse_many_names(rows: pd.DataFrame, source: Path) -> None:
+    for role, plural, most in (("label", "classes", MAX_CLASSES), ("domain", "domains", MAX_DOMAINS)):
+        if role in rows and (count := len(set(map(fold, rows[role].unique().tolist())))) > most:
+            raise CausalShiftError(
+                f"{source} has {count:,} {plural}, and the limit is {most:,}. If the wrong column or folder was read "
+                f"as the {role}, set data.columns.{role} or data.levels."
+            )

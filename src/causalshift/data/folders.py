@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from causalshift.data.examples import Examples, refuse_many_rows
-from causalshift.data.names import PARTS, counted, fold, some
-from causalshift.data.store import META
+from causalshift.config.data import IGNORED_LEVEL, DataOptions
+from causalshift.data.columns import MissingColumn, candidates, column_key, interpret
+from causalshift.data.examples import Examples, Table, refuse_many_rows
+from causalshift.data.names import PARTS, counted, encodable, fold, some
 from causalshift.errors import CausalShiftError
 
 # HEIC and DICOM cannot be decoded. They are listed so that they are reported, not passed over.
@@ -17,7 +18,6 @@ IMAGE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .bmp .gif .ppm .pgm .pbm .pnm .jp2 .avif .heic .heif .dcm".split()  # noqa: SIM905
 )
 LITTER = frozenset(("thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "$recycle.bin", "icon\r"))
-ROLES = ("domain", "label", "split", "together")
 MOST_STRAYS = 0.05
 
 Relative = tuple[str, ...]
@@ -53,20 +53,22 @@ def _walk(folder: Path, inside: Relative, above: frozenset[Path]) -> Iterator[Re
 def read_loose(folder: Path, files: list[Relative]) -> Examples:
     """Every image, whatever folder it is in, with no label."""
     images = [file for file in files if is_image(file[-1])]
-    rows = pd.DataFrame({"id": ["/".join(file) for file in images]}, dtype=object)
+    rows = pd.DataFrame({"id": [encodable("/".join(file)) for file in images]}, dtype=str)
     examples = Examples.of_files(rows, [folder.joinpath(*file) for file in images], "image files")
     if others := ["/".join(file) for file in files if not is_image(file[-1])]:
         examples.notes.append(f"Left out {counted(len(others), 'file')} not named as an image: {some(others, 3)}.")
     return examples
 
 
-def read_folders(folder: Path, files: list[Relative], levels: tuple[str, ...]) -> Examples:
-    """Images named by the folders above them. `levels` says what each level means; empty, it is worked out."""
+def read_folders(folder: Path, files: list[Relative], options: DataOptions) -> Examples:
+    """Images named by the folders above them. data.levels says what each level means; empty, it is worked out."""
     images = [file for file in files if is_image(file[-1])]
-    guessed = not levels
-    levels = levels or _guess_levels(folder, {file[:-1] for file in images})
-    if "label" not in levels:
-        raise CausalShiftError(f"data.levels must name one level as label; it has {some(levels)}.")
+    levels = options.levels or _guess_levels(folder, {file[:-1] for file in images})
+    if not {column_key(level) for level in levels} & set(candidates("label", options.columns)):
+        raise MissingColumn(
+            f"{folder} is read as folders with the levels {some(levels)}, and none of them is called "
+            f"{options.columns.label or 'label'!r}. Set data.levels, or leave data.columns.label empty."
+        )
     layout = "".join(f"<{'class' if level == 'label' else level}>/" for level in levels) + "<image>"
     strays = ["/".join(file) for file in images if len(file) <= len(levels)]
     if len(strays) == len(images) or sum("/" in stray for stray in strays) > max(3, MOST_STRAYS * len(images)):
@@ -74,22 +76,29 @@ def read_folders(folder: Path, files: list[Relative], levels: tuple[str, ...]) -
             f"{folder} was read as {layout}, but that leaves {counted(len(strays), 'image')} in no class folder: "
             f"{some(strays, 3)}. Move them, or say what each level means with data.levels, such as [label]."
         )
-    examples = read_loose(folder, [file for file in files if len(file) > len(levels)])
+    examples = read_loose(folder, [file for file in files if len(file) > len(levels) or not is_image(file[-1])])
     placed = [file for file in images if len(file) > len(levels)]
-    for depth, level in enumerate(levels):
-        if level != "_":
-            examples.rows[level if level in ROLES else META + level] = pd.Series(
-                [file[depth] for file in placed], dtype=object
-            )
-    examples.layout = f"folders, as {layout}"
+    cells = pd.DataFrame(level_columns(placed, levels), index=examples.rows["id"], dtype=str)
+    rows, _ = interpret(Table(folder, cells, examples.notes), options)
+    examples.rows = rows.reset_index(names="id")
+    examples.layout, examples.columns = f"folders, as {layout}", list(cells)
     if strays:
         examples.notes.append(f"Left out {counted(len(strays), 'image')} in no class folder: {some(strays, 3)}.")
-    if guessed and (deeper := ["/".join(file) for file in placed if len(file) > len(levels) + 1]):
+    if not options.levels and (deeper := ["/".join(file) for file in placed if len(file) > len(levels) + 1]):
         examples.notes.append(
             f"The folders were read as {layout}, with {counted(len(deeper), 'image')} further down counted in the "
             f"class above ({some(deeper, 1)}). Set data.levels if they mean something else."
         )
     return examples
+
+
+def level_columns(files: list[Relative], levels: tuple[str, ...]) -> dict[str, list[str]]:
+    """A column for each named level, of the folder that each file has there."""
+    return {
+        level: [encodable(file[depth]) for file in files]
+        for depth, level in enumerate(levels)
+        if level != IGNORED_LEVEL
+    }
 
 
 def _guess_levels(folder: Path, holders: set[Relative]) -> tuple[str, ...]:
@@ -103,11 +112,11 @@ def _guess_levels(folder: Path, holders: set[Relative]) -> tuple[str, ...]:
     depth = max(depths, key=lambda each: (depths[each], -each))
     deep = [holder for holder in holders if len(holder) >= depth]
     names = [{fold(holder[level]) for holder in deep} for level in range(depth)]
-    levels = ["_"] * depth
+    levels = [IGNORED_LEVEL] * depth
     parts = [level for level in range(depth) if names[level] <= PARTS.keys()]
     if parts:
         levels[parts[0]] = "split"
-    free = [level for level in range(depth) if levels[level] == "_"]
+    free = [level for level in range(depth) if levels[level] == IGNORED_LEVEL]
     if not free:
         raise CausalShiftError(
             f"The folders in {folder} name parts ({some(sorted(names[0]))}) and hold no class folders. Add those, or "
@@ -121,6 +130,6 @@ def _guess_levels(folder: Path, holders: set[Relative]) -> tuple[str, ...]:
         free.pop()
     for level, role in zip(free, ("domain", "label") if len(free) > 1 else ("label",), strict=False):
         levels[level] = role
-    while levels[-1] == "_":
+    while levels[-1] == IGNORED_LEVEL:
         levels.pop()
     return tuple(levels)

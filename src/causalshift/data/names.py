@@ -12,13 +12,18 @@ PARTS = {
     **dict.fromkeys(("val", "valid", "validation", "dev", "crossval"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+MOST_MERGED = 20
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad"))
 
 
+def encodable(text: str) -> str:
+    """The text with the bytes that a file name could not decode spelt out, so that it can be stored."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
 def tidy(text: str) -> str:
-    """Composed accents, single spaces, and nothing invisible. Bytes that a file name could not decode are spelt out."""
-    text = text.encode("utf-8", "backslashreplace").decode().translate(_INVISIBLE)
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """Composed accents, single spaces, and nothing invisible."""
+    return " ".join(unicodedata.normalize("NFC", encodable(text).translate(_INVISIBLE)).split())
 
 
 def fold(text: str) -> str:
@@ -34,6 +39,16 @@ def usual_spellings(values: pd.Series) -> dict[str, str]:
 
 def respell(values: pd.Series, spellings: dict[str, str]) -> pd.Series:
     return values.map({value: spellings[fold(value)] for value in values.unique().tolist()}).astype(str)
+
+
+def merged_spellings(values: pd.Series, what: str) -> list[str]:
+    """A note on the names that are spelt in several ways, if any are."""
+    spellings: dict[str, list[str]] = {}
+    for value in sorted(values.unique().tolist()):
+        spellings.setdefault(fold(value), []).append(value)
+    merged = [" = ".join(map(repr, each)) for each in spellings.values() if len(each) > 1]
+    more = f"; and {len(merged) - MOST_MERGED:,} more" if len(merged) > MOST_MERGED else ""
+    return [f"Spellings that were read as one {what}: {'; '.join(merged[:MOST_MERGED])}{more}."] if merged else []
 
 
 def in_order(names: Iterable[str]) -> list[str]:

@@ -1,7 +1,5 @@
 """Divide rows into train, validation and test. Nothing on the source side depends on a held-out label."""
 
-import hashlib
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causalshift.config.data import EACH_DOMAIN, DataOptions
+from causalshift.data.carving import by_draw, by_quota, units_of
 from causalshift.data.names import counted, fold, in_order, respell, some, usual_spellings
 from causalshift.data.store import META, Split
 from causalshift.errors import CausalShiftError, suggest
@@ -75,7 +74,7 @@ def _divide(rows: pd.DataFrame, holdout: tuple[str, ...], options: DataOptions) 
         raise CausalShiftError(f"{where}no example is marked for training. Check the split column or folders.")
     source, test = _respelt(source, test)
 
-    units = _units(source)
+    units = units_of(source, options.split_rule)
     straddling = (source["part"] == "train") & units.isin(units[source["part"] == "val"])
     if straddling.any():
         notes.append(
@@ -83,10 +82,19 @@ def _divide(rows: pd.DataFrame, holdout: tuple[str, ...], options: DataOptions) 
             f"examples ({some(source['id'][straddling], 3)})."
         )
         source = source[~straddling]
+    provisional: set[str] = set()
+
+    def carve(pool: pd.DataFrame, share: float, part: str, keep: int) -> np.ndarray:
+        if options.split_rule == "exact":
+            return by_quota(pool, units, share, f"{options.seed} {part}", keep)
+        chosen, against_draw = by_draw(pool, units, share, f"{options.seed} {part}", keep)
+        provisional.update(pool["id"][against_draw])
+        return chosen
+
     share = options.val_fraction
     if test.empty:
         pool = source[source["part"] == "train"]
-        test = pool[_carve(pool, units, options.test_fraction, f"{options.seed} test", keep=2)]
+        test = pool[carve(pool, options.test_fraction, "test", keep=2)]
         source = source.drop(test.index)
         share /= 1 - options.test_fraction
         notes.append(
@@ -94,8 +102,11 @@ def _divide(rows: pd.DataFrame, holdout: tuple[str, ...], options: DataOptions) 
             "the same data are the test set. It shows accuracy on data like this, not on an unseen domain."
         )
     if not (source["part"] == "val").any():
-        source = source.assign(
-            part=np.where(_carve(source, units, share, f"{options.seed} val", keep=1), "val", "train")
+        source = source.assign(part=np.where(carve(source, share, "val", keep=1), "val", "train"))
+    if provisional:
+        notes.append(
+            f"{where}small classes or domains would miss a part, so the stable rule makes an exception of "
+            f"{counted(len(provisional), 'example')} ({some(sorted(provisional), 3)}). Adding images may move those."
         )
 
     classes = in_order(source["label"].unique())
@@ -107,6 +118,11 @@ def _divide(rows: pd.DataFrame, holdout: tuple[str, ...], options: DataOptions) 
         raise CausalShiftError(
             f"{where}there are too few examples to set some aside for {'testing' if test.empty else 'validation'}. "
             "A class needs three different images, or three values of data.columns.together if that is set."
+        )
+    if unseen := in_order(set(test["label"].unique()) - set(trained)):
+        notes.append(
+            f"{where}the test set has {counted(len(unseen), 'class')} that training lacks: {some(unseen)}. "
+            f"That makes {counted(test['label'].isin(unseen).sum(), 'test example')} wrong for every model."
         )
     shared = ["id", "key", "label", "domain"]
     meta = [stored for stored in rows if stored.startswith(META)]
@@ -126,52 +142,3 @@ def _respelt(source: pd.DataFrame, test: pd.DataFrame) -> tuple[pd.DataFrame, pd
             spellings = usual_spellings(test[name]) | usual_spellings(source[name])
             source[name], test[name] = respell(source[name], spellings), respell(test[name], spellings)
     return source, test
-
-
-def _units(rows: pd.DataFrame) -> pd.Series:
-    """For each row, the lowest key among the rows tied to it by identical pixels or a `together` value."""
-    if "together" not in rows:
-        return rows["key"]
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    images, keys = pd.factorize(rows["key"])
-    values, names = pd.factorize(rows["together"])
-    tied = (rows["together"] != "").to_numpy()
-    edges = (np.ones(tied.sum()), (images[tied], len(keys) + values[tied]))
-    _, components = connected_components(coo_array(edges, shape=(len(keys) + len(names),) * 2), directed=False)
-    return rows["key"].groupby(components[images]).transform("first")  # rows are sorted by key
-
-
-def _carve(rows: pd.DataFrame, units: pd.Series, share: float, salt: str, keep: int) -> np.ndarray:
-    """Choose whole units that hold about `share` of each (domain, class), and one at least where that leaves `keep`.
-
-    Units are taken in the order of a salted hash of their pixels. A unit of several classes counts under its rarest.
-    """
-    unit_of = units[rows.index].tolist()
-    labels, domains = rows["label"].tolist(), rows["domain"].tolist()
-    members: dict[str, list[int]] = defaultdict(list)
-    for row, unit in enumerate(unit_of):
-        members[unit].append(row)
-    units_left = Counter(label for label, _ in set(zip(labels, unit_of, strict=True)))
-    strata: dict[tuple[str, str | None], list[str]] = defaultdict(list)
-    for unit, inside in members.items():
-        strata[min((units_left[labels[row]], labels[row], domains[row]) for row in inside)[1:]].append(unit)
-    # Strata too small to give a unit may still give one between them.
-    for label, domain in [stratum for stratum, found in strata.items() if len(found) <= keep]:
-        strata[label, None] += strata.pop((label, domain))
-
-    chosen = np.zeros(len(rows), bool)
-    for stratum in sorted(strata, key=str):
-        found = sorted(strata[stratum], key=lambda unit: hashlib.sha256(f"{salt} {unit}".encode()).digest())
-        quota, taken, spare = share * sum(len(members[unit]) for unit in found), 0, len(found) - keep
-        for unit in found:
-            inside = members[unit]
-            if spare <= 0 or (taken and taken + len(inside) / 2 > quota):
-                break
-            classes = {labels[row] for row in inside}
-            if all(units_left[label] > 1 for label in classes):
-                units_left.subtract(classes)
-                chosen[inside] = True
-                taken, spare = taken + len(inside), spare - 1
-    return chosen
