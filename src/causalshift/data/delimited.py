@@ -46,14 +46,14 @@ def find_heading(text: str, columns: Columns) -> Heading:
     known = {key for role in USUAL for key in candidates(role, columns)}
     best, heading = (0, 0), Heading(0, ",", 0)
     for number, line in enumerate(islice(io.StringIO(text, newline=""), HEADER_WITHIN)):
-        if line.lower().lstrip('"').startswith("sep="):
+        # A line that names an image is data, even if its class is called "image".
+        if line.lower().lstrip('"').startswith("sep=") or _names_an_image(line):
             continue
         for separator in SEPARATORS:
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
             keys = [key for cell in cells if (key := column_key(cell))]
             score = (len(known.intersection(keys)), len(keys))
-            # A row that names an image is data, even if its class is called "image".
-            if score > best and not any(map(is_image, keys)):
+            if score > best:
                 best, heading = score, Heading(number, separator, score[0])
     return heading
 
@@ -66,8 +66,7 @@ def read_delimited(path: Path, text: str, heading: Heading) -> Table:
     header = [tidy(name) for name in names]
     if not header:
         raise CausalShiftError(f"{path} is empty.")
-    above = "".join(islice(io.StringIO(text, newline=""), heading.line))
-    if any(map(is_image, header)) or (not heading.known and any(map(is_image, re.split(r"[,;|\s\"]", above)))):
+    if not heading.known and _names_an_image("".join(islice(io.StringIO(text, newline=""), heading.line + 1))):
         raise CausalShiftError(f"{path} has no header. Add a first line that names the columns, such as path,label.")
     while not header[-1] and len(header) > 1:
         header.pop()
@@ -89,6 +88,10 @@ def read_delimited(path: Path, text: str, heading: Heading) -> Table:
             "The cells that are missing were taken to be the last ones, and empty."
         )
     return _one_column_a_name(table)
+
+
+def _names_an_image(text: str) -> bool:
+    return any(map(is_image, re.split(rf'[{SEPARATORS}\s"]', text)))
 
 
 def _records(path: Path, text: str, heading: Heading) -> Iterator[tuple[int, list[str]]]:
