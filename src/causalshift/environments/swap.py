@@ -1,9 +1,9 @@
 """The counterfactual swap: the same example as it would look under another cue.
 
-    x = M[c] (A[y] + B[c] + e)        x' = M[c'] (M[c]⁻¹ x - B[c] + B[c'])
+    x = G[c] (A[y] + B[c] + e)        x' = G[c'] (G[c]⁻¹ x - B[c] + B[c'])
 
-B is the cue's additive effect. M is a 3 × 3 map of colours for a cue that tints the content and not only what lies
-around it; on a backbone's features there is none.
+B is what the cue adds. G is what it does to the content itself: a 3 × 3 map of colours, and a move by whole pixels.
+On a backbone's features there is no G. Here a cue is a pair of domain and cue, numbered domain × C + cue.
 """
 
 from dataclasses import dataclass
@@ -20,19 +20,24 @@ MOST_VALUES = 2**25
 
 @dataclass(frozen=True)
 class Swap:
-    """`shifts` is B [D, C, *shape], and `tints` and `untints` are M and its inverse [D, C, 3, 3]."""
+    """`shifts` is B [D C, *shape]. G is `tints` [D C, 3, 3] and `moves` [D C, 2], down and across."""
 
     shifts: Tensor
     tints: Tensor | None = None
-    untints: Tensor | None = None
+    moves: Tensor | None = None
 
-    def __call__(self, inputs: Tensor, domains: Tensor, cues: Tensor, new_cues: Tensor) -> Tensor:
-        domains = domains.clamp(max=len(self.shifts) - 1)
-        change = (self.shifts[domains, new_cues] - self.shifts[domains, cues]).to(inputs.device)
-        if self.tints is None or self.untints is None:
-            return inputs + change
-        plain = _recolour(self.untints[domains, cues], inputs)
-        return _recolour(self.tints[domains, new_cues], plain + change).clamp(0, 1)
+    def __call__(self, inputs: Tensor, cues: Tensor, new_cues: Tensor) -> Tensor:
+        cues, new_cues = cues % len(self.shifts), new_cues % len(self.shifts)
+        swapped = self.plain(inputs, cues) + (self.shifts[new_cues] - self.shifts[cues]).to(inputs.device)
+        if self.moves is not None:
+            swapped = move(swapped, self.moves[new_cues])
+        return swapped if self.tints is None else _recolour(self.tints[new_cues], swapped).clamp(0, 1)
+
+    def plain(self, inputs: Tensor, cues: Tensor) -> Tensor:
+        """G⁻¹ x."""
+        if self.tints is not None:
+            inputs = _recolour(torch.linalg.inv(self.tints[cues]), inputs)
+        return inputs if self.moves is None else move(inputs, -self.moves[cues])
 
 
 def fit_swap(
@@ -41,15 +46,28 @@ def fit_swap(
     """From pixels [n, 3, H, W] or features [n, d] and codes [n]; `sizes` counts classes, cues and domains."""
     if sizes[1] * sizes[2] * inputs[0].numel() > MOST_VALUES:
         domains, sizes = np.zeros_like(domains), (*sizes[:2], 1)
-    tints = untints = None
-    if inputs.ndim == 4:
-        of_class, of_cue = additive_effects(contrast_axes(inputs).numpy(), labels, cues, domains, sizes)
-        axes = of_class[labels].mean(0) + of_cue
-        tints = colour_maps(torch.from_numpy(axes[domains, cues].mean(0)), torch.from_numpy(axes))
-        untints = torch.linalg.inv(tints)
-        inputs = _recolour(untints[domains, cues], inputs)
-    shifts = additive_effects(inputs.flatten(1).numpy(), labels, cues, domains, sizes)[1]
-    return Swap(torch.from_numpy(shifts).unflatten(2, inputs.shape[1:]), tints, untints)
+    pairs = torch.from_numpy(domains * sizes[1] + cues)
+
+    def effects(values: Tensor) -> tuple[Tensor, Tensor]:
+        of_class, of_cue = additive_effects(values.flatten(1).numpy(), labels, cues, domains, sizes)
+        return torch.from_numpy(of_class)[labels], torch.from_numpy(of_cue).flatten(0, 1)
+
+    def fitted(tints: Tensor | None = None, moves: Tensor | None = None) -> tuple[float, Swap]:
+        plain = Swap(torch.empty(0), tints, moves).plain(inputs, pairs)
+        of_class, shifts = effects(plain)
+        left_over = float(of_class.add_(shifts[pairs]).sub_(plain.flatten(1)).square_().mean())
+        return left_over, Swap(shifts.unflatten(1, inputs.shape[1:]), tints, moves)
+
+    if inputs.ndim != 4:
+        return fitted()[1]
+    of_class, of_cue = effects(contrast_axes(inputs))
+    axes = of_class.mean(0) + of_cue
+    tints = colour_maps(axes[pairs].mean(0), axes)
+    places = effects(centres(inputs))[1]
+    moves = (places - places[pairs].mean(0)).round().long()
+    # A mark in a corner shifts an image's centre and moves nothing, so moves are kept only if they explain more.
+    options = [fitted(tints), *([fitted(tints, moves)] if moves.any() else [])]
+    return min(options, key=lambda option: option[0])[1]
 
 
 def contrast_axes(pixels: Tensor) -> Tensor:
@@ -60,13 +78,30 @@ def contrast_axes(pixels: Tensor) -> Tensor:
 
 
 def colour_maps(usual: Tensor, axes: Tensor) -> Tensor:
-    """M [..., 3, 3] takes the `usual` axis [3] to each of `axes` [..., 3], and leaves what is orthogonal to it.
+    """Maps [..., 3, 3] that take the `usual` axis [3] to each of `axes` [..., 3], and leave what is orthogonal to it.
 
-    Where that would flatten or reverse the contrast, and so could not be undone, M is the identity.
+    Where that would flatten or reverse the contrast, and so could not be undone, the map is the identity.
     """
     size = usual.square().sum() + 1e-8
     sound = (axes @ usual / size > 0.1)[..., None]
     return torch.eye(3) + ((axes - usual) * sound)[..., None] * usual / size
+
+
+def centres(pixels: Tensor) -> Tensor:
+    """[n, 2]: the centre of each image's squared departure from its median brightness, down and across."""
+    brightness = pixels.mean(1)
+    mass = (brightness - brightness.flatten(1).median(1).values[:, None, None]).square() + 1e-12
+    along = [mass.sum(axis) @ torch.arange(mass.shape[3 - axis]).float() for axis in (2, 1)]
+    return torch.stack(along, 1) / mass.sum((1, 2))[:, None]
+
+
+def move(pixels: Tensor, moves: Tensor) -> Tensor:
+    """Move each image by whole pixels [n, 2], repeating its edge."""
+    for axis, steps in zip((2, 3), moves.to(pixels.device).T, strict=True):
+        side = pixels.shape[axis]
+        places = (torch.arange(side, device=pixels.device) - steps[:, None]).clamp(0, side - 1)
+        pixels = pixels.gather(axis, (places[:, None, :, None] if axis == 2 else places[:, None, None]).expand_as(pixels))
+    return pixels
 
 
 def _recolour(maps: Tensor, pixels: Tensor) -> Tensor:

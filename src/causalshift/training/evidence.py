@@ -35,12 +35,13 @@ def describe_cut(source: Source, cues: Cues, cut: Cut, folder: Path) -> dict[str
     swap = source_swap(source, cues)
     rows = np.sort(_sample(source, cues, min(SAMPLE, MOST_VALUES // int(np.prod(source.inputs.shape)))))
     inputs, keys = source.inputs[torch.from_numpy(rows)], source.inputs.keys[rows]
-    described: dict[str, Any] = {"directions": _directions(swap, inputs.flatten(1), keys)}
+    described: dict[str, Any] = {"directions": _directions(swap, cues.kinds, inputs.flatten(1), keys)}
     if cut.swap:
         shown = np.random.default_rng(0).permutation(len(rows))[:SHOWN]
         old = torch.from_numpy(cues.codes[rows][shown])
         new = (old + 1 + torch.arange(len(shown)) % (cues.kinds - 1)) % cues.kinds
-        after = swap(inputs[shown], torch.from_numpy(domain_codes(source)[rows][shown]), old, new)
+        home = cues.kinds * torch.from_numpy(domain_codes(source)[rows][shown])
+        after = swap(inputs[shown], home + old, home + new)
         described["before"] = keys[shown].tolist()
         if after.ndim == 4:
             pixels = (255 * after).round().byte().permute(0, 2, 3, 1)
@@ -52,10 +53,11 @@ def describe_cut(source: Source, cues: Cues, cut: Cut, folder: Path) -> dict[str
     return described
 
 
-def _directions(swap: Swap, inputs: Tensor, keys: np.ndarray) -> list[dict[str, Any]]:
+def _directions(swap: Swap, kinds: int, inputs: Tensor, keys: np.ndarray) -> list[dict[str, Any]]:
     """The principal axes of the cues' effects, each with its share of them and the examples at its two ends."""
-    effects = swap.shifts.flatten(2).mean(0)
-    _, sizes, axes = torch.linalg.svd(effects - effects.mean(0), full_matrices=False)
+    by_domain = swap.shifts.flatten(1).unflatten(0, (-1, kinds))
+    effects = (by_domain - by_domain.mean(1, keepdim=True)).flatten(0, 1)
+    _, sizes, axes = torch.linalg.svd(effects[:: 1 + len(effects) // 512], full_matrices=False)
     shares = (sizes.square() / (sizes.square().sum() + 1e-12)).tolist()
     found = []
     for share, axis in zip(shares[:MOST_DIRECTIONS], axes, strict=False):

@@ -45,15 +45,12 @@ def treatment(source: Source, cues: Cues, cut: Cut) -> Treatment | None:
     tie = log_class_given_cue(labels[train], cues.codes[train], sizes, cues.inferred)
     offsets = torch.from_numpy(tie * cut.strength / 2).float()[cues.codes]
     sampling = (-offsets[torch.arange(len(labels)), source.labels]).exp()
-    codes, domains = torch.tensor(cues.codes), torch.tensor(domain_codes(source))
-    members, first, counts = _by_domain(domains, source.train)
+    pairs = torch.from_numpy(domain_codes(source) * cues.kinds + cues.codes)
     swap = cache(lambda: source_swap(source, cues))
 
     def edit(inputs: Tensor, rows: Tensor) -> Tensor:
-        # The new cue is that of another training row of the same domain.
-        home = domains[rows]
-        others = members[first[home] + (torch.rand(len(rows)) * counts[home]).long()]
-        return swap()(inputs, home, codes[rows], codes[others])
+        others = source.train[torch.randint(len(train), rows.shape)]
+        return swap()(inputs, pairs[rows], pairs[others])
 
     content = hashlib.sha256(cues.codes.astype("<i8").tobytes()).hexdigest()
     key = digest(code_fingerprint(__name__), content, cues.inferred, cut.swap, cut.strength)
@@ -67,8 +64,3 @@ def source_swap(source: Source, cues: Cues) -> Swap:
     rows = rows[np.argsort(place_in_cell, kind="stable")[: MOST_VALUES // int(np.prod(source.inputs.shape))]]
     sizes = len(source.split.classes), cues.kinds, int(domains.max()) + 1
     return fit_swap(source.inputs[torch.from_numpy(rows)], labels[rows], cues.codes[rows], domains[rows], sizes)
-
-
-def _by_domain(domains: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    counts = domains[rows].bincount()
-    return rows[domains[rows].argsort(stable=True)], counts.cumsum(0) - counts, counts
