@@ -9,7 +9,7 @@ from causalshift.config.shortcuts import InvariantOptions
 from causalshift.environments.score import balanced_weights, weighted_gain
 
 # Any cut trades some easy examples for hard ones. One that removes a shortcut gains this much and this surely.
-LEAST_GAIN, LEAST_ERRORS = 0.03, 3.0
+LEAST_GAIN, LEAST_ERRORS = 0.02, 2.0
 
 
 @dataclass(frozen=True)

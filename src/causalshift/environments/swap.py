@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from causalshift.environments.additive import additive_effects
+from causalshift.environments.additive import additive_effects, indicator
 
 # Past this many stored values, all domains share one B.
 MOST_VALUES = 2**25
@@ -52,22 +52,27 @@ def fit_swap(
         of_class, of_cue = additive_effects(values.flatten(1).numpy(), labels, cues, domains, sizes)
         return torch.from_numpy(of_class)[labels], torch.from_numpy(of_cue).flatten(0, 1)
 
-    def fitted(tints: Tensor | None = None, moves: Tensor | None = None) -> tuple[float, Swap]:
-        plain = Swap(torch.empty(0), tints, moves).plain(inputs, pairs)
-        of_class, shifts = effects(plain)
-        left_over = float(of_class.add_(shifts[pairs]).sub_(plain.flatten(1)).square_().mean())
-        return left_over, Swap(shifts.unflatten(1, inputs.shape[1:]), tints, moves)
+    def plain(tints: Tensor | None, moves: Tensor | None) -> Tensor:
+        return Swap(torch.empty(0), tints, moves).plain(inputs, pairs)
 
-    if inputs.ndim != 4:
-        return fitted()[1]
-    of_class, of_cue = effects(contrast_axes(inputs))
-    axes = of_class.mean(0) + of_cue
-    tints = colour_maps(axes[pairs].mean(0), axes)
-    places = effects(centres(inputs))[1]
-    moves = (places - places[pairs].mean(0)).round().long()
-    # A mark in a corner shifts an image's centre and moves nothing, so moves are kept only if they explain more.
-    options = [fitted(tints), *([fitted(tints, moves)] if moves.any() else [])]
-    return min(options, key=lambda option: option[0])[1]
+    tints = moves = None
+    if inputs.ndim == 4:
+        of_class, of_cue = effects(contrast_axes(inputs))
+        axes = of_class.mean(0) + of_cue
+        tints = colour_maps(axes[pairs].mean(0), axes)
+        places = effects(centres(inputs))[1]
+        moves = (places - places[pairs].mean(0)).round().long()
+        # A mark in a corner shifts an image's centre and moves nothing. A true move, undone, tightens the classes.
+        tighter = _spread(plain(tints, None), labels) - _spread(plain(tints, moves), labels)
+        kept = torch.from_numpy(np.bincount(domains, tighter, sizes[2]) > 0).repeat_interleave(sizes[1])
+        moves = moves * kept[:, None] if kept.any() else None
+    return Swap(effects(plain(tints, moves))[1].unflatten(1, inputs.shape[1:]), tints, moves)
+
+
+def _spread(pixels: Tensor, labels: np.ndarray) -> np.ndarray:
+    """Each image's squared distance in brightness from its class's mean."""
+    values, members = pixels.mean(1).flatten(1).numpy(), indicator(labels, int(labels.max()) + 1)
+    return np.square(values - (members.T @ values)[labels] / np.bincount(labels)[labels, None]).sum(1)
 
 
 def contrast_axes(pixels: Tensor) -> Tensor:
@@ -100,7 +105,9 @@ def move(pixels: Tensor, moves: Tensor) -> Tensor:
     for axis, steps in zip((2, 3), moves.to(pixels.device).T, strict=True):
         side = pixels.shape[axis]
         places = (torch.arange(side, device=pixels.device) - steps[:, None]).clamp(0, side - 1)
-        pixels = pixels.gather(axis, (places[:, None, :, None] if axis == 2 else places[:, None, None]).expand_as(pixels))
+        pixels = pixels.gather(
+            axis, (places[:, None, :, None] if axis == 2 else places[:, None, None]).expand_as(pixels)
+        )
     return pixels
 
 
