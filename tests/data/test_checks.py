@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from data.samples import AWKWARD, OUT, checked, contents, images, options, png, prepared, tree, write
 from scipy.stats import chi2_contingency
 
@@ -82,6 +83,18 @@ def test_duplicates_are_reported(reported):
     write("data/c/cat/copy.png", png("data/a/cat/0.png"))
     write("data/b/dog/copy.png", png("data/b/cat/1.png"))
     reported("held out: 1 image ('a/cat/0.png' = 'c/cat/copy.png')", "different labels: 1 image", holdout="c")
+
+
+def test_classes_that_are_one_number_are_kept_apart_and_reported(reported):
+    tree(classes=("1", "1.0", "2"))
+    assert reported("the same number: '1', '1.0'.")["classes"] == ["1", "1.0", "2"]
+    assert prepared(names={"label": {1: "cat"}})["classes"] == ["2", "cat"]
+
+
+def test_a_12_bit_scan_in_a_16_bit_file_is_reported(reported):
+    tree()
+    Image.fromarray(np.full((8, 8), 4095, np.uint16)).save("data/a/cat/scan.png")
+    reported("Nearly black", "'a/cat/scan.png'")
 
 
 def test_one_training_domain_points_to_inferred_environments(reported):

@@ -68,8 +68,7 @@ def interpret(table: Table, options: DataOptions, image: str | None = None) -> t
         renamed = {fold(old): new for old, new in mapping.items()}
         for target, name in stored.items():
             if column_key(key) in (column_key(name), target):
-                values = rows[target].unique().tolist()
-                rows[target] = rows[target].map({value: renamed.get(fold(value), value) for value in values})
+                rows[target] = _renamed(rows[target], renamed)
     for role in ("label", "domain", "split"):
         if role in rows:
             blank = [value for value in rows[role].unique().tolist() if not fold(value)]
@@ -90,9 +89,18 @@ def refuse_rows(table: Table, faulty: pd.Series, fault: str) -> None:
         )
 
 
+def _code(value: str) -> str:
+    """A code as it was before a program took it for a number and saved 1 as 1.0."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", fold(value))
+
+
+def _renamed(values: pd.Series, names: dict[str, str]) -> pd.Series:
+    return values.map({old: names.get(fold(old), names.get(_code(old), old)) for old in values.unique().tolist()})
+
+
 def _parts(values: pd.Series, table: Table) -> pd.Series:
     known = PARTS | NUMBERED_PARTS
-    folded = {value: fold(value).removesuffix(".0") for value in values.unique().tolist()}
+    folded = {value: _code(value) for value in values.unique().tolist()}
     if unknown := [value for value, name in folded.items() if name not in known]:
         first = values.index[values.isin(unknown)][0]
         raise CausalShiftError(

@@ -26,7 +26,7 @@ def findings(rows: pd.DataFrame, holdouts: list[tuple[str, ...]]) -> list[str]:
     training = rows[~rows["domain"].isin(holdouts[0])] if len(holdouts) == 1 else rows
     if "split" in rows and (training["split"] == "train").any():
         training = training[training["split"] == "train"]
-    notes += [*_missing_classes(rows), *_small_classes(rows), *_duplicates(rows)]
+    notes += [*_equal_numbers(rows), *_missing_classes(rows), *_small_classes(rows), *_duplicates(rows)]
     for name in ("domain", *meta):
         notes += _tie(training["label"], training[name], name)
     if rows["domain"].nunique() - len(holdouts[0]) == 1:
@@ -35,6 +35,17 @@ def findings(rows: pd.DataFrame, holdouts: list[tuple[str, ...]]) -> list[str]:
             "Group by a metadata column with train.groups, or use inferred environments, as the eiil method does."
         )
     return notes
+
+
+def _equal_numbers(rows: pd.DataFrame) -> list[str]:
+    names = pd.Series(in_order(rows["label"].unique()))
+    numbers = pd.to_numeric(names, errors="coerce")
+    if (alike := numbers.notna() & numbers.duplicated(keep=False)).any():
+        return [
+            f"These are separate classes, though some are the same number: {some(names[alike])}. "
+            "Join them with data.names if they are one."
+        ]
+    return []
 
 
 def _missing_classes(rows: pd.DataFrame) -> list[str]:

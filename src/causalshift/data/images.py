@@ -38,7 +38,7 @@ def read_image(source: Path | bytes, size: int, resize: Resize = "stretch") -> n
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
             if not stream.read(1):
                 raise UnreadableImage(name, "the file is empty")
-            image = Image.open(stream, formats=_formats())
+            image: Image.Image = Image.open(stream, formats=_formats())
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             # JPEG can decode a camera's picture at a fraction of its size, several times faster.

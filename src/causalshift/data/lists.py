@@ -95,9 +95,10 @@ def _add_folders(table: Table, levels: tuple[str, ...]) -> None:
     depth = min(map(len, paths)) - 1
     if levels:
         if depth < len(levels):
+            shallowest = next("/".join(path) for path in paths if len(path) == depth + 1)
             raise CausalShiftError(
                 f"data.levels names {counted(len(levels), 'level')}, and {table.source} has a path with only "
-                f"{counted(depth, 'folder')}: {'/'.join(min(paths, key=len))!r}."
+                f"{counted(depth, 'folder')}: {shallowest!r}."
             )
         named = level_columns(paths, levels)
         table.cells = table.cells.assign(**{name: named[name] for name in named if name not in ("path", "label")})

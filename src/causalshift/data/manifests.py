@@ -55,7 +55,7 @@ def _locate(written: list[str], root: Path, source: Path) -> list[str]:
     @cache
     def entries(folder: Path) -> dict[str, str | None]:
         found: dict[str, str | None] = {}
-        for entry in folder.iterdir() if os.access(folder, os.R_OK) and folder.is_dir() else ():
+        for entry in folder.iterdir() if os.path.isdir(folder) and os.access(folder, os.R_OK) else ():  # noqa: PTH112
             found[fold(entry.name)] = None if fold(entry.name) in found else entry.name
         return found
 

@@ -80,7 +80,7 @@ def _list_folder(source: Path, options: DataOptions, labelled: bool) -> Examples
     if not holders or (by_table and len(holders) == 1):
         if shards := _ending(source, files, PARQUET):
             return read_parquet(source, shards, options, labelled)
-        beside = [file for file in files if len(file) == 1]
+        beside: list[Relative] = [file for file in files if len(file) == 1]
         if tables := _ending(source, beside, DELIMITED):
             return _list_file(_the_one(tables, source), options, labelled)
         if not holders and (lists := _ending(source, beside, LISTS)):

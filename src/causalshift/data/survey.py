@@ -18,6 +18,8 @@ from causalshift.data.sources import list_examples
 from causalshift.data.splits import holdouts
 from causalshift.errors import CausalShiftError, suggest
 
+NEARLY_BLACK = 20
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -79,13 +81,15 @@ def open_listing(options: DataOptions) -> Listing:
 
 def survey(listing: Listing, options: DataOptions, store: Callable[[str, np.ndarray], None] | None = None) -> Survey:
     """Read every image, hand the readable ones to `store` with their keys, and look the whole over."""
-    keys, unreadable = [], []
+    keys, unreadable, dark = [], [], []
     for location, pixels in zip(listing.locations, listing.images, strict=True):
         if isinstance(pixels, UnreadableImage):
             unreadable.append(f"{location}: {pixels.reason}")
             keys.append("")
         else:
             keys.append(pixel_key(pixels))
+            if pixels.max() < NEARLY_BLACK:
+                dark.append(len(keys) - 1)
             if store:
                 store(keys[-1], pixels)
     rows = listing.rows.assign(key=keys)
@@ -99,5 +103,10 @@ def survey(listing: Listing, options: DataOptions, store: Callable[[str, np.ndar
         raise CausalShiftError(f"{found.unreadable_text()}\nThat leaves nothing in the held-out {some(lost)}.")
     if unreadable and options.skip_unreadable:
         found.notes.append(f"Left out {counted(len(unreadable), 'unreadable image')}: {some(rows['id'][~readable])}.")
+    if dark:
+        found.notes.append(
+            f"Nearly black, as 12-bit scans in 16-bit files are: {counted(len(dark), 'image')} "
+            f"({some(rows['id'].iloc[dark], 3)}). Stretch such scans to the full range first."
+        )
     found.notes.extend(findings(found.rows, held))
     return found
