@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
 from data.samples import AWKWARD, OUT, checked, contents, images, options, png, prepared, tree, write
+from PIL import Image
 from scipy.stats import chi2_contingency
 
 from causalshift import CausalShiftError

@@ -70,6 +70,8 @@ def _reason(error: Exception) -> str:
         return "it is damaged, or not JPEG, PNG, WebP, TIFF, BMP, GIF, PNM, JPEG 2000 or AVIF"
     if isinstance(error, FileNotFoundError):
         return "there is no such file"
+    if isinstance(error, UnicodeEncodeError):
+        return "its name cannot be spelt in this locale; set PYTHONUTF8=1"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     return f"it is cut short or damaged ({error})"
