@@ -43,7 +43,7 @@ def treatment(source: Source, cues: Cues, cut: Cut) -> Treatment | None:
     labels, train = source.labels.numpy(), source.train.numpy()
     sizes = len(source.split.classes), cues.kinds
     tie = log_class_given_cue(labels[train], cues.codes[train], sizes, cues.inferred)
-    offsets = torch.from_numpy(tie * cut.strength / 2).float()[cues.codes]
+    offsets = torch.from_numpy(tie * cut.strength / 2).float()[torch.tensor(cues.codes)]
     sampling = (-offsets[torch.arange(len(labels)), source.labels]).exp()
     pairs = torch.from_numpy(domain_codes(source) * cues.kinds + cues.codes)
     swap = cache(lambda: source_swap(source, cues))
