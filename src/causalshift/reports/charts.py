@@ -18,6 +18,7 @@ def methods_chart(seeds: pd.DataFrame, figures: Mapping[str, str], marked: str |
     """A row for each method in `seeds` and a panel for each figure: a bar to the mean, and a dot for each seed."""
     methods = list(seeds["method"].unique())
     fig, axes = figure(9.6, 0.8 + 0.34 * len(methods), ncols=len(figures), sharey=True, squeeze=False)
+    fig.set_layout_engine("constrained", wspace=0.08)
     places = seeds["method"].map(methods.index)
     colours = [COLOURS[1] if name == marked else COLOURS[5] for name in methods]
     for panel, (name, title) in zip(axes[0], figures.items(), strict=True):

@@ -6,15 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from PIL import Image
 
 from causalshift import layout
 from causalshift.config.params import Params
 from causalshift.data import store
 from causalshift.files import atomic_file, atomic_folder, read_json
 from causalshift.reports import gallery, page_tables
+from causalshift.reports.drawing import DPI
 from causalshift.reports.evaluated import Evaluated
 from causalshift.reports.figures import draw_figures
 
+PIXELS_AN_INCH = 106
 GALLERIES = {
     "results": "figures/results",
     "shortcut": "figures/shortcut",
@@ -50,4 +53,6 @@ def _embedded(folder: Path) -> dict[str, Any]:
     index = read_json(folder / "index.json", gallery.FORMAT)
     for picture in index["pictures"]:
         picture["data"] = base64.b64encode((folder / picture["file"]).read_bytes()).decode()
+        with Image.open(folder / picture["file"]) as image:
+            picture["width"] = round(image.width * PIXELS_AN_INCH / DPI)
     return index

@@ -1,0 +1,55 @@
+"""Make a project for one benchmark row and run its stages up to the verdict, without DVC."""
+
+import contextlib
+import json
+import platform
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from causalshift import project
+from causalshift.evaluation.wording import by_seed
+from causalshift.files import remove
+from causalshift.pipeline import STAGES, run_stage
+from causalshift.reports.evaluated import Evaluated
+
+UP_TO_THE_VERDICT = list(STAGES)[1 : list(STAGES).index("evaluate") + 1]
+
+
+@dataclass(frozen=True)
+class Row:
+    """A preset, what is changed in it, and the option that names its data, if it needs any."""
+
+    preset: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    data: str | None = None
+
+
+def run_row(folder: Path, row: Row, data: str | None, stages: Iterable[str] = UP_TO_THE_VERDICT) -> None:
+    """Finished fits and embeddings are kept in the work folder, so an interrupted benchmark goes on."""
+    remove(folder)
+    project.init(folder, row.preset, data, [f"{key}={json.dumps(value)}" for key, value in row.settings.items()])
+    with contextlib.chdir(folder):
+        for stage in stages:
+            run_stage(stage)
+
+
+def read_row(folder: Path) -> tuple[Evaluated, pd.DataFrame]:
+    """The run, and a row for each method and seed. `chosen` is what each split's own verdict picked."""
+    with contextlib.chdir(folder):
+        run = Evaluated()
+    picks = run.results["holdout"].map({each["holdout"]: each["ship"] for each in run.verdict["splits"]})
+    chosen = run.results[run.results["method"] == picks].assign(method="chosen")
+    return run, by_seed(pd.concat([run.results, chosen]))
+
+
+def markdown(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(line)} |" for line in [titles, ["---"] * len(titles), *rows])
+
+
+def machine() -> str:
+    return f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, torch {torch.__version__}"

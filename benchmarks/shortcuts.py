@@ -1,0 +1,151 @@
+"""Every accuracy in docs/results.md.
+
+    python benchmarks/shortcuts.py FOLDER --mnist PATH --waterbirds PATH --pacs PATH
+
+A row whose data is not given is left out. Rows that FOLDER already holds are read, not run again.
+"""
+
+import argparse
+import contextlib
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from runs import Row, machine, markdown, read_row, run_row
+
+from causalshift import layout
+from causalshift.data.store import read_splits, test_rows
+from causalshift.data.synthetic import OTHER_CUES, generate
+from causalshift.environments.stored import read_finding
+from causalshift.evaluation.wording import spread
+from causalshift.networks.cam import grad_cam
+from causalshift.networks.model import load_model
+from causalshift.training.inputs import Inputs
+from causalshift.training.stored import read_method
+
+# No setting was chosen with these seeds.
+SEEDS = [100, 101, 102]
+SHORT = {"enable.ablation": False}
+ERM_ALONE = SHORT | {f"compare.{name}.enabled": False for name in ("irm", "groupdro", "eiil")}
+# `invariant` picks among three cuts and selects by the score, so each baseline gets three values and the score too.
+STEP_SIZES = {"options": {"step_size": [0.001, 0.01, 0.1]}}
+TUNED = {
+    "compare.erm_score": {"objective": "erm", "train": {"select": "score"}},
+    "compare.irm.search": {"options": {"weight": [1.0, 10.0, 100.0]}},
+    "compare.groupdro.search": STEP_SIZES,
+    "compare.eiil.search": STEP_SIZES,
+    **{f"compare.{name}.train.select": "score" for name in ("irm", "groupdro", "eiil")},
+}
+NO_GROUP_LABELS = {"environments.columns": [], "compare.irm.enabled": False, "compare.groupdro.enabled": False}
+# bfloat16 matrix products make these full-batch fits about three times as fast. Losses and penalties stay in float32.
+PUBLISHED = {
+    f"compare.{name}_published": {"enabled": True, "train": {"precision": "bfloat16"}}
+    for name in ("erm", "irm", "eiil")
+}
+REGIMES: dict[str, dict[str, Any]] = {
+    "none": {"train": {"select": "last"}},
+    "strong-l2": {"train": {"select": "worst_group", "checks": 1}, "search": {"train": {"l2": [0.01, 0.1, 1.0]}}},
+    "early-stopping": {"train": {"select": "worst_group", "checks": 70}},
+}
+REGULARISATION = {
+    f"compare.{objective}-{regime}": {
+        "objective": objective,
+        "network": {"latents": 0, "dropout": 0.0},
+        "search": changes.get("search", {}),
+        "train": changes["train"]
+        | {"groups": ["label", "place"], "batches": "balanced" if objective == "groupdro" else "plain"},
+    }
+    for objective in ("erm", "importance", "groupdro")
+    for regime, changes in REGIMES.items()
+}
+ROWS = {
+    "digits": Row("digits", TUNED),
+    "plain-digits": Row("digits", SHORT | {"data.generator": "plain-digits"}),
+    "three-shortcuts": Row("three-shortcuts", SHORT | TUNED),
+    "colored-mnist": Row("colored-mnist", SHORT | TUNED, "mnist"),
+    "waterbirds": Row("waterbirds", SHORT | TUNED, "waterbirds"),
+    "waterbirds-no-labels": Row("waterbirds", SHORT | TUNED | NO_GROUP_LABELS, "waterbirds"),
+    "pacs": Row("pacs", {}, "pacs"),
+    **{
+        f"{plain}{cue}-digits": Row("digits", ERM_ALONE | {"data.generator": f"{plain}{cue}-digits"})
+        for cue in OTHER_CUES
+        for plain in ("", "plain-")
+    },
+    "colored-mnist-published": Row("colored-mnist", ERM_ALONE | PUBLISHED, "mnist"),
+    "waterbirds-regularisation": Row("waterbirds", ERM_ALONE | REGULARISATION, "waterbirds"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, help="where the projects are made")
+    for name in ("mnist", "waterbirds", "pacs"):
+        parser.add_argument(f"--{name}", metavar="PATH", help="a local copy")
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("--workers", type=int, default=0)
+    given = parser.parse_args()
+    os.environ.setdefault("CAUSALSHIFT_WORK", str(given.folder.resolve() / "work"))
+    torch.set_num_threads(1)
+    done = {}
+    for name in given.rows:
+        row, folder = ROWS[name], given.folder / name
+        data = getattr(given, row.data) if row.data else None
+        if not (folder / "reports" / "summary.txt").exists():
+            if row.data and not data:
+                print(f"{name} is left out: it needs --{row.data}.")
+                continue
+            run_row(folder, Row(row.preset, {**row.settings, "seeds": SEEDS, "run.workers": given.workers}), data)
+        done[name] = folder
+    for name, folder in done.items():
+        print(f"\n## {name}\n\n{describe(folder)}")
+    if "digits" in done:
+        print(f"\n## Share of the CAM on the strokes\n\n{cam_on_strokes(done['digits'])}")
+    print(f"\n## Other shortcuts\n\n{regained(done)}\n\nSeeds {SEEDS}; {machine()}.")
+
+
+def describe(folder: Path) -> str:
+    run, seeds = read_row(folder)
+    figures = ["score", "accuracy", "worst_group", "train_worst_group"]
+    rows = [[str(name), *(spread(own[each]) for each in figures)] for name, own in seeds.groupby("method", sort=False)]
+    with contextlib.chdir(folder):
+        found = [read_finding(split, seed)["shortcut"] for split in run.splits for seed in run.seeds]
+    picks = ", ".join(each["ship"] for each in run.verdict["splits"])
+    text = f"{run.verdict['headline']} A shortcut in {sum(found)} of {len(found)} runs. Each split ships: {picks}."
+    if len(run.splits) > 1:
+        table = run.results.groupby(["method", "holdout"], sort=False)["accuracy"].agg(spread).unstack(sort=False)
+        text += f"\n\n{markdown(['method', *table.columns], table.fillna('n/a').reset_index().to_numpy())}"
+    return f"{markdown(['method', *figures], rows)}\n\n{text}"
+
+
+def regained(done: dict[str, Path]) -> str:
+    """What ERM loses to a cue is measured against the same cue painted at random."""
+    rows = []
+    for cue in OTHER_CUES:
+        if {f"{cue}-digits", f"plain-{cue}-digits"} <= set(done):
+            planted, plain = (
+                read_row(done[name])[1].pivot(index="seed", columns="method", values="accuracy")
+                for name in (f"{cue}-digits", f"plain-{cue}-digits")
+            )
+            share = (planted["invariant"] - planted["erm"]).mean() / (plain["erm"] - planted["erm"]).mean()
+            rows.append([cue, *map(spread, (plain["erm"], planted["erm"], planted["invariant"])), f"{share:.0%}"])
+    return markdown(["cue", "ERM, no shortcut", "ERM", "invariant", "regained"], rows)
+
+
+def cam_on_strokes(folder: Path) -> str:
+    made = generate("digits", 0, None)
+    with contextlib.chdir(folder):
+        test = test_rows(layout.PREPARED, read_splits(layout.PREPARED)[0])
+        pixels = Inputs(test["key"])[torch.arange(len(test))]
+        strokes = torch.from_numpy(made.strokes[pd.Index(made.rows["id"]).get_indexer(test["id"])] > 127)
+        rows = [["the strokes' own area", f"{100 * strokes.float().mean():.1f}"]]
+        for method in ("erm", "causal", "invariant"):
+            maps = [grad_cam(load_model(fit.folder), None, pixels) for fit in read_method(method).fits]
+            shares = [float(((each * strokes).sum((1, 2)) / each.sum((1, 2))).nanmean()) for each in maps]
+            rows.append([method, spread(pd.Series(shares))])
+    return markdown(["method", "percent"], rows)
+
+
+if __name__ == "__main__":
+    main()
