@@ -8,36 +8,36 @@ from causalshift.config.base import Options
 
 
 class EncoderOptions(Options):
-    share: float = Field(0.2, gt=0, le=1)
-    weight: float = Field(0.01, ge=0)
-    kl: float = Field(0.1, ge=0)
-    decoder_width: int = Field(128, ge=4, le=8192)
+    share: float = Field(default=0.2, gt=0, le=1)
+    weight: float = Field(default=0.01, ge=0)
+    kl: float = Field(default=0.1, ge=0)
+    decoder_width: int = Field(default=128, ge=4, le=8192)
 
 
 class DisentangleOptions(Options):
-    share: float = Field(0.2, gt=0, le=1)
-    weight: float = Field(0.01, ge=0)
-    kl: float = Field(0.1, ge=0)
-    independence: float = Field(0.1, ge=0)
-    sparsity: float = Field(0.02, ge=0)
+    share: float = Field(default=0.2, gt=0, le=1)
+    weight: float = Field(default=0.01, ge=0)
+    kl: float = Field(default=0.1, ge=0)
+    independence: float = Field(default=0.1, ge=0)
+    sparsity: float = Field(default=0.02, ge=0)
 
 
 class DagOptions(Options):
-    share: float = Field(0.4, gt=0, le=1)
-    weight: float = Field(0.1, gt=0)
+    share: float = Field(default=0.4, gt=0, le=1)
+    weight: float = Field(default=0.1, gt=0)
     score: Literal["log_variance", "least_squares"] = "log_variance"
     joint: bool = True
-    hidden: int = Field(4, ge=1, le=64)
-    sparsity: float = Field(0.05, ge=0)
-    threshold: float = Field(0.1, ge=0)
-    dual_updates: int = Field(24, ge=1, le=1000)
-    learning_rate: float = Field(0.02, gt=0)
+    hidden: int = Field(default=4, ge=1, le=64)
+    sparsity: float = Field(default=0.05, ge=0)
+    threshold: float = Field(default=0.1, ge=0)
+    dual_updates: int = Field(default=24, ge=1, le=1000)
+    learning_rate: float = Field(default=0.02, gt=0)
 
 
 class CounterfactualOptions(Options):
-    share: float = Field(0.2, gt=0, le=1)
-    weight: float = Field(0.3, ge=0)
-    fraction: float = Field(0.5, gt=0, le=1)
+    share: float = Field(default=0.2, gt=0, le=1)
+    weight: float = Field(default=0.3, ge=0)
+    fraction: float = Field(default=0.5, gt=0, le=1)
 
 
 class ModuleOptions(Options):

@@ -27,15 +27,15 @@ class Columns(Options):
 
 
 class DataOptions(Options):
-    source: str = Field(DIGITS, min_length=1)
+    source: str = Field(default=DIGITS, min_length=1)
     generator: str | None = None
     holdout: Names = ("unseen",)
-    size: int = Field(28, ge=8, le=MAX_SIZE)
+    size: int = Field(default=28, ge=8, le=MAX_SIZE)
     resize: Resize = "stretch"
-    val_fraction: float = Field(0.15, gt=0, lt=1)
-    test_fraction: float = Field(0.15, gt=0, lt=1)
+    val_fraction: float = Field(default=0.15, gt=0, lt=1)
+    test_fraction: float = Field(default=0.15, gt=0, lt=1)
     split_rule: SplitRule = "exact"
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     skip_unreadable: bool = False
     root: str | None = None
     levels: Names = ()

@@ -40,14 +40,14 @@ class Enable(Options):
 
 
 class EvaluateOptions(Options):
-    groups: Names = Field(("domain", "label"), min_length=1)
+    groups: Names = Field(default=("domain", "label"), min_length=1)
 
 
 class Params(Options):
-    format: int = Field(FORMAT, ge=1)
+    format: int = Field(default=FORMAT, ge=1)
     data: DataOptions = DataOptions()
     backbone: BackboneOptions = BackboneOptions()
-    seeds: Numbers = Field((0, 1, 2), min_length=1)
+    seeds: Numbers = Field(default=(0, 1, 2), min_length=1)
     enable: Enable = Enable()
     network: NetworkOptions = NetworkOptions()
     train: TrainOptions = TrainOptions()

@@ -6,5 +6,5 @@ from causalshift.config.base import Options
 
 
 class ReportOptions(Options):
-    cam_images: int = Field(8, ge=1, le=32)
-    tsne_points: int = Field(600, ge=10, le=20000)
+    cam_images: int = Field(default=8, ge=1, le=32)
+    tsne_points: int = Field(default=600, ge=10, le=20000)

@@ -22,7 +22,7 @@ class InvariantOptions(Options):
     """`cut` is `auto`, `on` or `off`. `strength` fixes how hard to cut, from 0 to 1; null leaves it to the score."""
 
     cut: Literal["auto", "on", "off"] = "auto"
-    strength: float | None = Field(None, gt=0, le=1)
+    strength: float | None = Field(default=None, gt=0, le=1)
 
     @field_validator("cut", mode="before")
     @classmethod

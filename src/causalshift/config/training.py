@@ -13,23 +13,23 @@ ModuleName = Literal["encoder", "disentangle", "dag", "counterfactual"]
 
 
 class NetworkOptions(Options):
-    width: int = Field(128, ge=4, le=8192)
-    latents: int = Field(32, ge=0, le=512)
-    dropout: float = Field(0.0, ge=0, lt=1)
+    width: int = Field(default=128, ge=4, le=8192)
+    latents: int = Field(default=32, ge=0, le=512)
+    dropout: float = Field(default=0.0, ge=0, lt=1)
 
 
 class TrainOptions(Options):
-    steps: int = Field(700, ge=20)
-    batch_size: int = Field(64, ge=4, le=65536)
+    steps: int = Field(default=700, ge=20)
+    batch_size: int = Field(default=64, ge=4, le=65536)
     batches: Literal["plain", "balanced", "full"] = "plain"
-    learning_rate: float = Field(2e-3, gt=0)
-    weight_decay: float = Field(0.0, ge=0)
-    l2: float = Field(0.0, ge=0)
-    average: float = Field(0.0, ge=0, lt=1)
+    learning_rate: float = Field(default=2e-3, gt=0)
+    weight_decay: float = Field(default=0.0, ge=0)
+    l2: float = Field(default=0.0, ge=0)
+    average: float = Field(default=0.0, ge=0, lt=1)
     precision: Literal["float32", "bfloat16"] = "float32"
-    groups: Names = Field(("domain",), min_length=1)
+    groups: Names = Field(default=("domain",), min_length=1)
     select: Literal["accuracy", "group_mean", "worst_group", "score", "last"] = "accuracy"
-    checks: int = Field(14, ge=1, le=1000)
+    checks: int = Field(default=14, ge=1, le=1000)
 
     @property
     def needs_environments(self) -> bool:
@@ -42,7 +42,7 @@ class FineTune(Options):
 
     objective: str
     options: dict[str, Any] = Field(default_factory=dict)
-    share: float = Field(0.3, gt=0, lt=1)
+    share: float = Field(default=0.3, gt=0, lt=1)
 
 
 class Search(Options):
@@ -84,5 +84,5 @@ class MethodOptions(Options):
 class RunOptions(Options):
     """Where fits run. No stage depends on these, so changing them retrains nothing."""
 
-    workers: int = Field(0, ge=0)
+    workers: int = Field(default=0, ge=0)
     device: Literal["auto", "cpu", "cuda"] = "auto"

@@ -62,7 +62,7 @@ def run(params: Params) -> None:
     results = pd.DataFrame([row for fit in fits for row in fit.results])
     results = results[COLUMNS + [name for name in results if name not in COLUMNS]].astype({"auroc": float}).round(6)
     groups = pd.concat([fit.groups for fit in fits])[GROUP_COLUMNS].round(6)
-    verdict = {"format": FORMAT} | _verdict(params, splits, groups)
+    verdict: dict[str, Any] = {"format": FORMAT} | _verdict(params, splits, groups)
     verdict["splits"] = [
         {"holdout": split.name} | _verdict(params, {split: found}, groups[groups["holdout"] == split.name])
         for split, found in splits.items()

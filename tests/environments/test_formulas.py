@@ -1,0 +1,133 @@
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
+
+from causalshift.config.shortcuts import InvariantOptions
+from causalshift.environments import diagnosis, eiil
+from causalshift.environments.cut import NO_CUT, Cut, Trial, choose_cut, judge_cuts, log_class_given_cue, shows_shortcut
+from causalshift.environments.score import balanced_weights, weighted_gain
+
+
+def test_every_cell_weighs_the_same():
+    labels, environments = np.repeat([[0, 0, 1], [0, 1, 0]], [20, 5, 10], axis=1)
+    assert balanced_weights(labels, environments) == pytest.approx(np.repeat([1 / 60, 1 / 15, 1 / 30], [20, 5, 10]))
+
+
+def test_small_cells_of_an_environment_are_pooled():
+    labels, environments = np.repeat([[0, 1, 0, 1], [0, 0, 1, 1]], [10, 10, 1, 3], axis=1)
+    assert balanced_weights(labels, environments)[20:] == pytest.approx([1 / 8] * 4)
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 2)), min_size=1, max_size=60))
+def test_an_environment_weighs_as_much_as_its_cells(pairs):
+    labels, environments = np.array(pairs).T
+    weights, cells = balanced_weights(labels, environments), set(pairs)
+    for environment in set(environments):
+        share = sum(cell[1] == environment for cell in cells) / len(cells)
+        assert weights[environments == environment].sum() == pytest.approx(share)
+
+
+def test_gain_and_its_error():
+    assert weighted_gain(np.array([1.0, 0, 0, 1]), np.ones(4)) == pytest.approx((0.5, 0.25))
+
+
+def test_class_given_cue():
+    labels, cues = np.array([0, 0, 0, 1]), np.array([0, 0, 1, 1])
+    assert np.exp(log_class_given_cue(labels, cues, (2, 2), False)) == pytest.approx(np.array([[3, 1], [2, 2]]) / 4)
+    # Class 0's one contradiction and its imagined one are shared between cues 1 and 2.
+    expected = np.array([[3, 0.5, 0.5], [1, 2, 0.5], [1, 0.5, 1]])
+    found = np.exp(log_class_given_cue(labels, cues, (3, 3), True))
+    assert found == pytest.approx(expected / expected.sum(1, keepdims=True))
+
+
+def test_trials_are_measured_against_no_cut():
+    environments = np.repeat([0, 1], [90, 10])
+    cut_right = np.arange(100) >= 9
+    uncut, cut = judge_cuts({NO_CUT: environments == 0, Cut(True, 1): cut_right}, np.zeros(100, int), environments)
+    assert (uncut.score, uncut.gain, uncut.accuracy, uncut.hardest) == pytest.approx((0.5, 0, 0.9, 0))
+    assert (cut.score, cut.gain, cut.accuracy, cut.hardest) == pytest.approx((0.95, 0.45, 0.91, 1))
+
+
+@pytest.mark.parametrize(("gain", "error", "found"), [(0.2, 0.02, True), (0.2, 0.2, False), (0.01, 0.001, False)])
+def test_a_shortcut_needs_a_large_and_sure_gain(gain, error, found):
+    assert shows_shortcut([Trial(True, 1, 0.8, gain, error, 0.9, 0.7)]) is found
+
+
+@pytest.mark.parametrize(
+    ("options", "shortcut", "expected"),
+    [
+        ({}, True, Cut(True, 0.5)),
+        ({}, False, NO_CUT),
+        ({"cut": "off"}, True, NO_CUT),
+        ({"cut": "on"}, False, Cut(True, 0.5)),
+        ({"strength": 0.8}, True, Cut(True, 0.8)),
+    ],
+)
+def test_the_user_can_force_the_cut(options, shortcut, expected):
+    trials = [Trial(*each, 0, 0, 0, 0) for each in [(False, 0, 0.9), (True, 0.5, 0.8), (False, 1, 0.7)]]
+    assert choose_cut(trials, shortcut, InvariantOptions(**options)) == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_split_by_sign_maximises_the_penalty(seed):
+    gradients = torch.randn(8, generator=torch.Generator().manual_seed(seed))
+
+    def penalty(split):
+        return float((gradients @ split) ** 2 + (gradients @ (1 - split)) ** 2)
+
+    best = max(penalty(torch.tensor(split)) for split in product([0.0, 1.0], repeat=8))
+    assert penalty(eiil.split_in_two(gradients).float()) == pytest.approx(best)
+
+
+def test_soft_penalty():
+    assignment = torch.tensor([[1.0, 0], [1, 0], [0, 1]])
+    assert float(eiil.soft_penalty(assignment, torch.tensor([1.0, 3, -3]))) == pytest.approx(17 / 3, rel=1e-5)
+
+
+def test_the_mlp_finds_a_planted_split():
+    torch.manual_seed(0)
+    side, labels = torch.arange(300) % 2, torch.randint(3, (300,))
+    features = torch.randn(300, 4) + 6 * side[:, None]
+    assert adjusted_rand_score(side, eiil.split_by_mlp(features, labels, 2.0 * side - 1, 1e-3)) > 0.7
+
+
+def test_explained_risk():
+    # Between: 16 on 1 degree of freedom. Within: 4 on 2.
+    share, p = diagnosis.explained_risk(np.array([0.0, 2, 4, 6]), np.zeros(4), np.array([0, 0, 1, 1]))
+    assert (share, p) == pytest.approx((14 / 22, 0.105573), rel=1e-4)
+    assert diagnosis.explained_risk(np.ones(4), np.zeros(4), np.zeros(4)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("share", "p", "finest", "grain"),
+    [
+        (0, 0.5, 0.8, "too fine, or no shift"),
+        (0.1, 0, 0.8, "too coarse"),
+        (0.5, 0, 0.8, "sound"),
+        (0.1, 0, None, "sound"),
+    ],
+)
+def test_grain(share, p, finest, grain):
+    assert diagnosis.grain(share, p, finest) == grain
+
+
+def test_meaningless_splits_are_named():
+    confidence = np.linspace(0, 1, 100)
+    assert "one environment" in diagnosis.split_warning(np.zeros(100), confidence)
+    assert "only 3" in diagnosis.split_warning(np.arange(100) < 3, confidence)
+    assert "bands" in diagnosis.split_warning(confidence > 0.5, confidence)
+    assert diagnosis.split_warning(np.arange(100) % 2, confidence) is None
+
+
+def test_a_latent_that_follows_only_the_class_has_no_environment_edge():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=600)
+    cues = np.where(rng.random(600) < 0.7, labels, rng.integers(3, size=600))
+    values = np.stack([labels, cues], 1) + 0.05 * rng.normal(size=(600, 2))
+    assert diagnosis.within_class_shares(values, labels, cues, np.ones(600)) == pytest.approx([0, 1], abs=0.03)

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import torch
+
+from causalshift.environments.additive import additive_effects, whitening
+from causalshift.environments.cues import infer_cues
+from causalshift.environments.swap import colour_maps, fit_swap, move
+
+CLASSES, COUNT = 3, 900
+COLOURS = torch.tensor([[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]])
+
+
+@pytest.fixture
+def codes():
+    """Labels, cues that agree with them in nine of ten, and one domain."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(CLASSES, size=COUNT)
+    cues = np.where(rng.random(COUNT) < 0.9, labels, (labels + rng.integers(1, CLASSES, COUNT)) % CLASSES)
+    return labels, cues, np.zeros(COUNT, int)
+
+
+def strokes(labels):
+    shapes = torch.zeros(CLASSES, 1, 16, 16)
+    shapes[0, :, 7:9, 4:12] = shapes[1, :, 4:12, 7:9] = shapes[2, :, 6:10, 6:10] = 1
+    return shapes[labels] * (0.6 + 0.4 * torch.rand(len(labels), 1, 16, 16, generator=torch.Generator().manual_seed(0)))
+
+
+def corner(ink, cues):
+    pixels = ink.repeat(1, 3, 1, 1)
+    for cue, (rows, columns) in enumerate([(slice(2), slice(2)), (slice(2), slice(14, 16)), (slice(14, 16), slice(2))]):
+        pixels[cues == cue, :, rows, columns] = 1
+    return pixels
+
+
+PAINTS = {
+    "background": lambda ink, cues: ink + (1 - ink) * COLOURS[cues][..., None, None],
+    "mark": corner,
+    "position": lambda ink, cues: move(ink, torch.tensor([[3, 0], [0, -3], [-3, 3]])[cues]).repeat(1, 3, 1, 1),
+}
+
+
+@pytest.mark.parametrize("kind", PAINTS)
+def test_the_swap_paints_the_other_cue_and_keeps_the_content(kind, codes):
+    labels, cues, domains = codes
+    ink, old = strokes(labels), torch.from_numpy(cues)
+    before, wanted = PAINTS[kind](ink, old), PAINTS[kind](ink, (old + 1) % CLASSES)
+    after = fit_swap(before, labels, cues, domains, (CLASSES, CLASSES, 1))(before, old, (old + 1) % CLASSES)
+    assert (after - wanted).square().mean() < 0.02 * (before - wanted).square().mean()
+
+
+def test_each_domain_has_its_own_effects():
+    labels, cues, domains = np.random.default_rng(0).integers(2, size=(3, 8000))
+    values = (5.0 * labels + cues * (1 + 2 * domains))[:, None]
+    of_class, of_cue = additive_effects(values, labels, cues, domains, (2, 2, 2))
+    assert np.diff(of_class[:, 0]) == pytest.approx([5], abs=0.02)
+    assert np.diff(of_cue[..., 0])[:, 0] == pytest.approx([1, 3], abs=0.02)
+
+
+def test_whitening():
+    residuals = np.random.default_rng(0).normal(size=(500, 3)) @ np.triu(np.ones((3, 3)))
+    white = residuals @ whitening(residuals, 0)
+    assert white.T @ white / 500 == pytest.approx(np.eye(3), abs=1e-8)
+
+
+def test_colour_maps_can_always_be_undone():
+    usual, axes = torch.tensor([1.0, 1, 0]), torch.tensor([[2.0, 0, 1], [0, 0, 0], [-1, -1, 0]])
+    maps = colour_maps(usual, axes)
+    assert torch.allclose(maps[0] @ usual, axes[0])
+    assert torch.equal(maps[1:], torch.eye(3).expand(2, 3, 3))
+
+
+def test_move_repeats_the_edge():
+    pixels = torch.arange(9.0).view(1, 1, 3, 3)
+    assert move(pixels, torch.tensor([[1, -1]]))[0, 0].tolist() == [[1, 2, 2], [1, 2, 2], [4, 5, 5]]
+
+
+def test_em_finds_the_cues_that_the_reference_missed(codes):
+    labels, cues, domains = codes
+    rng = np.random.default_rng(1)
+    views = 2 * rng.normal(size=(CLASSES, 12))[labels] + 3 * rng.normal(size=(CLASSES, 12))[cues]
+    guesses = np.where(rng.random(COUNT) < 0.5, labels, cues)
+    opinion = np.log(0.2 + 0.4 * np.eye(CLASSES)[guesses])
+    assert (guesses != cues).sum() > 30
+    assert (infer_cues(views + rng.normal(size=views.shape), labels, domains, opinion) == cues).all()
+
+
+def test_a_reference_without_mistakes_gives_no_contradictions(codes):
+    labels, _, domains = codes
+    opinion = np.log(0.01 + 0.97 * np.eye(CLASSES)[labels])
+    assert (infer_cues(np.zeros((COUNT, 4)), labels, domains, opinion) == labels).all()

@@ -1,0 +1,94 @@
+"""From planted images to the verdict."""
+
+import json
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pytest
+from tiny_projects import make_project, run, run_through, set_params
+
+from causalshift.data.tables import read_csv
+from causalshift.reports.evaluated import Evaluated
+
+QUICK = {
+    "enable.ablation": False,
+    "train.steps": 100,
+    "train.batch_size": 32,
+    "network.width": 32,
+    "network.latents": 8,
+}
+ERM_ALONE = {f"compare.{name}.enabled": False for name in ("irm", "groupdro", "eiil")}
+
+
+def evaluate(tmp_path, monkeypatch, settings, domains):
+    monkeypatch.chdir(make_project(tmp_path, settings, domains))
+    run_through("evaluate")
+    return Evaluated()
+
+
+def cut_record():
+    return json.loads(next(Path("models/invariant").rglob("cut.json")).read_text())
+
+
+def test_a_planted_shortcut_is_found_and_removed(tmp_path, monkeypatch):
+    domains = {"east": (200, 0.96), "north": (200, 0.96), "west": (50, 0.0)}
+    found = evaluate(tmp_path, monkeypatch, QUICK | ERM_ALONE, domains)
+    accuracy = found.results.set_index("method")["accuracy"]
+    assert accuracy["invariant"] >= max(0.9, accuracy["erm"] + 0.1)
+    assert (found.verdict["shortcut"], found.verdict["ship"]) == (True, "invariant")
+
+    predictions = read_csv(Path("reports/predictions/west/invariant-seed-0.csv"))
+    assert (predictions["label"] == predictions["prediction"]).mean() == pytest.approx(accuracy["invariant"])
+    run("graph", "cam", "tsne", "report")
+    assert nx.read_graphml("reports/graphs/west/causal-seed-0.graphml").out_degree("environment") > 0
+    drawn = {path.stem for path in Path("reports/figures/shortcut/west").glob("*.svg")}
+    assert drawn >= {"inferred", "trade-off", "directions"}
+
+    set_params({"invariant.cut": "off"})
+    run("invariant")
+    assert not cut_record()["cut"]
+
+
+def test_without_a_shortcut_nothing_is_cut_or_claimed(tmp_path, monkeypatch):
+    domains = {"east": (100, 0.5), "north": (100, 0.5), "west": (30, 0.5)}
+    found = evaluate(tmp_path, monkeypatch, QUICK | ERM_ALONE | {"environments.columns": ["domain"]}, domains)
+    assert found.verdict["headline"] == "No shortcut was found. No method beat ERM: ship erm."
+    weights = [Path(f"models/{name}/west/seed-0/model.safetensors").read_bytes() for name in ("causal", "invariant")]
+    assert weights[0] == weights[1]
+
+    set_params({"invariant": {"cut": "on", "strength": 0.25}})
+    run("invariant")
+    assert (cut_record()["cut"], cut_record()["strength"]) == (True, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("domains", "said"),
+    [
+        ({"east": (40, 1.0), "west": (5, 0.0)}, "nothing contradicts"),
+        ({"east": (3, 0.7), "west": (2, 0.0)}, "too few to look"),
+    ],
+)
+def test_one_environment_and_no_mistakes_give_a_message(tmp_path, monkeypatch, domains, said):
+    found = evaluate(tmp_path, monkeypatch, {"enable.ablation": False, "invariant.cut": "on"}, domains)
+    assert found.verdict["headline"].startswith("No shortcut could be tested.")
+    assert said in found.verdict["sentences"][0]
+    assert any("irm is skipped" in note for note in found.about["notes"])
+    assert any("nothing was cut" in note for note in found.about["notes"])
+    assert np.isfinite(found.results.select_dtypes("number")).all(axis=None)
+    run("graph", "cam", "tsne", "report")
+    assert said in Path("reports/index.html").read_text()
+
+
+def test_a_group_of_three_and_a_class_missing_from_an_environment(tmp_path, monkeypatch):
+    domains = {"east": (30, 0.8), "north": (30, 0.8), "south": (3, 0.7), "west": (5, 0.0)}
+    settings = {"enable.ablation": False, "environments.columns": ["domain"], "invariant.cut": "on"}
+    monkeypatch.chdir(make_project(tmp_path, settings, domains))
+    for file in [*tmp_path.glob("images/south/down/*"), *tmp_path.glob("images/west/down/*")]:
+        file.unlink()
+    run()
+    found = Evaluated()
+    assert cut_record()["cut"]
+    assert np.isfinite(found.results.select_dtypes("number").drop(columns="auroc")).all(axis=None)
+    assert set(found.groups.query("part == 'test' and by == 'class'")["group"]) == {"across"}
+    assert ">nan" not in Path("reports/index.html").read_text().lower()

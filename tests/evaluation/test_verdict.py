@@ -1,0 +1,82 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from causalshift.evaluation import wording
+from causalshift.evaluation.intervals import paired_lead
+from causalshift.evaluation.metrics import auroc, summarise, wilson_interval
+from causalshift.evaluation.verdict import choose
+
+N = 400
+
+
+def fits(right, test_right=0, selection="val_accuracy", seeds=3):
+    """Fits that get the first so many validation and test examples right."""
+    arrays = {"val_correct": np.arange(N) < right, "test_correct": np.arange(N) < test_right}
+    return [SimpleNamespace(selection=selection, weights=np.full(N, 1 / N), score=right / N, **arrays)] * seeds
+
+
+def test_one_seed_gives_the_interval_of_the_examples():
+    lead = paired_lead(np.array([[1.0, 0, 0, 1]]))
+    assert (lead.mean, lead.low) == pytest.approx((0.5, 0.5 - 3.182446 * 0.25))
+
+
+def test_seeds_that_disagree_widen_the_interval():
+    lead = paired_lead(np.repeat([[0.1], [0.2], [0.3]], 50, 1))
+    assert (lead.mean, lead.high) == pytest.approx((0.2, 0.2 + 4.302653 * 0.1 / 3**0.5))
+    assert not lead.clear
+
+
+def test_the_interval_covers_no_lead_nineteen_times_in_twenty():
+    rng = np.random.default_rng(0)
+    leads = [paired_lead(rng.normal(size=(3, 100)) / 3 + 0.02 * rng.normal(size=(3, 1))) for _ in range(400)]
+    assert np.mean([lead.low < 0 < lead.high for lead in leads]) > 0.93
+
+
+def test_a_lead_within_the_noise_ships_only_against_a_shortcut():
+    split = {"erm": fits(300), "causal": fits(302)}
+    plain, found = choose([split], shortcut=False), choose([split], shortcut=True)
+    assert wording.headline(plain, False, True) == "No shortcut was found. No method beat ERM: ship erm."
+    assert wording.headline(found, True, True).endswith("Ship causal, though its lead over ERM is within the noise.")
+
+
+def test_test_results_have_no_say():
+    choice = choose([{"erm": fits(200, 400), "causal": fits(300, 0), "irm": fits(250, 400)}], shortcut=False)
+    assert (choice.ship, choice.score.mean, choice.test_accuracy.mean) == ("causal", pytest.approx(0.25), -1)
+    assert "100.0 points below ERM" in wording.comparison(choice, 3)[2]
+
+
+def test_oracles_ablation_rows_and_skipped_methods_are_not_shipped():
+    others = {"tuned": fits(400, selection="oracle"), "ablation-I": fits(400), "eiil": fits(400, seeds=2)}
+    assert choose([{"erm": fits(300), "causal": fits(200), **others}], shortcut=True).ship == "erm"
+
+
+def test_without_erm_there_is_no_claim_against_it():
+    choice = choose([{"causal": fits(200), "irm": fits(300)}], shortcut=False)
+    assert choice.ship == "irm"
+    assert "Enable compare.erm" in wording.comparison(choice, 3)[0]
+
+
+def test_one_seed_has_no_spread():
+    assert [wording.spread(pd.Series(each)) for each in ([0.5], [0.4, 0.6], [np.nan])] == ["50.0", "50.0 ± 14.1", "n/a"]
+
+
+def test_wilson_interval():
+    assert wilson_interval(8, 10) == pytest.approx((0.490162, 0.943318), abs=1e-5)
+
+
+def test_auroc_agrees_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    labels, probabilities = rng.integers(3, size=60), rng.dirichlet(np.ones(3), 60)
+    assert auroc(labels, probabilities) == pytest.approx(roc_auc_score(labels, probabilities, multi_class="ovr"))
+    assert auroc(np.zeros(60, int), probabilities) is None
+
+
+def test_summary_of_a_model_that_says_one_class():
+    summary = summarise(["a", "a", "a", "new"], np.tile([0.95, 0.05], (4, 1)), ["a", "b"])
+    assert [summary[key] for key in ("accuracy", "balanced_accuracy", "ece")] == pytest.approx([0.75, 0.5, 0.2])
+    assert summary["confusion"] == [["a", "a", 3], ["new", "a", 1]]
+    assert summary["one_class"]
