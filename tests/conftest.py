@@ -1,9 +1,14 @@
 import os
+import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
 
+# Read once, when numpy or torch is first imported.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+from tiny_projects import forget_plugins, make_project, run_through
 
 REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -19,3 +24,26 @@ def real_data():
 @pytest.fixture(autouse=True)
 def own_work_folder(monkeypatch):
     monkeypatch.delenv("CAUSALSHIFT_WORK", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def own_plugins():
+    yield
+    forget_plugins()
+
+
+@pytest.fixture(scope="session")
+def finished_project(tmp_path_factory):
+    """A tiny project that has been run through `evaluate`, with a forced cut. Read it, and change only a copy."""
+    folder = make_project(tmp_path_factory.mktemp("finished"), {"invariant.cut": "on"})
+    with chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.delenv("CAUSALSHIFT_WORK", raising=False)
+        run_through("evaluate")
+    return folder
+
+
+@pytest.fixture
+def project(finished_project, tmp_path, monkeypatch):
+    """A copy of the finished project, as the current folder. Its users belong to the xdist group "tiny"."""
+    monkeypatch.chdir(shutil.copytree(finished_project, tmp_path / "project"))
+    return Path.cwd()
