@@ -106,6 +106,21 @@ def test_awkward_classes_and_the_projects_codes(tmp_path, capsys):
     assert {"NA", "007", "=1+1"} <= set(capsys.readouterr().out.split())
 
 
+def test_several_levels_may_say_nothing_but_none_may_be_named_twice(export):
+    for colour, name in enumerate(("red", "green")):
+        save_square(Path(f"site/2024/batch-{colour}/{name}/0.png"), colour)
+    scores = scored(export, "site", "--levels", "_", "_", "label")
+    assert counts(scores["by_class"]) == {"green": (1, 1), "red": (1, 1)}
+    assert command("evaluate", export, "site", "--levels", "_", "Label", "label") == "--levels names a level twice."
+
+
+def test_only_a_missing_column_falls_back_on_the_usual_names(tmp_path):
+    export = make_export(tmp_path / "export", columns={"label": "finding", "domain": "site"})
+    assert scored(export, manifest())["n"] == 3
+    Path("m.csv").write_text("path,finding,label\n0.png,red,red\n1.png,,green\n")
+    assert "1 row with no label in the column 'finding'" in command("evaluate", export, "m.csv")
+
+
 def test_many_classes_show_the_worst(export):
     folders(red=[0])
     scores = scored(export, "site")

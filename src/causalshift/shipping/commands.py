@@ -90,10 +90,12 @@ def _column(text: str) -> tuple[str, str]:
 
 
 def _reading(args: argparse.Namespace) -> "Reading":
+    from causalshift.config.data import IGNORED_LEVEL
     from causalshift.shipping.inputs import Reading
 
     levels = tuple(level for given in args.levels for level in given.split(","))
-    if len(set(levels)) < len(levels):
+    named = [level.casefold() for level in levels if level != IGNORED_LEVEL]
+    if len(set(named)) < len(named):
         raise CausalShiftError("--levels names a level twice.")
     return Reading(dict(args.column), args.root, levels)
 

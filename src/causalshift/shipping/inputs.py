@@ -11,6 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from causalshift.config.data import DIGITS, PACS, Columns, DataOptions
+from causalshift.data.columns import MissingColumn
 from causalshift.data.examples import Examples
 from causalshift.data.folders import is_image
 from causalshift.data.paths import existing
@@ -48,7 +49,7 @@ def list_source(source: Path, header: Header, reading: Reading, *, labelled: boo
         try:
             if columns:
                 return attempt(columns)
-        except CausalShiftError:
+        except MissingColumn:
             continue
     return attempt({})
 

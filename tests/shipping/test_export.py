@@ -1,0 +1,152 @@
+import json
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from dvc.repo import Repo
+from tiny_backbones import save_transformers
+from tiny_exports import command
+from tiny_projects import CLASSES, hashes, make_project, run_through, set_params, training_steps
+
+import causalshift
+from causalshift import layout
+from causalshift.data.store import read_splits, source_rows
+from causalshift.shipping.folder import read_header
+from causalshift.training import refit
+from causalshift.training.stored import read_method
+
+pytestmark = [pytest.mark.xdist_group("tiny"), pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def own_dvc_state(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc")))
+        yield
+
+
+def record():
+    """Write the dvc.lock that `dvc repro` would have, for stages that ran in this process."""
+    with Repo(".") as repo:
+        repo.commit("evaluate", with_deps=True, force=True)
+
+
+@pytest.fixture(scope="module")
+def recorded(finished_project, tmp_path_factory, own_dvc_state):
+    with chdir(shutil.copytree(finished_project, tmp_path_factory.mktemp("recorded") / "project")):
+        record()
+        return Path.cwd()
+
+
+@pytest.fixture
+def project(recorded, in_scratch, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(recorded, Path("project").resolve()))
+
+
+@pytest.fixture
+def images(finished_project):
+    return finished_project.parent / "images"
+
+
+def assert_predicts_as_evaluated(folder, images):
+    origin = read_header(Path(folder)).origin
+    expected = pd.read_csv(f"reports/predictions/{origin.holdout}/{origin.method}-seed-{origin.seed}.csv")
+    files = [images / name for name in expected["id"]]
+    assert command("predict", folder, *files, "--out", "../predicted.csv", "--force") == 0
+    predicted = pd.read_csv("../predicted.csv")
+    assert predicted["prediction"].equals(expected["prediction"])
+    np.testing.assert_allclose(predicted["confidence"], expected["confidence"], atol=1e-5)
+    accuracy = causalshift.load(folder).evaluate(images / origin.holdout)["accuracy"]
+    assert accuracy == (expected["prediction"] == expected["label"]).mean()
+
+
+def test_the_verdicts_method_is_exported_with_its_figures_and_no_paths(project, images, tmp_path):
+    ship = json.loads(Path("reports/verdict.json").read_bytes())["ship"]
+    assert command("export", "../out") == 0
+    assert read_header(Path("../out")).origin.in_words() == f"{ship} (seed 0, west held out)"
+    assert_predicts_as_evaluated("../out", images)
+    card = Path("../out/README.md").read_text(encoding="utf-8")
+    row = pd.read_csv("reports/results.csv", index_col="method").loc[ship]
+    assert f"`{ship}`, the verdict's choice" in card
+    assert f"| `west` | 24 | {100 * row['accuracy']:.1f} |" in card
+    assert list(hashes("../out")) == ["README.md", "export.json", "model/model.json", "model/model.safetensors"]
+    assert not any(bytes(tmp_path.parent) in Path("../out", name).read_bytes() for name in hashes("../out"))
+
+
+@pytest.mark.parametrize("method", ["groupdro", "invariant"])
+def test_a_named_method_is_exported(project, images, method):
+    assert command("export", "../out", "--method", method) == 0
+    assert hashes("../out/model") == hashes(read_method(method).fits[0].folder, "model.*")
+    assert_predicts_as_evaluated("../out", images)
+
+
+@pytest.mark.parametrize("method", ["eiil", "invariant"])
+def test_a_refit_adds_the_held_out_rows_to_training_and_keeps_the_validation_rows(project, monkeypatch, method):
+    fits, train = [], refit.train
+    monkeypatch.setattr(refit, "train", lambda fit: train(fits.append(fit) or fit))
+    tracked = hashes(layout.MODELS)
+    assert command("export", "../out", "--method", method, "--refit") == 0
+    (fit,) = fits
+    rows, before = fit.source.rows, source_rows(layout.PREPARED, read_splits(layout.PREPARED)[0])
+    assert rows["part"][rows["domain"] == "west"].tolist() == ["train"] * 24
+    assert rows["id"][rows["part"] == "val"].tolist() == before["id"][before["part"] == "val"].tolist()
+    assert hashes("../out/model") == hashes(fit.folder, "model.*")
+    assert hashes("../out/model") != hashes(read_method(method).fits[0].folder, "model.*")
+    assert "never tested on an unseen domain" in Path("../out/README.md").read_text(encoding="utf-8")
+    assert hashes(layout.MODELS) == tracked
+    with training_steps() as steps:
+        assert command("export", "../again", "--method", method, "--refit") == 0
+    assert not steps
+
+
+def test_stale_results_are_refused_by_name_and_a_comment_is_no_change(project):
+    text = Path("params.yaml").read_text()
+    set_params({"dag.threshold": 0.2})
+    assert "out of date: 'dag in params.yaml' changed" in command("export", "../out")
+    Path("params.yaml").write_text(f"# a comment\n{text}")
+    assert command("export", "../first") == 0
+    (read_method("erm").fits[0].folder / "model.safetensors").unlink()
+    assert "out of date: 'models/compare' changed" in command("export", "../out")
+    Path("reports/verdict.json").unlink()
+    assert "nothing to export yet" in command("export", "../out")
+    assert not Path("../out").exists()
+
+
+def test_only_an_earlier_export_is_replaced_and_only_when_asked(project):
+    assert "which the pipeline deletes" in command("export", "models/causal/out")
+    assert "holds other files" in command("export", "stages", "--force")
+    assert command("export", "../out", "--method", "erm") == 0
+    Path("../out/notes.txt").write_text("mine")
+    assert "add --force" in command("export", "../out", "--method", "causal")
+    assert command("export", "../out", "--method", "causal", "--force") == 0
+    assert read_header(Path("../out")).origin.method == "causal"
+    assert Path("../out/notes.txt").read_text() == "mine"
+
+
+def test_outside_a_project_it_says_where_to_run_it():
+    assert "is not a project" in command("export", "out")
+
+
+def test_a_frozen_backbone_goes_with_the_export_and_into_onnx(tmp_path, monkeypatch):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    save_transformers(tmp_path / "tiny-vit")
+    settings = {"backbone.name": str(tmp_path / "tiny-vit"), "data.size": 16, "enable.ablation": False}
+    monkeypatch.chdir(make_project(tmp_path, settings, {"east": (4, 1), "west": (6, 0)}))
+    run_through("evaluate")
+    record()
+    shutil.rmtree(tmp_path / "tiny-vit")
+    assert command("export", "../out", "--method", "causal", "--onnx") == 0
+    assert_predicts_as_evaluated("../out", tmp_path / "images")
+    assert read_header(Path("../out")).backbone == "tiny-vit"
+    assert not any(bytes(tmp_path) in Path("../out", name).read_bytes() for name in hashes("../out"))
+
+    monkeypatch.chdir(tmp_path)
+    shutil.rmtree("project")
+    pixels = np.random.default_rng(0).integers(0, 256, (3, 16, 16, 3), np.uint8)
+    expected = causalshift.load("out").predict(pixels, probabilities=True)[[f"p({name})" for name in CLASSES]]
+    session = onnxruntime.InferenceSession("out/model.onnx")
+    (found,) = session.run(None, {"pixels": pixels.transpose(0, 3, 1, 2).astype(np.float32) / 255})
+    np.testing.assert_allclose(found, expected, atol=1e-3)
