@@ -45,9 +45,10 @@ def template() -> Path:
 def init(folder: Path, preset: str | None = None, data: str | None = None, settings: Sequence[str] = ()) -> None:
     """Write a project into a new or existing folder. No file that is already there is changed."""
     values = _parameters(preset or ("photos" if data else "digits"), data, settings)
-    if folder.exists() and not folder.is_dir():
-        raise CausalShiftError(f"{folder} is a file. Name a new or existing folder.")
-    if taken := [name for name in (*COPIED, "params.yaml", "dvc.lock") if os.path.lexists(folder / name)]:
+    for path in (folder, *folder.parents):
+        if path.exists() and not path.is_dir():
+            raise CausalShiftError(f"{path} is a file. Name a new or existing folder.")
+    if taken := _in_the_way(folder):
         raise CausalShiftError(
             f"{folder} already has {', '.join(taken[:3])}, and init overwrites nothing. Name another."
         )
@@ -65,6 +66,18 @@ def init(folder: Path, preset: str | None = None, data: str | None = None, setti
         (folder / ".gitignore").write_text(IGNORED, encoding="utf-8")
     if shutil.which("git") and not (folder / ".git").exists():
         subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+
+
+def _in_the_way(folder: Path) -> list[str]:
+    """What init would write over, and what DVC would delete before the stage whose output has that name."""
+    stages = _yaml().load(template() / "dvc.yaml")["stages"].values()
+    outputs = [entry for stage in stages for entry in (*stage["outs"], *stage.get("metrics", ()))]
+    # An output with options is a mapping with its path as the only key.
+    names = [*COPIED, "params.yaml", "dvc.lock", *(out if isinstance(out, str) else next(iter(out)) for out in outputs)]
+    folders = sorted({name.partition("/")[0] for name in names if "/" in name})
+    return [name for name in names if os.path.lexists(folder / name)] + [
+        name for name in folders if (folder / name).is_file()
+    ]
 
 
 def _yaml() -> YAML:
@@ -88,12 +101,12 @@ def _parameters(preset: str, data: str | None, settings: Sequence[str]) -> Any:
         values["data"]["source"] = str(Path(data).expanduser().resolve())
     for setting in settings:
         _merge(values, _setting(setting))
-    if values["data"]["source"] == OWN_DATA:
-        raise CausalShiftError(f"The {preset} preset needs --data with the path of your copy of the data.")
-    if Path(name := str(values["backbone"]["name"])).exists() and name not in ("cnn", "mlp"):
-        values["backbone"]["name"] = str(Path(name).resolve())
     with naming_keys():
-        Params.model_validate(values)
+        params = Params.model_validate(values)
+    if params.data.source == OWN_DATA:
+        raise CausalShiftError(f"The {preset} preset needs --data with the path of your copy of the data.")
+    if params.backbone.pretrained and Path(params.backbone.name).exists():
+        values["backbone"]["name"] = str(Path(params.backbone.name).resolve())
     return values
 
 
