@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -31,8 +32,15 @@ def plain_errors() -> Iterator[None]:
     except CausalShiftError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if _disk_is_full(error):
             sys.exit("Error: the disk is full. Free some space and run the command again; finished work is kept.")
         if isinstance(error, PermissionError):
             sys.exit(f"Error: no permission to use {error.filename}.")
         raise
+
+
+def _disk_is_full(error: OSError) -> bool:
+    codes = (errno.ENOSPC, errno.EDQUOT)
+    if isinstance(error, shutil.Error):  # copytree gathers its failures as text
+        return any(f"[Errno {code}]" in str(error) for code in codes)
+    return error.errno in codes

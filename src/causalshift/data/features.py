@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from causalshift.data.shards import save_array
 from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
 
@@ -77,4 +78,4 @@ def write_shard(folder: Path, keys: Sequence[str], features: np.ndarray) -> None
     records = np.empty(len(keys), [("key", names.dtype), ("features", "<f4", features.shape[1:])])
     records["key"], records["features"] = names, features
     (folder / "shards").mkdir(exist_ok=True)
-    np.save(folder / "shards" / f"{keys[0][0]}.npy", records)
+    save_array(folder / "shards" / f"{keys[0][0]}.npy", records)

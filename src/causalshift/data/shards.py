@@ -1,5 +1,6 @@
 """Write pixels into shards by content hash, holding one image in memory at a time."""
 
+import io
 from collections import defaultdict
 from pathlib import Path
 
@@ -9,6 +10,13 @@ from causalshift.data.store import FORMAT
 from causalshift.files import write_json
 
 FEW_SHARDS_BELOW = 256 * 2**20
+
+
+def save_array(path: Path, array: np.ndarray) -> None:
+    """On a full disk `np.save` to a file loses the errno, or for a small array leaves it cut short and says nothing."""
+    stream = io.BytesIO()
+    np.save(stream, array)
+    path.write_bytes(stream.getbuffer())
 
 
 class ShardWriter:
@@ -41,5 +49,5 @@ class ShardWriter:
                     out.write(spool.read(self._bytes))
             path.unlink()
         keys = sorted(key for places in self._spooled.values() for key in places)
-        np.save(self._folder / "keys.npy", np.array(keys, dtype="S"))
+        save_array(self._folder / "keys.npy", np.array(keys, dtype="S"))
         write_json(self._folder / "pixels.json", {"format": FORMAT, "size": self._shape[0], "prefix": self._prefix})

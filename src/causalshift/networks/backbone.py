@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -82,12 +83,18 @@ class Backbone(nn.Module):
     def save(self, folder: Path) -> None:
         """Write `backbone.json` and `model.safetensors`, from which `load_backbone` needs no network."""
         write_json(folder / "backbone.json", {"format": FORMAT, **self.description.model_dump()})
-        if self.description.library == "transformers":
-            from causalshift.networks.backbone_transformers import save_transformers
+        try:
+            if self.description.library == "transformers":
+                from causalshift.networks.backbone_transformers import save_transformers
 
-            save_transformers(self.network, folder)
-        else:
-            save_model(self.network, str(folder / "model.safetensors"))
+                save_transformers(self.network, folder)
+            else:
+                save_model(self.network, str(folder / "model.safetensors"))
+        except SafetensorError as error:
+            # safetensors writes from Rust, and gives a full disk's errno only as text.
+            if code := re.search(r"os error (\d+)", str(error)):
+                raise OSError(int(code[1]), str(error), str(folder)) from error
+            raise
 
     def _measure_width(self) -> int:
         name, size, patch = self.description.name, self.size, self.patch
