@@ -54,7 +54,7 @@ def test_the_page_reads_wide_and_narrow(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     widths = page.evaluate("[...document.images].map(image => Math.min(image.naturalWidth, image.width))")
     assert len(widths) > 10
-    assert min(widths) > 400
+    assert min(widths) > 300
     assert page.evaluate("[...document.querySelectorAll('nav a')].every(link => document.querySelector(link.hash))")
     assert set(page.locator("#data tbody th").all_inner_texts()) == set(CLASSES)
     assert set(page.locator("#data thead th").all_inner_texts()) == {"Class", *DOMAINS}

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from causalshift.environments.additive import additive_effects, indicator
+from causalshift.environments.denoising import denoised
 
 # Past this many stored values, all domains share one B.
 MOST_VALUES = 2**25
@@ -28,16 +29,14 @@ class Swap:
 
     def __call__(self, inputs: Tensor, cues: Tensor, new_cues: Tensor) -> Tensor:
         cues, new_cues = cues % len(self.shifts), new_cues % len(self.shifts)
-        swapped = self.plain(inputs, cues) + (self.shifts[new_cues] - self.shifts[cues]).to(inputs.device)
+        if self.tints is not None:
+            inputs = _recolour(torch.linalg.inv(self.tints[cues]), inputs)
+        if self.moves is not None:
+            inputs = move(inputs, -self.moves[cues])
+        swapped = inputs + (self.shifts[new_cues] - self.shifts[cues]).to(inputs.device)
         if self.moves is not None:
             swapped = move(swapped, self.moves[new_cues])
         return swapped if self.tints is None else _recolour(self.tints[new_cues], swapped).clamp(0, 1)
-
-    def plain(self, inputs: Tensor, cues: Tensor) -> Tensor:
-        """G⁻¹ x."""
-        if self.tints is not None:
-            inputs = _recolour(torch.linalg.inv(self.tints[cues]), inputs)
-        return inputs if self.moves is None else move(inputs, -self.moves[cues])
 
 
 def fit_swap(
@@ -52,21 +51,29 @@ def fit_swap(
         of_class, of_cue = additive_effects(values.flatten(1).numpy(), labels, cues, domains, sizes)
         return torch.from_numpy(of_class)[labels], torch.from_numpy(of_cue).flatten(0, 1)
 
-    def plain(tints: Tensor | None, moves: Tensor | None) -> Tensor:
-        return Swap(torch.empty(0), tints, moves).plain(inputs, pairs)
+    def centred(of_cue: Tensor) -> Tensor:
+        return of_cue - of_cue[pairs].mean(0)
 
-    tints = moves = None
-    if inputs.ndim == 4:
-        of_class, of_cue = effects(contrast_axes(inputs))
-        axes = of_class.mean(0) + of_cue
-        tints = colour_maps(axes[pairs].mean(0), axes)
-        places = effects(centres(inputs))[1]
-        moves = (places - places[pairs].mean(0)).round().long()
-        # A mark in a corner shifts an image's centre and moves nothing. A true move, undone, tightens the classes.
-        tighter = _spread(plain(tints, None), labels) - _spread(plain(tints, moves), labels)
-        kept = torch.from_numpy(np.bincount(domains, tighter, sizes[2]) > 0).repeat_interleave(sizes[1])
-        moves = moves * kept[:, None] if kept.any() else None
-    return Swap(effects(plain(tints, moves))[1].unflatten(1, inputs.shape[1:]), tints, moves)
+    if inputs.ndim != 4:
+        return Swap(effects(inputs)[1])
+    of_class, of_cue = effects(contrast_axes(inputs))
+    axes = of_class.mean(0) + of_cue
+    tints = colour_maps(axes[pairs].mean(0), axes)
+    plain = _recolour(torch.linalg.inv(tints)[pairs], inputs)
+
+    moves = centred(effects(centres(inputs))[1]).round().long()
+    # A mark in a corner shifts an image's centre and moves nothing. A true move, undone, tightens the classes.
+    tighter = _spread(plain, labels) - _spread(move(plain, -moves[pairs]), labels)
+    moves *= torch.from_numpy(np.bincount(domains, tighter, sizes[2]) > 0).repeat_interleave(sizes[1])[:, None]
+    plain = move(plain, -moves[pairs])
+
+    of_class, shifts = effects(plain)
+    residuals = plain - of_class.add_(shifts[pairs]).view(plain.shape)
+    # The same fit on pure noise shows how much of it each effect carries.
+    noise = centred(effects(torch.randn(len(plain), 64, generator=torch.Generator().manual_seed(0)))[1]).var(1)
+    shifts = centred(shifts).unflatten(1, plain.shape[1:])
+    shifts = torch.from_numpy(denoised(shifts.numpy(), noise.numpy(), residuals.numpy()))
+    return Swap(shifts, tints, moves if moves.any() else None)
 
 
 def _spread(pixels: Tensor, labels: np.ndarray) -> np.ndarray:
