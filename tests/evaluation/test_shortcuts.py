@@ -13,7 +13,8 @@ from causalshift.reports.evaluated import Evaluated
 
 QUICK = {
     "enable.ablation": False,
-    "train.steps": 100,
+    "train.steps": 250,
+    "train.learning_rate": 0.003,
     "train.batch_size": 32,
     "network.width": 32,
     "network.latents": 8,

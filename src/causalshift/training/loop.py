@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pytorch_lightning as pl
 import torch
@@ -118,10 +119,12 @@ class FitModule(pl.LightningModule):
         if not logits.isfinite().all():
             raise self._diverged(state.step - 1, "the model's output")
         correct = logits.argmax(1) == labels
+        losses = nn.functional.cross_entropy(logits, labels, reduction="none").numpy()
         check = {
             "step": state.step,
             "train_loss": train_loss,
-            "val_loss": float(nn.functional.cross_entropy(logits, labels)),
+            # It breaks ties, and a plain mean would break the score's in favour of the shortcut.
+            "val_loss": float(np.average(losses, weights=self.val_weights if self.options.select == "score" else None)),
             "value": selection_value(self.options.select, correct.numpy(), self.val_groups, self.val_weights),
             "eligible": eligible,
         }
