@@ -95,7 +95,9 @@ def test_a_refit_adds_the_held_out_rows_to_training_and_keeps_the_validation_row
     assert rows["id"][rows["part"] == "val"].tolist() == before["id"][before["part"] == "val"].tolist()
     assert hashes("../out/model") == hashes(fit.folder, "model.*")
     assert hashes("../out/model") != hashes(read_method(method).fits[0].folder, "model.*")
-    assert "never tested on an unseen domain" in Path("../out/README.md").read_text(encoding="utf-8")
+    card = Path("../out/README.md").read_text(encoding="utf-8")
+    assert "never tested on an unseen domain" in card
+    assert "| `west` | 24 | 0 |" in card
     assert hashes(layout.MODELS) == tracked
     with training_steps() as steps:
         assert command("export", "../again", "--method", method, "--refit") == 0

@@ -23,7 +23,7 @@ FEW = 20
 
 @dataclass(frozen=True)
 class Facts:
-    """`rows` are the source rows of the split that the figures come from; `results` is all of results.csv."""
+    """`rows` are those that the weights were trained and validated on; `results` is all of results.csv."""
 
     source: str
     trunk: str

@@ -64,8 +64,8 @@ def export(
 
     if onnx:
         require_onnx()
-    model = load_model(_fit_folder(params, origin, split))
-    pixels, rows = PixelStore(layout.PREPARED), source_rows(layout.PREPARED, split)
+    fit, rows = _fit_and_rows(params, origin, split)
+    model, pixels = load_model(fit), PixelStore(layout.PREPARED)
     with writing(folder) as scratch:
         (scratch / MODEL).mkdir()
         save_model(model, scratch / MODEL)
@@ -95,15 +95,16 @@ def _read_results() -> pd.DataFrame:
     return read_csv(RESULTS, ("seed", "n", "val_accuracy", "score", *FIGURES))
 
 
-def _fit_folder(params: Params, origin: Origin, split: Split) -> Path:
+def _fit_and_rows(params: Params, origin: Origin, split: Split) -> tuple[Path, pd.DataFrame]:
+    """The fit's folder, and the rows that it was trained and validated on."""
     if origin.refit:
-        from causalshift.training.refit import refit
+        from causalshift.training.refit import all_domains, refit
 
-        return refit(params, origin.method, split, origin.seed)
+        return refit(params, origin.method, split, origin.seed), all_domains(split).rows
     fit = read_method(origin.method).find(origin.holdout, origin.seed)
     if fit is None:
         raise CausalShiftError(f"{layout.MODELS} has no fit of {origin.in_words()}. Run `causalshift repro`.")
-    return fit.folder
+    return fit.folder, source_rows(layout.PREPARED, split)
 
 
 def _copy_backbone(params: Params, target: Path) -> str | None:

@@ -27,7 +27,7 @@ def refit(params: Params, method: str, split: Split, seed: int) -> Path:
 
 
 def _refit(params: Params, method: str, split: Split, seed: int) -> Path:
-    source = _all_domains(split)
+    source = all_domains(split)
     if method == "invariant":
         return train(invariant_fit(params, source, seed, *search(params, source, seed)))
     if method in params.compare:
@@ -38,7 +38,7 @@ def _refit(params: Params, method: str, split: Split, seed: int) -> Path:
     return max((train(Fit(params, plan, source, seed, table)) for plan in plans), key=fit_rank)
 
 
-def _all_domains(split: Split) -> Source:
+def all_domains(split: Split) -> Source:
     """The held-out rows all join the training rows, so that no relative of one can be in validation."""
     rows, held = source_rows(layout.PREPARED, split), test_rows(layout.PREPARED, split)
     held = held[held["domain"].isin(split.holdout) & ~held["key"].isin(rows["key"][rows["part"] == "val"])]
