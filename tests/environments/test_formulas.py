@@ -54,9 +54,19 @@ def test_trials_are_measured_against_no_cut():
     assert (cut.score, cut.gain, cut.accuracy, cut.hardest) == pytest.approx((0.95, 0.45, 0.91, 1))
 
 
-@pytest.mark.parametrize(("gain", "error", "found"), [(0.2, 0.02, True), (0.2, 0.2, False), (0.01, 0.001, False)])
-def test_a_shortcut_needs_a_large_and_sure_gain(gain, error, found):
-    assert shows_shortcut([Trial(True, 1, 0.8, gain, error, 0.9, 0.7)]) is found
+@pytest.mark.parametrize(
+    ("gain", "error", "gap", "found"),
+    [
+        (0.2, 0.02, 0.2, True),
+        (0.2, 0.2, 0, False),
+        (0.01, 0.001, 0, False),
+        (0.04, 0.01, 0.1, False),
+        (0.04, 0.01, 0.05, True),
+    ],
+)
+def test_a_shortcut_needs_a_sure_gain_that_is_large_or_closes_the_gap(gain, error, gap, found):
+    trials = [Trial(False, 0, 0.7, 0, 0, 0.9, 0.5), Trial(True, 1, 0.7 + gain, gain, error, 0.9, 0.7 + gain - gap)]
+    assert shows_shortcut(trials) is found
 
 
 @pytest.mark.parametrize(

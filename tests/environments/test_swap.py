@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from causalshift.environments.additive import additive_effects, whitening
-from causalshift.environments.cues import infer_cues
+from causalshift.environments.cues import LOOSE, TIGHT, infer_cues
 from causalshift.environments.swap import colour_maps, fit_swap, move
 
 CLASSES, COUNT = 3, 900
@@ -74,17 +74,18 @@ def test_move_repeats_the_edge():
     assert move(pixels, torch.tensor([[1, -1]]))[0, 0].tolist() == [[1, 2, 2], [1, 2, 2], [4, 5, 5]]
 
 
-def test_em_finds_the_cues_that_the_reference_missed(codes):
+@pytest.mark.parametrize("belief", [TIGHT, LOOSE])
+def test_em_finds_the_cues_that_the_reference_missed(codes, belief):
     labels, cues, domains = codes
     rng = np.random.default_rng(1)
     views = 2 * rng.normal(size=(CLASSES, 12))[labels] + 3 * rng.normal(size=(CLASSES, 12))[cues]
     guesses = np.where(rng.random(COUNT) < 0.5, labels, cues)
     opinion = np.log(0.2 + 0.4 * np.eye(CLASSES)[guesses])
     assert (guesses != cues).sum() > 30
-    assert (infer_cues(views + rng.normal(size=views.shape), labels, domains, opinion) == cues).all()
+    assert (infer_cues(views + rng.normal(size=views.shape), labels, domains, opinion, belief) == cues).all()
 
 
 def test_a_reference_without_mistakes_gives_no_contradictions(codes):
     labels, _, domains = codes
     opinion = np.log(0.01 + 0.97 * np.eye(CLASSES)[labels])
-    assert (infer_cues(np.zeros((COUNT, 4)), labels, domains, opinion) == labels).all()
+    assert (infer_cues(np.zeros((COUNT, 4)), labels, domains, opinion, LOOSE) == labels).all()

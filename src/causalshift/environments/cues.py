@@ -4,24 +4,37 @@ A briefly trained model leans on whatever is easiest, so its predictions are a f
 examples that it got right in spite of the cue, and hard EM under the additive model finds those.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from causalshift.environments.additive import additive_effects, whitening
 
-ROUNDS = 8
-# Fixed, not estimated: left free it drifts down, and EM then cuts each class into styles.
-AGREEMENT = 0.95
-# How far the reference's opinion counts beside the additive model's.
-ANCHOR = 3.0
+
+@dataclass(frozen=True)
+class Belief:
+    """`agreement` is the prior that a cue matches its label. `anchor` weighs the reference against the additive model."""
+
+    agreement: float
+    anchor: float
+    rounds: int
 
 
-def infer_cues(views: np.ndarray, labels: np.ndarray, domains: np.ndarray, log_probabilities: np.ndarray) -> np.ndarray:
+# For a cue that is easier than the class, which the reference has all but found. EM left free would drift off it.
+TIGHT = Belief(agreement=0.95, anchor=3.0, rounds=8)
+# For a cue that is fainter than the class, which shows in only some of the reference's mistakes.
+LOOSE = Belief(agreement=0.8, anchor=0.0, rounds=30)
+
+
+def infer_cues(
+    views: np.ndarray, labels: np.ndarray, domains: np.ndarray, log_probabilities: np.ndarray, belief: Belief
+) -> np.ndarray:
     """Class numbers [n], from compressed inputs [n, d], codes [n] and a reference's cross-fitted opinion [n, K]."""
     classes, places = log_probabilities.shape[1], int(domains.max()) + 1
-    prior = ANCHOR * log_probabilities
-    prior[np.arange(len(labels)), labels] += np.log(AGREEMENT * (classes - 1) / (1 - AGREEMENT))
+    prior = belief.anchor * log_probabilities
+    prior[np.arange(len(labels)), labels] += np.log(belief.agreement * (classes - 1) / (1 - belief.agreement))
     cues = log_probabilities.argmax(1)
-    for _ in range(ROUNDS):
+    for _ in range(belief.rounds):
         if (cues == labels).all():
             break
         of_class, of_cue = additive_effects(views, labels, cues, domains, (classes, classes, places))

@@ -8,8 +8,8 @@ import numpy as np
 from causalshift.config.shortcuts import InvariantOptions
 from causalshift.environments.score import balanced_weights, weighted_gain
 
-# Any cut trades some easy examples for hard ones. One that removes a shortcut gains this much and this surely.
-LEAST_GAIN, LEAST_ERRORS = 0.02, 2.0
+# Any cut trades easy examples for hard ones, and gains a little by it. See `shows_shortcut`.
+LEAST_ERRORS, LARGE_GAIN, SMALL_GAIN, GAP_LEFT = 2.0, 0.07, 0.02, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,16 @@ def judge_cuts(correct: Mapping[Cut, np.ndarray], labels: np.ndarray, environmen
 
 
 def shows_shortcut(trials: Sequence[Trial]) -> bool:
-    return any(trial.gain >= max(LEAST_GAIN, LEAST_ERRORS * trial.error) for trial in trials)
+    """Whether a cut gains surely, and either much or by closing the gap to the hardest environment.
+
+    Examples that are merely hard stay hard under any cut; those that only contradict a cue catch up.
+    """
+    gaps = {trial.cut: trial.score - trial.hardest for trial in trials}
+    return any(
+        trial.gain >= LARGE_GAIN or (trial.gain >= SMALL_GAIN and gaps[trial.cut] <= GAP_LEFT * gaps[NO_CUT])
+        for trial in trials
+        if trial.gain >= LEAST_ERRORS * trial.error
+    )
 
 
 def choose_cut(trials: Sequence[Trial], shortcut: bool, options: InvariantOptions) -> Cut:

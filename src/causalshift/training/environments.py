@@ -19,7 +19,7 @@ from causalshift.config.training import INFERRED
 from causalshift.data.names import some
 from causalshift.data.store import META, Split, read_splits
 from causalshift.environments import diagnosis, eiil
-from causalshift.environments.cues import infer_cues
+from causalshift.environments.cues import LOOSE, TIGHT, infer_cues
 from causalshift.environments.cut import CANDIDATES, Trial, judge_cuts, shows_shortcut
 from causalshift.environments.score import balanced_weights
 from causalshift.environments.stored import AGREES, CONTRADICTS, FORMAT
@@ -39,6 +39,7 @@ FEWEST_IMAGES = 20
 MAX_ENVIRONMENTS = 1000
 MOST_DIAGNOSED_VALUES = 100
 RESEMBLANCE = 0.5
+ALIKE = 0.1
 
 
 def run(params: Params) -> None:
@@ -64,28 +65,25 @@ def run(params: Params) -> None:
 
 def search(params: Params, source: Source, seed: int) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table with a row for each source row, and the finding."""
-    labels, given = source.labels.numpy(), params.environments.columns
-    notes = []
-    if enough := source.rows["key"].nunique() >= FEWEST_IMAGES:
+    labels, given, notes = source.labels.numpy(), params.environments.columns, []
+    if enough := source.rows["key"].iloc[source.train.numpy()].nunique() >= FEWEST_IMAGES:
         logits, features = probes.reference(params, source, seed)
-        table, cues = _infer(params, source, seed, logits, features)
+        table, guesses = _other_splits(params, source, seed, logits, features), _guesses(source, seed, logits)
     else:
         logits = torch.zeros(len(labels), len(source.split.classes))
         table = pd.DataFrame(dict.fromkeys(INFERRED, AGREES), index=source.rows.index)
-        cues = Cues(labels, logits.shape[1], inferred=True)
-        notes.append(f"There are fewer than {FEWEST_IMAGES} source images, too few to look for a shortcut.")
-    names = table["inferred"]
-    if given:
-        names = group_names(source.rows, given)
-        cues = _given_cues(names, given)
+        guesses = [Cues(labels, logits.shape[1], inferred=True)]
+        notes.append(f"There are fewer than {FEWEST_IMAGES} training images, too few to look for a shortcut.")
 
-    environments, trials = cues.environments(labels), list[Trial]()
-    if enough and len(labels) - np.bincount(environments).max() >= diagnosis.TINY:
-        correct = {
-            cut: (probes.probe(params, source, seed, cues, cut).argmax(1).numpy() == labels) for cut in CANDIDATES
-        }
-        trials = judge_cuts(correct, labels, environments)
-    elif enough:
+    candidates = [_given_cues(source, given)] if given else guesses
+    tried = {cues: _trials(params, source, seed, cues) if enough else [] for cues in candidates}
+    # The real cue is the one that can be cut most cleanly.
+    found = {cues: max(trial.score for trial in trials) for cues, trials in tried.items() if shows_shortcut(trials)}
+    cues = max(found, key=found.__getitem__) if found else next((each for each in tried if tried[each]), candidates[0])
+    environments, trials = cues.environments(labels), tried[cues]
+    table["inferred"] = np.where((guesses[0] if given else cues).codes == labels, AGREES, CONTRADICTS)
+    names = group_names(source.rows, given) if given else table["inferred"]
+    if enough and not trials:
         notes.append(
             f"Fewer than {diagnosis.TINY} source examples lie outside the largest environment. A shortcut that "
             "nothing contradicts cannot be told from the class itself."
@@ -127,28 +125,47 @@ def _search_once(params: Params, split: Split, seed: int, key: str) -> None:
     cached("environments", key, make)
 
 
-def _infer(
+def _guesses(source: Source, seed: int, logits: torch.Tensor) -> list[Cues]:
+    """The cues under each belief; one only, where they come to the same."""
+    evidence = (
+        probes.views(source, seed),
+        source.labels.numpy(),
+        domain_codes(source),
+        logits.log_softmax(1).double().numpy(),
+    )
+    tight, loose = (infer_cues(*evidence, belief) for belief in (TIGHT, LOOSE))
+    alike = (tight != loose).sum() <= ALIKE * (tight != source.labels.numpy()).sum()
+    return [Cues(codes, logits.shape[1], inferred=True) for codes in ([tight] if alike else [tight, loose])]
+
+
+def _trials(params: Params, source: Source, seed: int, cues: Cues) -> list[Trial]:
+    labels = source.labels.numpy()
+    environments = cues.environments(labels)
+    if len(labels) - np.bincount(environments).max() < diagnosis.TINY:
+        return []
+    correct = {cut: probes.probe(params, source, seed, cues, cut).argmax(1).numpy() == labels for cut in CANDIDATES}
+    return judge_cuts(correct, labels, environments)
+
+
+def _other_splits(
     params: Params, source: Source, seed: int, logits: torch.Tensor, features: torch.Tensor
-) -> tuple[pd.DataFrame, Cues]:
-    labels, gradients = source.labels.numpy(), scale_gradients(logits, source.labels)
-    opinion = logits.log_softmax(1).double().numpy()
-    codes = infer_cues(probes.views(source, seed), labels, domain_codes(source), opinion)
+) -> pd.DataFrame:
+    gradients = scale_gradients(logits, source.labels)
     seed_torch(torch.device("cpu"), seed, 3)
     with torch.enable_grad():
         soft = eiil.split_by_mlp(features, source.labels, gradients, params.train.learning_rate / 10)
     kinds = min(eiil.ENVIRONMENTS, len(features.unique(dim=0)))
     clusters = KMeans(kinds, n_init=1, random_state=seed).fit_predict(features.numpy())
     table = {
-        "inferred": np.where(codes == labels, AGREES, CONTRADICTS),
         "eiil": np.where(eiil.split_in_two(gradients).numpy(), CONTRADICTS, AGREES),
         "eiil_mlp": (soft.numpy() + 1).astype(str),
         "clusters": (clusters + 1).astype(str),
     }
-    return pd.DataFrame(table), Cues(codes, logits.shape[1], inferred=True)
+    return pd.DataFrame(table)
 
 
-def _given_cues(names: pd.Series, columns: tuple[str, ...]) -> Cues:
-    codes, kinds = pd.factorize(names, sort=True)
+def _given_cues(source: Source, columns: tuple[str, ...]) -> Cues:
+    codes, kinds = pd.factorize(group_names(source.rows, columns), sort=True)
     if not 1 < len(kinds) <= MAX_ENVIRONMENTS:
         raise CausalShiftError(
             f"params.yaml: environments.columns: {some(columns)} has {len(kinds):,} different values in the source "

@@ -41,12 +41,16 @@ def probe(params: Params, source: Source, seed: int, cues: Cues, cut: Cut) -> Te
 
 
 def _folds(source: Source, strata: np.ndarray, seed: int) -> list[Source]:
-    """The source with each fold in turn as its validation rows. Copies of an image stay in one fold."""
+    """Each fold in turn is judged by a model of the others' training rows. Copies of an image stay in one fold.
+
+    Validation rows are judged and never trained on: they may hold less of the shortcut than the real fits see.
+    """
     _, first, image = np.unique(source.rows["key"].to_numpy(str), return_index=True, return_inverse=True)
-    order = np.lexsort((np.random.default_rng([seed, 2]).random(len(first)), strata[first]))
-    fold_of = (order.argsort() % FOLDS)[image]
+    trains = (source.rows["part"] == "train").to_numpy()
+    order = np.lexsort((np.random.default_rng([seed, 2]).random(len(first)), strata[first], trains[first]))
+    fold_of, otherwise = (order.argsort() % FOLDS)[image], np.where(trains, "train", "unused")
     return [
-        Source(source.split, source.rows.assign(part=np.where(fold_of == fold, "val", "train")), source.inputs)
+        Source(source.split, source.rows.assign(part=np.where(fold_of == fold, "val", otherwise)), source.inputs)
         for fold in range(FOLDS)
     ]
 
