@@ -68,11 +68,7 @@ ROWS = {
     "waterbirds": Row("waterbirds", SHORT | TUNED, "waterbirds"),
     "waterbirds-no-labels": Row("waterbirds", SHORT | TUNED | NO_GROUP_LABELS, "waterbirds"),
     "pacs": Row("pacs", {}, "pacs"),
-    **{
-        f"{plain}{cue}-digits": Row("digits", ERM_ALONE | {"data.generator": f"{plain}{cue}-digits"})
-        for cue in OTHER_CUES
-        for plain in ("", "plain-")
-    },
+    **{f"{cue}-digits": Row("digits", ERM_ALONE | {"data.generator": f"{cue}-digits"}) for cue in OTHER_CUES},
     "colored-mnist-published": Row("colored-mnist", ERM_ALONE | PUBLISHED, "mnist"),
     "waterbirds-regularisation": Row("waterbirds", ERM_ALONE | REGULARISATION, "waterbirds"),
 }
@@ -102,7 +98,7 @@ def main() -> None:
         print(f"\n## {name}\n\n{describe(folder)}")
     if "digits" in done:
         print(f"\n## Share of the CAM on the strokes\n\n{cam_on_strokes(done['digits'])}")
-    print(f"\n## Other shortcuts\n\n{regained(done)}\n\nSeeds {SEEDS}; {machine()}.")
+    print(f"\n## Other shortcuts\n\n{regained(done, given.workers)}\n\nSeeds {SEEDS}; {machine()}.")
 
 
 def describe(folder: Path) -> str:
@@ -119,18 +115,25 @@ def describe(folder: Path) -> str:
     return f"{markdown(['method', *figures], rows)}\n\n{text}"
 
 
-def regained(done: dict[str, Path]) -> str:
+def regained(done: dict[str, Path], workers: int) -> str:
     """What ERM loses to a cue is measured against the same cue painted at random."""
     rows = []
     for cue in OTHER_CUES:
-        if {f"{cue}-digits", f"plain-{cue}-digits"} <= set(done):
-            planted, plain = (
-                read_row(done[name])[1].pivot(index="seed", columns="method", values="accuracy")
-                for name in (f"{cue}-digits", f"plain-{cue}-digits")
-            )
-            share = (planted["invariant"] - planted["erm"]).mean() / (plain["erm"] - planted["erm"]).mean()
-            rows.append([cue, *map(spread, (plain["erm"], planted["erm"], planted["invariant"])), f"{share:.0%}"])
+        if folder := done.get(f"{cue}-digits"):
+            planted = read_row(folder)[1].pivot(index="seed", columns="method", values="accuracy")
+            plain = erm_without(cue, folder.with_name(f"plain-{folder.name}"), workers)
+            share = (planted["invariant"] - planted["erm"]).mean() / (plain.mean() - planted["erm"].mean())
+            rows.append([cue, *map(spread, (plain, planted["erm"], planted["invariant"])), f"{share:.0%}"])
     return markdown(["cue", "ERM, no shortcut", "ERM", "invariant", "regained"], rows)
+
+
+def erm_without(cue: str, folder: Path, workers: int) -> pd.Series:
+    settings = ERM_ALONE | {"data.generator": f"plain-{cue}-digits", "seeds": SEEDS, "run.workers": workers}
+    run_row(folder, Row("digits", settings), None, ("prepare", "embed", "compare"))
+    with contextlib.chdir(folder):
+        test = test_rows(layout.PREPARED, read_splits(layout.PREPARED)[0])
+        said = [Inputs(test["key"]).map(load_model(fit.folder)).argmax(1).numpy() for fit in read_method("erm").fits]
+    return pd.Series([(each == test["label"].astype(int)).mean() for each in said])
 
 
 def cam_on_strokes(folder: Path) -> str:

@@ -13,7 +13,7 @@ from causalshift.environments.additive import additive_effects, whitening
 
 @dataclass(frozen=True)
 class Belief:
-    """`agreement` is the prior that a cue matches its label. `anchor` weighs the reference against the additive model."""
+    """`agreement` is the prior that a cue matches its label, and `anchor` is the weight of the reference's opinion."""
 
     agreement: float
     anchor: float
