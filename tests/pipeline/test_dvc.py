@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 from tiny_exports import command
-from tiny_projects import TINY, hashes, plant, run_through, set_params, weights
+from tiny_projects import TINY, hashes, plant, run, run_through, set_params, weights
 
 from causalshift.pipeline import STAGES
 
@@ -43,7 +43,12 @@ class Watched(GroupDRO):
             signal.pause()
         return super().forward(step)
 """
-SETTINGS = {"plugins": ["watched.py"], "compare": {"erm": {}, "watched": {"objective": "watched"}}}
+SETTINGS = {
+    "plugins": ["watched.py"],
+    "compare": {"erm": {}, "watched": {"objective": "watched"}},
+    "enable.cam": False,
+    "enable.tsne": False,
+}
 
 
 def call(*words):
@@ -101,7 +106,12 @@ def home(tmp_path_factory):
             causalshift("init", ".", "--data", plant(home / "images"))
             Path("watched.py").write_text(PLUGIN)
             set_params(TINY | SETTINGS)
-            shutil.copytree(".", "../unbroken")
+            with chdir(shutil.copytree(".", home / "unbroken")):
+                run_through("ablation")
+                # With these fits at hand, six stages need not each import Lightning.
+                shutil.copytree(".causalshift", home / "project/.causalshift")
+                run("compare")
+            Path("../steps.log").unlink()
             repro_until_killed()
             Path("../second.log").write_text(causalshift("repro"))
             shutil.copyfile("../steps.log", "../first-steps.log")
@@ -123,8 +133,6 @@ def test_after_kill_9_repro_goes_on_from_the_checkpoint_to_the_same_weights(home
     assert list(map(int, (home / "first-steps.log").read_text().split())) == [*range(13), *range(10, 20)]
     assert output.count("Verdict: ") == 1
     assert f"Report: {home / 'project/reports/index.html'}" in output
-    with chdir(home / "unbroken"):
-        run_through("compare")
     assert weights() == weights(home / "unbroken/models")
 
 
@@ -155,7 +163,14 @@ def test_a_toggle_leaves_nothing_stale_and_both_versions_come_back_without_train
     output = causalshift("repro")
     assert "dag is skipped: enable.dag is false" in output
     assert "counterfactual is skipped: it needs dag" in output
-    assert not {"encoder", "disentangle", "environments", "compare"} & set(stages_run(output))
+    assert set(STAGES) - set(stages_run(output)) == {
+        "prepare",
+        "embed",
+        "environments",
+        "encoder",
+        "disentangle",
+        "compare",
+    }
     assert not list(Path("reports/graphs").rglob("*.graphml"))
     assert not list(Path("reports/graphs").rglob("*.png"))
     methods = set(pd.read_csv("reports/results.csv")["method"])

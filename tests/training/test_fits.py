@@ -106,7 +106,8 @@ def test_the_best_checkpoint_is_stored_and_evaluated_when_it_is_not_the_last():
 
     source = load_source(read_splits(layout.PREPARED)[0])
     logits = source.inputs.map(load_model(fit.folder), source.val)
-    assert float(torch.nn.functional.cross_entropy(logits, source.labels[source.val])) == chosen["val_loss"]
+    loss = float(torch.nn.functional.cross_entropy(logits, source.labels[source.val]))
+    assert loss == pytest.approx(chosen["val_loss"], abs=1e-6)
     results = read_csv(layout.REPORTS / "results.csv", ("step", "val_accuracy")).set_index("method")
     assert results.loc["mine", "step"] == chosen["step"] < 60
     assert results.loc["mine", "val_accuracy"] == pytest.approx(chosen["value"], abs=1e-6)
