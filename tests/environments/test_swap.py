@@ -4,6 +4,7 @@ import torch
 
 from causalshift.environments.additive import additive_effects, whitening
 from causalshift.environments.cues import LOOSE, TIGHT, infer_cues
+from causalshift.environments.denoising import denoised, garrote
 from causalshift.environments.swap import colour_maps, fit_swap, move
 
 CLASSES, COUNT = 3, 900
@@ -89,3 +90,32 @@ def test_a_reference_without_mistakes_gives_no_contradictions(codes):
     labels, _, domains = codes
     opinion = np.log(0.01 + 0.97 * np.eye(CLASSES)[labels])
     assert (infer_cues(np.zeros((COUNT, 4)), labels, domains, opinion, LOOSE) == labels).all()
+
+
+def test_garrote():
+    shrunk, error = garrote(np.array([1.0, 4.0]), np.ones(2))
+    assert shrunk == pytest.approx([0, 3])
+    assert error == pytest.approx((1 - 1) + (1 + 1.5))
+
+
+@pytest.mark.parametrize("where", [np.s_[0], np.s_[:, :2, :2]], ids=["colour", "mark"])
+def test_denoising_leaves_the_cue_and_little_of_the_ghost(where):
+    residuals, true = np.random.default_rng(0).normal(0, 0.2, (200, 3, 12, 12)), np.zeros((3, 12, 12))
+    true[where] = 0.5
+    ghost = residuals[:10].mean(0)
+    left = denoised((true + ghost)[None], np.array([0.1]), residuals)[0] - true
+    assert np.square(left).sum() < 0.2 * np.square(ghost).sum()
+
+
+def test_the_loose_belief_finds_a_faint_cue_that_the_tight_one_misses():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=3000)
+    cues = labels ^ (rng.random(3000) < 0.15)
+    views = rng.normal(size=(3000, 8))
+    views[:, 0] += 4 * labels
+    views[:, 1] += 4 * cues
+    margin = 2 * (views[:, 0] - 2) + 0.8 * (views[:, 1] - 2)
+    opinion = -np.logaddexp(0, np.stack([margin, -margin], 1))
+    tight, loose = (infer_cues(views, labels, np.zeros(3000, int), opinion, each) for each in (TIGHT, LOOSE))
+    assert (tight == cues)[cues != labels].mean() < 0.6
+    assert (loose == cues)[cues != labels].mean() > 0.85

@@ -9,6 +9,7 @@ import pytest
 from tiny_projects import make_project, run, run_through, set_params
 
 from causalshift.data.tables import read_csv
+from causalshift.networks.model import load_model, save_model
 from causalshift.reports.evaluated import Evaluated
 
 QUICK = {
@@ -93,3 +94,13 @@ def test_a_group_of_three_and_a_class_missing_from_an_environment(tmp_path, monk
     assert np.isfinite(found.results.select_dtypes("number").drop(columns="auroc")).all(axis=None)
     assert set(found.groups.query("part == 'test' and by == 'class'")["group"]) == {"across"}
     assert ">nan" not in Path("reports/index.html").read_text().lower()
+
+
+def test_a_model_that_says_one_class_gets_a_warning(tmp_path, monkeypatch):
+    evaluate(tmp_path, monkeypatch, {"enable.ablation": False} | ERM_ALONE, {"east": (5, 0.8), "west": (5, 0.0)})
+    folder = Path("models/compare/erm/west/seed-0")
+    model = load_model(folder)
+    model.head.weight.data.zero_()
+    save_model(model, folder)
+    run("evaluate")
+    assert "erm: It predicts one class for everything in west." in Path("reports/summary.txt").read_text()

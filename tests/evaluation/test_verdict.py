@@ -45,7 +45,11 @@ def test_a_lead_within_the_noise_ships_only_against_a_shortcut():
 
 def test_test_results_have_no_say():
     choice = choose([{"erm": fits(200, 400), "causal": fits(300, 0), "irm": fits(250, 400)}], shortcut=False)
-    assert (choice.ship, choice.score.mean, choice.test_accuracy.mean) == ("causal", pytest.approx(0.25), pytest.approx(-1))
+    assert (choice.ship, choice.score.mean, choice.test_accuracy.mean) == (
+        "causal",
+        pytest.approx(0.25),
+        pytest.approx(-1),
+    )
     assert "100.0 points below ERM" in wording.comparison(choice, 3)[2]
 
 

@@ -77,3 +77,10 @@ def test_a_damaged_cache_is_named(run, tmp_path):
     next(tmp_path.glob(".causalshift/embeddings/*.sqlite")).write_bytes(b"not a database" * 100)
     with pytest.raises(CausalShiftError, match="safe to delete"):
         run()
+
+
+def test_a_named_device_is_used_instead_of_the_best(run, tmp_path, monkeypatch):
+    run()
+    monkeypatch.setattr(backbone_inference, "best_device", lambda: pytest.fail("run.device was ignored"))
+    stage.embed(BackboneOptions(name="weights"), tmp_path / "prepared", tmp_path / "again", "cpu")
+    assert read_features(tmp_path / "again").identity == read_features(tmp_path / "features").identity

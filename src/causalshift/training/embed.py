@@ -20,19 +20,21 @@ from causalshift.files import atomic_folder
 CHUNK = 128
 
 
-def embed(options: BackboneOptions, prepared: Path, out: Path) -> None:
+def embed(options: BackboneOptions, prepared: Path, out: Path, device_name: str = "auto") -> None:
     """Write the features of every prepared image, and the backbone, to `out`; only a marker for `cnn` and `mlp`."""
     if not options.pretrained:
         with atomic_folder(out) as folder:
             write_header(folder, options.name)
         return
+    import torch
+
     from causalshift.networks.backbone_inference import best_device, extract_features
     from causalshift.networks.backbone_sources import open_backbone
 
     pixels = PixelStore(prepared)
     shards = shards_of(pixels.keys())
     backbone = open_backbone(options, pixels.size)
-    identity, device = backbone.identity(), best_device()
+    identity, device = backbone.identity(), best_device() if device_name == "auto" else torch.device(device_name)
     # Devices differ in the last digits, so each has its own cache.
     with _cache(layout.work_folder() / "embeddings" / f"{identity}-{device.type}.sqlite") as cache:
         missing = [key for shard in shards for key in shard if not cache.holds(key)]
