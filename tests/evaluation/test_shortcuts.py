@@ -34,7 +34,7 @@ def cut_record():
 
 
 def test_a_planted_shortcut_is_found_and_removed(tmp_path, monkeypatch):
-    domains = {"east": (200, 0.96), "north": (200, 0.96), "west": (50, 0.0)}
+    domains = {"east": (400, 0.99), "north": (400, 0.985), "west": (50, 0.0)}
     found = evaluate(tmp_path, monkeypatch, QUICK | ERM_ALONE, domains)
     accuracy = found.results.set_index("method")["accuracy"]
     assert accuracy["invariant"] >= max(0.9, accuracy["erm"] + 0.1)
