@@ -169,7 +169,7 @@ stages:
       - models/invariant
       - models/compare
       - models/ablation
-    params: [seeds, data.source, data.generator, evaluate]
+    params: [seeds, data.source, data.generator, invariant, evaluate]
     outs:
       - reports/results.csv
       - reports/groups.csv

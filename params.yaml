@@ -88,6 +88,8 @@ counterfactual:
 
 environments:
   columns: [] # metadata columns that name the environments; with none they are inferred
+  references: 3
+  seed: 0
 
 invariant:
   cut: auto # auto, on or off

@@ -2,7 +2,7 @@
 
     python benchmarks/shortcuts.py FOLDER --mnist PATH --waterbirds PATH --pacs PATH
 
-A row whose data is not given is left out. Rows that FOLDER already holds are read, not run again.
+A row whose data is not given is left out. Finished fits are kept in FOLDER, so a second run is quick.
 """
 
 import argparse
@@ -27,6 +27,8 @@ from causalshift.training.stored import read_method
 
 # No setting was chosen with these seeds.
 SEEDS = [100, 101, 102]
+# For rows whose settings changed after a run on those.
+LATER_SEEDS = {"seeds": [200, 201, 202], "environments.seed": 200}
 SHORT = {"enable.ablation": False}
 ERM_ALONE = SHORT | {f"compare.{name}.enabled": False for name in ("irm", "groupdro", "eiil")}
 # `invariant` picks among three cuts and selects by the score, so each baseline gets three values and the score too.
@@ -64,12 +66,14 @@ ROWS = {
     "digits": Row("digits", TUNED),
     "plain-digits": Row("digits", SHORT | {"data.generator": "plain-digits"}),
     "three-shortcuts": Row("three-shortcuts", SHORT | TUNED),
-    "colored-mnist": Row("colored-mnist", SHORT | TUNED, "mnist"),
+    "colored-mnist": Row("colored-mnist", SHORT | TUNED | LATER_SEEDS, "mnist"),
     "waterbirds": Row("waterbirds", SHORT | TUNED, "waterbirds"),
     "waterbirds-no-labels": Row("waterbirds", SHORT | TUNED | NO_GROUP_LABELS, "waterbirds"),
     "pacs": Row("pacs", {}, "pacs"),
     **{f"{cue}-digits": Row("digits", ERM_ALONE | {"data.generator": f"{cue}-digits"}) for cue in OTHER_CUES},
-    "colored-mnist-published": Row("colored-mnist", ERM_ALONE | PUBLISHED, "mnist"),
+    "colored-mnist-published": Row(
+        "colored-mnist", ERM_ALONE | PUBLISHED | {"network.latents": 32, "train.steps": 700}, "mnist"
+    ),
     "waterbirds-regularisation": Row("waterbirds", ERM_ALONE | REGULARISATION, "waterbirds"),
 }
 
@@ -88,11 +92,11 @@ def main() -> None:
     for name in given.rows:
         row, folder = ROWS[name], given.folder / name
         data = getattr(given, row.data) if row.data else None
-        if not (folder / "reports" / "summary.txt").exists():
-            if row.data and not data:
-                print(f"{name} is left out: it needs --{row.data}.")
-                continue
-            run_row(folder, Row(row.preset, {**row.settings, "seeds": SEEDS, "run.workers": given.workers}), data)
+        if row.data and not data:
+            print(f"{name} is left out: it needs --{row.data}.")
+            continue
+        shared = {"seeds": SEEDS, "environments.seed": SEEDS[0], "run.workers": given.workers}
+        run_row(folder, Row(row.preset, {**shared, **row.settings}), data)
         done[name] = folder
     for name, folder in done.items():
         print(f"\n## {name}\n\n{describe(folder)}")
@@ -106,9 +110,9 @@ def describe(folder: Path) -> str:
     figures = ["score", "accuracy", "worst_group", "train_worst_group"]
     rows = [[str(name), *(spread(own[each]) for each in figures)] for name, own in seeds.groupby("method", sort=False)]
     with contextlib.chdir(folder):
-        found = [read_finding(split, seed)["shortcut"] for split in run.splits for seed in run.seeds]
+        found = [read_finding(split, run.seeds[0])["shortcut"] for split in run.splits]
     picks = ", ".join(each["ship"] for each in run.verdict["splits"])
-    text = f"{run.verdict['headline']} A shortcut in {sum(found)} of {len(found)} runs. Each split ships: {picks}."
+    text = f"{run.verdict['headline']} A shortcut in {sum(found)} of {len(found)} splits. Each split ships: {picks}."
     if len(run.splits) > 1:
         table = run.results.groupby(["method", "holdout"], sort=False)["accuracy"].agg(spread).unstack(sort=False)
         text += f"\n\n{markdown(['method', *table.columns], table.fillna('n/a').reset_index().to_numpy())}"

@@ -43,7 +43,7 @@ def run(params: Params) -> None:
     }
     # A plugin may replace a built-in objective, and the chain trains under one.
     if objective_type("erm") is not BUILT_IN["erm"]:
-        outside |= dict.fromkeys((*CHAIN, "causal", "ablation", "invariant"), outside["compare"][1])
+        outside |= dict.fromkeys((*CHAIN, "environments", "causal", "ablation", "invariant"), outside["compare"][1])
     with atomic_folder(layout.FINGERPRINTS) as folder:
         for stage, (module, _) in STAGES.items():
             if stage != "validate":

@@ -1,16 +1,23 @@
 """From planted images to the verdict."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
+from PIL import Image
 from tiny_projects import make_project, run, run_through, set_params
 
+from causalshift import layout
+from causalshift.data.store import read_splits
 from causalshift.data.tables import read_csv
+from causalshift.environments.stored import read_environments
 from causalshift.networks.model import load_model, save_model
 from causalshift.reports.evaluated import Evaluated
+from causalshift.training import probes
+from causalshift.training.inputs import load_source
 
 QUICK = {
     "enable.ablation": False,
@@ -104,3 +111,40 @@ def test_a_model_that_says_one_class_gets_a_warning(tmp_path, monkeypatch):
     save_model(model, folder)
     run("evaluate")
     assert "erm: It predicts one class for everything in west." in Path("reports/summary.txt").read_text()
+
+
+def test_unbalanced_classes_are_not_a_shortcut(tmp_path, monkeypatch):
+    monkeypatch.chdir(make_project(tmp_path, {"environments.columns": ["domain"], "train.steps": 100}))
+    rng = np.random.default_rng(0)
+    for domain, number in product(("east", "north"), range(30, 1000)):
+        rare = number % 10 == 0
+        pixels = rng.normal(120 + 3 * rare, 30, (12, 12, 3)).clip(0, 255).astype(np.uint8)
+        Image.fromarray(pixels).save(tmp_path / "images" / domain / ("down" if rare else "across") / f"{number}.png")
+    run_through("environments")
+    finding = json.loads(Path("artifacts/environments/west/seed-0.json").read_text())
+    assert finding["tested"]
+    assert not finding["shortcut"]
+
+
+def test_all_seeds_share_one_score_and_thin_validation_is_named(tmp_path, monkeypatch):
+    settings = QUICK | ERM_ALONE | {"seeds": [0, 1], "data.val_fraction": 0.05, "train.steps": 150}
+    found = evaluate(tmp_path, monkeypatch, settings, {"east": (200, 0.96), "north": (200, 0.96), "west": (5, 0.0)})
+    first, second = (read_environments(found.splits[0], seed) for seed in (0, 1))
+    assert first[["cue", "weight"]].equals(second[["cue", "weight"]])
+    assert "too few for the balanced score" in found.verdict["sentences"][0]
+    assert found.verdict["ship"] == "invariant"
+    assert set(found.results.query("method == 'invariant'")["selection"]) == {"last"}
+
+
+def test_related_examples_share_a_fold(tmp_path, monkeypatch):
+    monkeypatch.chdir(make_project(tmp_path))
+    files = sorted(tmp_path.glob("images/*/*/*.png"))
+    lines = [f"{file},{file.parent.name},{file.parts[-3]},{file.parts[-3]}{int(file.stem) // 3}" for file in files]
+    (tmp_path / "list.csv").write_text("\n".join(["path,label,domain,patient", *lines]))
+    set_params({"data.source": str(tmp_path / "list.csv"), "data.columns.together": "patient"})
+    run("prepare", "embed")
+    source = load_source(read_splits(layout.PREPARED)[0])
+    patients = source.rows["domain"] + source.rows["id"].map(lambda path: str(int(Path(path).stem) // 3))
+    for fold in probes._folds(source, source.labels.numpy(), 0):
+        assert len(fold.train)
+        assert not set(patients[fold.train.numpy()]) & set(patients[fold.val.numpy()])

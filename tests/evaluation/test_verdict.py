@@ -16,7 +16,11 @@ N = 400
 def fits(right, test_right=0, selection="val_accuracy", seeds=3):
     """Fits that get the first so many validation and test examples right."""
     arrays = {"val_correct": np.arange(N) < right, "test_correct": np.arange(N) < test_right}
-    return [SimpleNamespace(selection=selection, weights=np.full(N, 1 / N), score=right / N, **arrays)] * seeds
+    return [
+        SimpleNamespace(
+            selection=selection, weights=np.full(N, 1 / N), test_weights=np.ones(N), score=right / N, **arrays
+        )
+    ] * seeds
 
 
 def test_one_seed_gives_the_interval_of_the_examples():

@@ -8,9 +8,13 @@ from causalshift.config.base import Names, Options
 
 
 class EnvironmentOptions(Options):
-    """`columns` are metadata columns that name the environments. With none, they are inferred."""
+    """`columns` are metadata columns that name the environments. With none, they are inferred from the
+    mistakes of so many `references`, which are seeded from `seed` upwards.
+    """
 
     columns: Names = ()
+    references: int = Field(default=3, ge=1, le=20)
+    seed: int = Field(default=0, ge=0)
 
     @field_validator("columns", mode="before")
     @classmethod

@@ -128,7 +128,9 @@ def _divide(rows: pd.DataFrame, holdout: tuple[str, ...], options: DataOptions) 
     meta = [stored for stored in rows if stored.startswith(META)]
     return Division(
         Split(name, slug(name), holdout, tuple(classes)),
-        source[[*shared, "part", *meta]].reset_index(drop=True),
+        source.assign(unit=units)[[*shared, "part", *(["unit"] if "together" in rows else []), *meta]].reset_index(
+            drop=True
+        ),
         test[[*shared, "test_set", *meta]].reset_index(drop=True),
         notes,
     )

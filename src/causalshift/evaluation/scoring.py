@@ -23,7 +23,7 @@ KEPT = ("n", "accuracy", "low", "high", "balanced_accuracy", "auroc", "ece")
 
 @dataclass(frozen=True)
 class Scored:
-    """`val_correct` and `weights` follow the validation rows, and `test_correct` the test rows."""
+    """`val_correct` and `weights` follow the validation rows, and the next two the test rows, set by set."""
 
     method: str
     seed: int
@@ -31,6 +31,7 @@ class Scored:
     val_correct: np.ndarray
     weights: np.ndarray
     test_correct: np.ndarray
+    test_weights: np.ndarray
     results: list[dict[str, Any]]
     groups: pd.DataFrame
     curve: pd.DataFrame
@@ -88,9 +89,21 @@ class Scorer:
             if summary["one_class"]:
                 warnings.append(f"It predicts one class for everything in {name}.")
         curve = self._curve(record, validation["correct"], weights).assign(**who)
+        each_set = 1 / self.test.groupby("test_set")["id"].transform("size").to_numpy()
         groups = pd.concat(tables).assign(**who)
         return Scored(
-            fit.method, fit.seed, selection, val_correct, weights, correct, results, groups, curve, details, warnings
+            fit.method,
+            fit.seed,
+            selection,
+            val_correct,
+            weights,
+            correct,
+            each_set,
+            results,
+            groups,
+            curve,
+            details,
+            warnings,
         ), predictions
 
     def _training_worst(self, model: Model) -> float:

@@ -110,13 +110,15 @@ def _selection(method: StoredMethod, fit: StoredFit) -> str:
 
 
 def _verdict(params: Params, splits: dict[Split, Fits], groups: pd.DataFrame) -> dict[str, Any]:
-    findings = [read_finding(split, seed) for split in splits for seed in params.seeds]
+    findings = [read_finding(split, params.seeds[0]) for split in splits]
     shortcut = wording.found_shortcut(findings)
-    choice = choose(list(splits.values()), shortcut)
+    cuts = params.enable.invariant and params.invariant.cut != "off"
+    thin = shortcut and cuts and any(finding["thin"] for finding in findings)
+    choice = choose(list(splits.values()), shortcut, "invariant" if thin else None)
     sentences = [
         wording.evidence(findings),
         wording.who_suffers(groups, findings),
-        " ".join(wording.comparison(choice, len(params.seeds))),
+        " ".join(wording.comparison(choice, len(params.seeds), len(splits))),
         *wording.diagnoses(findings, ("domain", *params.environments.columns)),
     ]
     headline = wording.headline(choice, shortcut, any(finding["tested"] for finding in findings))

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from causalshift.data.names import counted, some
+from causalshift.data.names import some
 from causalshift.environments.stored import AGREES, CONTRADICTS
 from causalshift.evaluation.intervals import Lead
 from causalshift.evaluation.verdict import BASELINE, Choice
@@ -14,7 +14,7 @@ Finding = dict[str, Any]
 
 
 def found_shortcut(findings: Sequence[Finding]) -> bool:
-    """Under at least half of the seeds, since one seed's reference can miss it."""
+    """In at least half of the splits."""
     return 2 * sum(finding["shortcut"] for finding in findings) >= len(findings)
 
 
@@ -29,29 +29,26 @@ def headline(choice: Choice, shortcut: bool, tested: bool) -> str:
 
 
 def evidence(findings: Sequence[Finding]) -> str:
-    """What the environments stage's trials showed, over seeds and splits."""
-    tested = [finding for finding in findings if finding["tested"]]
+    """What the environments stage's trials showed, from a finding for each split."""
+    notes = list(dict.fromkeys(note for finding in findings for note in finding["notes"]))
+    shortcut = found_shortcut(findings)
+    tested = [finding for finding in findings if finding["shortcut" if shortcut else "tested"]]
     if not tested:
-        return " ".join(dict.fromkeys(note for finding in findings for note in finding["notes"]))
+        return " ".join(notes)
     columns, alike = findings[0]["columns"], next(filter(None, (each["resembles"] for each in findings)), None)
-    cue = (
-        some(columns)
-        if columns
-        else f"an inferred cue, much like the column {alike!r},"
-        if alike
-        else "an inferred cue"
-    )
+    cue = some(columns) if columns else "an inferred cue" + (f", much like the column {alike!r}," if alike else "")
     gain = sum(max(trial["gain"] for trial in finding["trials"]) for finding in tested) / len(tested)
-    count = f"{sum(each['shortcut'] for each in findings)} of {counted(len(findings), 'run')}"
-    if found_shortcut(findings):
-        return (
-            f"Cutting the tie between the class and {cue} raised the balanced score by {100 * gain:.1f} points in "
-            f"cross-fitted trials on source data. The rise was clear in {count}."
+    sentences = [
+        f"Cutting the tie between the class and {cue} raised the balanced score by {'' if shortcut else 'only '}"
+        f"{100 * gain:.1f} points in cross-fitted trials on source data."
+    ]
+    if len(findings) > 1:
+        sentences.append(
+            f"A shortcut showed in {sum(each['shortcut'] for each in findings)} of {len(findings)} splits."
         )
-    return (
-        f"Cutting the tie between the class and {cue} raised the balanced score by at most {100 * gain:.1f} points "
-        f"on average, and looked like a shortcut in {count}. One that no source example contradicts would not show."
-    )
+    if not shortcut:
+        sentences.append("A shortcut that no source example contradicts would not show.")
+    return " ".join(sentences + notes)
 
 
 def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding]) -> str:
@@ -75,7 +72,7 @@ def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding]) -> str:
     return text
 
 
-def comparison(choice: Choice, seeds: int) -> list[str]:
+def comparison(choice: Choice, seeds: int, splits: int = 1) -> list[str]:
     """The lead on the score that decided, its cost, and what the test data says of it."""
     if not (choice.score and choice.val_accuracy and choice.test_accuracy):
         return [f"{choice.ship} has the best balanced score. Enable compare.{BASELINE} to learn whether it beats ERM."]
@@ -83,8 +80,15 @@ def comparison(choice: Choice, seeds: int) -> list[str]:
     sentences = [
         f"{role} is {_against(choice.score)} on the balanced score of source validation data.",
         f"In ordinary validation accuracy it is {_against(choice.val_accuracy)}.",
-        f"On test data, which played no part in the choice, its accuracy is {_against(choice.test_accuracy)}.",
+        f"On test data{', which played no part in the choice,' * (splits == 1)} its accuracy is "
+        f"{_against(choice.test_accuracy)}.",
     ]
+    if splits > 1:
+        sentences.append(
+            "Each test domain is source data in the other splits, so only each split's own verdict is blind to it."
+        )
+    if seeds == 2:
+        sentences.append("Two seeds say little about the noise between runs, so the intervals can be very wide.")
     if seeds == 1:
         sentences.append("With one seed, these intervals leave out the noise between runs.")
     return sentences
@@ -130,4 +134,6 @@ def results_table(results: pd.DataFrame, figures: dict[str, str]) -> pd.DataFram
     """A row of text for each method, with the `figures` columns under their titles."""
     table = by_seed(results).groupby("method", sort=False)[list(figures)].agg(spread).rename(columns=figures)
     rules = results.groupby("method", sort=False)["selection"].agg(lambda rules: ", ".join(sorted(set(rules))))
+    fits = results.drop_duplicates(["method", "holdout", "seed"])["method"].value_counts()
+    rules += fits.map(lambda count: f" (only {count} of {fits.max()} fits)" if count < fits.max() else "")[rules.index]
     return table.assign(Selection=rules).rename_axis("Method").reset_index()

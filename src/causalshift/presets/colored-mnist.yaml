@@ -3,6 +3,11 @@ data:
   size: 14
 backbone:
   name: mlp
+# Chosen on source validation: two classes with noisy labels do better with few latents and a longer run.
+network:
+  latents: 8
+train:
+  steps: 1400
 evaluate:
   groups: [label, colour]
 # The recipes of Arjovsky et al. 2019 and Creager et al. 2021. Their values were chosen on test accuracy.

@@ -43,22 +43,18 @@ def environments_picture(rows: pd.DataFrame, environments: pd.Series, pixels: Pi
     return fig
 
 
-def trade_off_chart(findings: Sequence[Mapping[str, Any]], chosen: Mapping[int, str]) -> Figure:
-    """Each cut's trial under each seed. The one that `invariant` took under that seed is ringed."""
-    fig, (left, right) = figure(9.6, 3.2, ncols=2)
-    names = [Trial(**trial).cut.name for trial in findings[0]["trials"]]
-    for number, finding in enumerate(findings):
-        for place, trial in enumerate(Trial(**each) for each in finding["trials"]):
-            row, point = (
-                place + 0.5 * (number + 0.5) / len(findings) - 0.25,
-                (100 * trial.accuracy, 100 * trial.hardest),
-            )
-            left.plot(*point, "o", color=COLOURS[place], label=None if number else names[place])
-            right.errorbar(100 * trial.gain, row, xerr=196 * trial.error, fmt="o", color=COLOURS[place])
-            if chosen.get(finding["seed"]) == trial.cut.name:
-                for panel, at in ((left, point), (right, (100 * trial.gain, row))):
-                    panel.plot(*at, "o", markersize=11, markerfacecolor="none", markeredgecolor="black")
-    left.set(title="What each cut trades", xlabel="Plain accuracy, %", ylabel="Accuracy in the hardest environment, %")
+def trade_off_chart(trials: Sequence[Trial], chosen: str | None) -> Figure:
+    """Each cut's trial. The one that `invariant` took is ringed."""
+    fig, (left, right) = figure(9.6, 3.0, ncols=2)
+    names = [trial.cut.name for trial in trials]
+    for place, trial in enumerate(trials):
+        point = 100 * trial.accuracy, 100 * trial.hardest
+        left.plot(*point, "o", color=COLOURS[place])
+        right.errorbar(100 * trial.gain, place, xerr=196 * trial.error, fmt="o", color=COLOURS[place])
+        if chosen == trial.cut.name:
+            for panel, at in ((left, point), (right, (100 * trial.gain, place))):
+                panel.plot(*at, "o", markersize=11, markerfacecolor="none", markeredgecolor="black")
+    left.set(title="What each cut trades", xlabel="Plain accuracy, %", ylabel="Hardest environment, %")
     left.margins(0.12)
     right.axvline(0, color=FAINT, zorder=0)
     right.set(title="Gain in the balanced score", xlabel="Points over no cut, with 95% intervals")

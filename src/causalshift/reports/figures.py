@@ -8,6 +8,7 @@ from causalshift import layout
 from causalshift.config.params import ABLATION
 from causalshift.config.training import INFERRED
 from causalshift.data.store import PixelStore, Split, source_rows
+from causalshift.environments.cut import Trial
 from causalshift.environments.stored import read_agreement, read_environments, read_finding
 from causalshift.evaluation.wording import by_seed
 from causalshift.files import read_json
@@ -68,7 +69,7 @@ def _environments(run: Evaluated, split: Split, gallery: Gallery) -> None:
         picture = cut_pictures.environments_picture(rows, table["environment"], pixels)
         gallery.add(split, "given", picture, "Given environments", f"The values of {', '.join(finding['columns'])}.")
     for way in (name for name in INFERRED if name == "inferred" or name in run.about["inferred"]):
-        caption = f"{WAYS[way]} Source data, seed {seed}."
+        caption = WAYS[way] + ("" if way == "inferred" else f" Seed {seed}.")
         if (alike := agreement["agreement"][way]) is not None:
             caption += f" Between seeds its adjusted Rand index is {alike:.2f}, where 1 is the same split and 0 chance."
         if warning := agreement["warnings"].get(way):
@@ -81,19 +82,15 @@ def _environments(run: Evaluated, split: Split, gallery: Gallery) -> None:
 
 def _cut(run: Evaluated, split: Split, gallery: Gallery) -> None:
     invariant, pixels = read_method("invariant"), PixelStore(layout.PREPARED)
-    fits = [] if invariant.passes_on else [fit for fit in invariant.fits if fit.holdout == split.name]
-    cuts = {fit: read_json(fit.folder / "cut.json", FORMAT) for fit in fits}
-    if tested := [finding for seed in run.seeds if (finding := read_finding(split, seed))["tested"]]:
-        chosen = {fit.seed: cut["name"] for fit, cut in cuts.items()}
-        caption = (
-            "Short trials on source data, each example scored by a model that did not see it; a dot for each seed."
-        )
-        if chosen:
-            caption += " invariant took: " + "; ".join(f"{name} (seed {seed})" for seed, name in chosen.items()) + "."
-        gallery.add(split, "trade-off", cut_pictures.trade_off_chart(tested, chosen), "The trade-off", caption)
-    for fit, cut in [(fit, cut) for fit, cut in cuts.items() if cut["cut"]][:1]:
+    fit = None if invariant.passes_on else invariant.find(split.name, run.seeds[0])
+    cut = read_json(fit.folder / "cut.json", FORMAT) if fit else {"name": None}
+    if trials := [Trial(**each) for each in read_finding(split, run.seeds[0])["trials"]]:
+        caption = "Short trials on source data, each example scored by a model that did not see it."
+        caption += f" invariant's choice: {cut['name']}." if fit else ""
+        gallery.add(split, "trade-off", cut_pictures.trade_off_chart(trials, cut["name"]), "The trade-off", caption)
+    if fit and cut["cut"]:
         if "before" in cut:
-            caption = f"Training examples under another cue, with their labels kept (seed {fit.seed})."
+            caption = "Training examples under another cue, with their labels kept."
             if "nearest" in cut:
                 caption += " The swap is made on features, so the real image nearest to each result stands in for it."
             gallery.add(split, "swap", cut_pictures.swap_picture(cut, fit.folder, pixels), "The swap", caption)

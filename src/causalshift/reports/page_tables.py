@@ -19,6 +19,7 @@ FIGURES = {
     "accuracy": "Test",
     "balanced_accuracy": "Balanced",
     "worst_group": "Worst group",
+    "train_worst_group": "In training",
     "group_mean": "Group mean",
     "group_spread": "Group SD",
     "auroc": "AUROC",

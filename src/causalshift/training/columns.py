@@ -6,8 +6,9 @@ import pyarrow.parquet as pq
 from causalshift import layout
 from causalshift.config.params import Params
 from causalshift.config.training import INFERRED
-from causalshift.data.store import column, read_splits
+from causalshift.data.store import META, column, read_splits
 from causalshift.errors import CausalShiftError
+from causalshift.training.plan import inferred_in_use
 
 
 def check_columns(params: Params) -> None:
@@ -23,6 +24,10 @@ def check_columns(params: Params) -> None:
             named[key] = (*named.get(key, ()), *(str(each) for each in listed if each not in INFERRED))
     table = layout.PREPARED / "source" / f"{read_splits(layout.PREPARED)[0].folder}.parquet"
     rows = pd.DataFrame(columns=pq.read_schema(table).names)
+    for name in set(inferred_in_use(params)) & {stored.removeprefix(META) for stored in rows}:
+        raise CausalShiftError(
+            f"The data has a column {name!r}, and under compare that name means inferred environments. Rename it."
+        )
     for key, names in named.items():
         for name in names:
             try:

@@ -63,7 +63,9 @@ def invariant_fit(params: Params, source: Source, seed: int, table: pd.DataFrame
     cut = planned_cut(params, finding)
     if not cut.strength:
         return Fit(params, chain_plan(params, params.chain), source, seed)
-    plan = chain_plan(params, params.chain, params.train.model_copy(update={"select": "score"}))
+    # The cut draws its own batches, which a full batch would ignore.
+    changes = {"select": "last" if finding["thin"] else "score", "batches": "plain"}
+    plan = chain_plan(params, params.chain, params.train.model_copy(update=changes))
     return Fit(params, plan, source, seed, table, treatment(source, _cues(table, finding), cut))
 
 

@@ -1,6 +1,7 @@
 """Short fits whose opinion of each source row comes from a model that never saw it."""
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -17,7 +18,7 @@ from causalshift.training.treatments import Cues, treatment
 
 FOLDS = 2
 # Long enough to learn what is easiest, and too short to learn past it.
-REFERENCE_STEPS, REFERENCE_BATCH = 40, 64
+REFERENCE_STEPS, STEPS_A_CLASS, REFERENCE_BATCH = 40, 4, 64
 PROBE_SHARE = 0.35
 VIEW_SIZE, VIEW_SIDE, VIEW_ROWS = 64, 32, 10_000
 
@@ -26,8 +27,9 @@ def reference(params: Params, source: Source, seed: int) -> tuple[Tensor, Tensor
     """Logits [N, K] of a barely trained, class-balanced ERM, and the latents [N, m] of its first fold."""
     labels = source.labels.numpy()
     balanced = Treatment(digest("class-balanced"), sampling=1 / source.labels.bincount()[source.labels])
+    steps = max(REFERENCE_STEPS, min(STEPS_A_CLASS * len(source.split.classes), params.train.steps))
     fits = [
-        _fit(params, fold, seed, balanced, steps=REFERENCE_STEPS, batch_size=REFERENCE_BATCH)
+        _fit(params, fold, seed, balanced, steps=steps, batch_size=REFERENCE_BATCH)
         for fold in _folds(source, labels, seed)
     ]
     return _cross_fitted(fits), source.inputs.map(load_model(train(fits[0])).latents)
@@ -40,12 +42,17 @@ def probe(params: Params, source: Source, seed: int, cues: Cues, cut: Cut) -> Te
     return _cross_fitted([_fit(params, fold, seed, treatment(fold, cues, cut), steps=steps) for fold in folds])
 
 
+def units(source: Source) -> pd.Series:
+    """For each row, a name that it shares with its copies and with its relatives under data.columns.together."""
+    return source.rows.get("unit", source.rows["key"])
+
+
 def _folds(source: Source, strata: np.ndarray, seed: int) -> list[Source]:
-    """Each fold in turn is judged by a model of the others' training rows. Copies of an image stay in one fold.
+    """Each fold in turn is judged by a model of the others' training rows. Related examples stay in one fold.
 
     Validation rows are judged and never trained on: they may hold less of the shortcut than the real fits see.
     """
-    _, first, image = np.unique(source.rows["key"].to_numpy(str), return_index=True, return_inverse=True)
+    _, first, image = np.unique(units(source).to_numpy(str), return_index=True, return_inverse=True)
     trains = (source.rows["part"] == "train").to_numpy()
     order = np.lexsort((np.random.default_rng([seed, 2]).random(len(first)), strata[first], trains[first]))
     fold_of, otherwise = (order.argsort() % FOLDS)[image], np.where(trains, "train", "unused")
@@ -55,7 +62,7 @@ def _folds(source: Source, strata: np.ndarray, seed: int) -> list[Source]:
     ]
 
 
-def _fit(params: Params, source: Source, seed: int, treated: Treatment | None, **budget: int) -> Fit:
+def _fit(params: Params, source: Source, seed: int, treated: Treatment, **budget: int) -> Fit:
     plain = {"checks": 1, "select": "last", "batches": "plain", "groups": ("domain",)}
     plan = chain_plan(params, (), params.train.model_copy(update=plain | budget))
     return Fit(params, plan, source, seed, treatment=treated)

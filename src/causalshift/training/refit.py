@@ -1,8 +1,10 @@
 """Train a method again on every domain, for an export."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import torch
 
 from causalshift import layout
 from causalshift.config.params import Params
@@ -11,37 +13,40 @@ from causalshift.data.splits import NO_HOLDOUT
 from causalshift.data.store import Split, source_rows, test_rows
 from causalshift.objectives.registry import load_plugins
 from causalshift.training.compare import fit_rank
-from causalshift.training.environments import search
+from causalshift.training.environments import complete
 from causalshift.training.fit import Fit
 from causalshift.training.inputs import Inputs, Source
 from causalshift.training.invariant import invariant_fit
 from causalshift.training.jobs import run_jobs
 from causalshift.training.plan import chain_plan, method_plans
+from causalshift.training.search import search
 from causalshift.training.trainer import train
 
 
 def refit(params: Params, method: str, split: Split, seed: int) -> Path:
     """The finished fit's folder. Whatever the method decides from data, it decides afresh."""
     load_plugins(params.plugins)
-    return run_jobs(_refit, [(params, method, split, seed)], params, "refit")[0]
-
-
-def _refit(params: Params, method: str, split: Split, seed: int) -> Path:
-    source = all_domains(split)
+    torch.set_num_threads(1)
+    load = partial(all_domains, split)
+    source = load()
     if method == "invariant":
-        return train(invariant_fit(params, source, seed, *search(params, source, seed)))
-    if method in params.compare:
-        plans = [plan for _, plan in method_plans(params, method)]
+        fits = [invariant_fit(params, source, seed, *complete(params, source, seed, search(params, load)))]
     else:
         plans = [chain_plan(params, params.ablation.get(method, params.chain))]
-    table = search(params, source, seed)[0] if any(plan.train.needs_environments for plan in plans) else None
-    return max((train(Fit(params, plan, source, seed, table)) for plan in plans), key=fit_rank)
+        if method in params.compare:
+            plans = [plan for _, plan in method_plans(params, method)]
+        needed = any(plan.train.needs_environments for plan in plans)
+        table = complete(params, source, seed, search(params, load))[0] if needed else None
+        fits = [Fit(params, plan, source, seed, table) for plan in plans]
+    # A cut cannot be sent to a worker, so the fits run here.
+    here = params.model_copy(update={"run": params.run.model_copy(update={"workers": 1})})
+    return max(run_jobs(train, [(fit,) for fit in fits], here, "refit"), key=fit_rank)
 
 
 def all_domains(split: Split) -> Source:
     """The held-out rows all join the training rows, so that no relative of one can be in validation."""
     rows, held = source_rows(layout.PREPARED, split), test_rows(layout.PREPARED, split)
     held = held[held["domain"].isin(split.holdout) & ~held["key"].isin(rows["key"][rows["part"] == "val"])]
-    rows = pd.concat([rows, held.assign(part="train")[rows.columns]], ignore_index=True)
+    rows = pd.concat([rows, held.assign(part="train", unit=held["key"])[rows.columns]], ignore_index=True)
     whole = Split(NO_HOLDOUT, NO_HOLDOUT, (), tuple(in_order(rows["label"])))
     return Source(whole, rows, Inputs(rows["key"]))

@@ -34,16 +34,17 @@ def domain_codes(source: Source) -> np.ndarray:
     return pd.factorize(source.rows["domain"], sort=True)[0]
 
 
-def treatment(source: Source, cues: Cues, cut: Cut) -> Treatment | None:
+def treatment(source: Source, cues: Cues, cut: Cut) -> Treatment:
     """Half of the strength goes into drawing rare pairs of class and cue more often, and half into offsets on the
     logits (a product of experts). The first alone memorises the few rare rows, and the second alone seldom sees them.
+
+    The class prior is taken away whole at any strength, or balancing the classes would pass for the cut's gain.
     """
-    if not cut.strength:
-        return None
     labels, train = source.labels.numpy(), source.train.numpy()
     sizes = len(source.split.classes), cues.kinds
     tie = log_class_given_cue(labels[train], cues.codes[train], sizes, cues.inferred)
-    offsets = torch.from_numpy(tie * cut.strength / 2).float()[torch.tensor(cues.codes)]
+    prior = log_class_given_cue(labels[train], np.zeros_like(train), (sizes[0], 1), inferred=False)
+    offsets = torch.from_numpy((prior + cut.strength * (tie - prior)) / 2).float()[torch.tensor(cues.codes)]
     sampling = (-offsets[torch.arange(len(labels)), source.labels]).exp()
     pairs = torch.from_numpy(domain_codes(source) * cues.kinds + cues.codes)
     swap = cache(lambda: source_swap(source, cues))

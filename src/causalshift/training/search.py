@@ -1,0 +1,128 @@
+"""The search for a shortcut in one split. It does not depend on `seeds`, so all seeds share one cue and one score."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalshift.config.params import Params
+from causalshift.data.names import some
+from causalshift.environments.cues import LOOSE, TIGHT, infer_cues
+from causalshift.environments.cut import CANDIDATES, Cut, Trial, judge_cuts, shows_shortcut
+from causalshift.environments.diagnosis import TINY
+from causalshift.environments.score import SMALL_CELL, balanced_weights
+from causalshift.environments.stored import AGREES, CONTRADICTS
+from causalshift.errors import CausalShiftError
+from causalshift.training import probes
+from causalshift.training.inputs import Source, group_names
+from causalshift.training.jobs import run_jobs
+from causalshift.training.treatments import Cues, domain_codes
+
+FEWEST_IMAGES = 20
+MAX_ENVIRONMENTS = 1000
+# Two guesses are one when they differ on no more than this share of the contradicting examples.
+ALIKE = 0.1
+
+# Workers read the source themselves, so they are sent the means and not the rows.
+Load = Callable[[], Source]
+
+
+def search(params: Params, load: Load) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Each source row's cue, environment and weight in the score; and the finding."""
+    source, options = load(), params.environments
+    labels = source.labels.numpy()
+    given = [given_cues(source, options.columns)] if options.columns else []
+    guesses, tried = [Cues(labels, len(source.split.classes), inferred=True)], {}
+    if enough := has_enough(source):
+        jobs = [(params, load, options.seed + number) for number in range(options.references)]
+        guesses = _distinct([cues for pair in run_jobs(_guess, jobs, params, "references") for cues in pair], labels)
+        tried = _try_cuts(params, load, [cues for cues in given or guesses if _minority(cues, labels).sum() >= TINY])
+    # The real cue is the one that can be cut most cleanly.
+    found = {cues: max(trial.score for trial in trials) for cues, trials in tried.items() if shows_shortcut(trials)}
+    cues = max(found, key=found.__getitem__) if found else [*tried, *given, *guesses][0]
+
+    # Without a shortcut, inferred environments are only the easy and the hard examples, and no basis for a score.
+    scored = cues.environments(labels) if given or found else domain_codes(source)
+    weights, val = np.zeros(len(labels)), source.val.numpy()
+    weights[val] = balanced_weights(labels[val], scored[val])
+    inferred = np.where((guesses[0] if given else cues).codes == labels, AGREES, CONTRADICTS)
+    names = group_names(source.rows, options.columns) if given else inferred
+    table = pd.DataFrame({"cue": cues.codes, "environment": names, "inferred": inferred, "weight": weights})
+    thin = bool(found) and int(_minority(cues, labels)[val].sum()) < SMALL_CELL
+    return table.assign(id=source.rows["id"]), {
+        "columns": list(options.columns),
+        "kinds": cues.kinds,
+        "shortcut": bool(found),
+        "tested": bool(tried),
+        "thin": thin,
+        "trials": [asdict(trial) for trial in tried.get(cues, ())],
+        "notes": _notes(enough, bool(tried), thin),
+    }
+
+
+def has_enough(source: Source) -> bool:
+    return probes.units(source).iloc[source.train.numpy()].nunique() >= FEWEST_IMAGES
+
+
+def given_cues(source: Source, columns: tuple[str, ...]) -> Cues:
+    codes, kinds = pd.factorize(group_names(source.rows, columns), sort=True)
+    if not 1 < len(kinds) <= MAX_ENVIRONMENTS:
+        raise CausalShiftError(
+            f"params.yaml: environments.columns: {some(columns)} has {len(kinds):,} different values in the source "
+            f"data, and from 2 to {MAX_ENVIRONMENTS:,} are needed. Name another column, or none to infer environments."
+        )
+    return Cues(codes, len(kinds), inferred=False)
+
+
+def _guess(params: Params, load: Load, seed: int) -> list[Cues]:
+    source = load()
+    opinion = probes.reference(params, source, seed)[0].log_softmax(1).double().numpy()
+    evidence = probes.views(source, seed), source.labels.numpy(), domain_codes(source), opinion
+    return [Cues(infer_cues(*evidence, belief), opinion.shape[1], inferred=True) for belief in (TIGHT, LOOSE)]
+
+
+def _distinct(guesses: Sequence[Cues], labels: np.ndarray) -> list[Cues]:
+    kept: list[Cues] = []
+    for guess in guesses:
+        if all((guess.codes != each.codes).sum() > ALIKE * (each.codes != labels).sum() for each in kept):
+            kept.append(guess)
+    return kept
+
+
+def _minority(cues: Cues, labels: np.ndarray) -> np.ndarray:
+    """The rows outside the largest environment."""
+    environments = cues.environments(labels)
+    return environments != np.bincount(environments).argmax()
+
+
+def _try_cuts(params: Params, load: Load, candidates: Sequence[Cues]) -> dict[Cues, list[Trial]]:
+    labels = load().labels.numpy()
+    jobs = [(params, load, cues, cut) for cues in candidates for cut in CANDIDATES]
+    correct = iter(run_jobs(_probe, jobs, params, "trial cuts"))
+    return {
+        cues: judge_cuts({cut: next(correct) for cut in CANDIDATES}, labels, cues.environments(labels))
+        for cues in candidates
+    }
+
+
+def _probe(params: Params, load: Load, cues: Cues, cut: Cut) -> np.ndarray:
+    source = load()
+    return (probes.probe(params, source, params.environments.seed, cues, cut).argmax(1) == source.labels).numpy()
+
+
+def _notes(enough: bool, tested: bool, thin: bool) -> list[str]:
+    if not enough:
+        return [f"There are fewer than {FEWEST_IMAGES} unrelated training images, too few to look for a shortcut."]
+    if not tested:
+        return [
+            f"Fewer than {TINY} source examples lie outside the largest environment. A shortcut that nothing "
+            "contradicts cannot be told from the class itself."
+        ]
+    if thin:
+        return [
+            f"Fewer than {SMALL_CELL} validation examples contradict the shortcut, too few for the balanced score to "
+            "rank models. The trials decide instead: invariant keeps its last checkpoint, and is shipped if it cut."
+        ]
+    return []
