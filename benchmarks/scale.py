@@ -20,7 +20,7 @@ from runs import machine, markdown
 from causalshift import project
 from causalshift.data.synthetic import generate
 
-SETTINGS = ["data.generator=null", "seeds=[0]"]
+SETTINGS = ["data.generator=null", "seeds=[0]", "enable.ablation=false"]
 
 
 def write_images(folder: Path, count: int) -> None:
