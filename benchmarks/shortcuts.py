@@ -70,7 +70,12 @@ ROWS = {
     "waterbirds": Row("waterbirds", SHORT | TUNED, "waterbirds"),
     "waterbirds-no-labels": Row("waterbirds", SHORT | TUNED | NO_GROUP_LABELS, "waterbirds"),
     "pacs": Row("pacs", {}, "pacs"),
-    **{f"{cue}-digits": Row("digits", ERM_ALONE | {"data.generator": f"{cue}-digits"}) for cue in OTHER_CUES},
+    **{
+        f"{cue}-digits": Row(
+            "digits", ERM_ALONE | {"data.generator": f"{cue}-digits"} | (LATER_SEEDS if cue == "tag" else {})
+        )
+        for cue in OTHER_CUES
+    },
     "colored-mnist-published": Row(
         "colored-mnist", ERM_ALONE | PUBLISHED | {"network.latents": 32, "train.steps": 700}, "mnist"
     ),

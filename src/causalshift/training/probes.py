@@ -23,11 +23,12 @@ PROBE_SHARE = 0.35
 VIEW_SIZE, VIEW_SIDE, VIEW_ROWS = 64, 32, 10_000
 
 
-def reference(params: Params, source: Source, seed: int) -> tuple[Tensor, Tensor]:
+def reference(params: Params, source: Source, seed: int, longer: int = 1) -> tuple[Tensor, Tensor]:
     """Logits [N, K] of a barely trained, class-balanced ERM, and the latents [N, m] of its first fold."""
     labels = source.labels.numpy()
     balanced = Treatment(digest("class-balanced"), sampling=1 / source.labels.bincount()[source.labels])
-    steps = max(REFERENCE_STEPS, min(STEPS_A_CLASS * len(source.split.classes), params.train.steps))
+    steps = max(REFERENCE_STEPS, STEPS_A_CLASS * len(source.split.classes))
+    steps = min(longer * steps, max(params.train.steps, REFERENCE_STEPS))
     fits = [
         _fit(params, fold, seed, balanced, steps=steps, batch_size=REFERENCE_BATCH)
         for fold in _folds(source, labels, seed)

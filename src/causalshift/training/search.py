@@ -24,6 +24,8 @@ FEWEST_IMAGES = 20
 MAX_ENVIRONMENTS = 1000
 # Two guesses are one when they differ on no more than this share of the contradicting examples.
 ALIKE = 0.1
+# A glaring cue shows in a reference's first mistakes, and a faint one only in those that are left much later.
+LONGER = (1, 3, 9)
 
 # Workers read the source themselves, so they are sent the means and not the rows.
 Load = Callable[[], Source]
@@ -36,7 +38,9 @@ def search(params: Params, load: Load) -> tuple[pd.DataFrame, dict[str, Any]]:
     given = [given_cues(source, options.columns)] if options.columns else []
     guesses, tried = [Cues(labels, len(source.split.classes), inferred=True)], {}
     if enough := has_enough(source):
-        jobs = [(params, load, options.seed + number) for number in range(options.references)]
+        jobs = [
+            (params, load, options.seed + number, LONGER[number % len(LONGER)]) for number in range(options.references)
+        ]
         guesses = _distinct([cues for pair in run_jobs(_guess, jobs, params, "references") for cues in pair], labels)
         tried = _try_cuts(params, load, [cues for cues in given or guesses if _minority(cues, labels).sum() >= TINY])
     # The real cue is the one that can be cut most cleanly.
@@ -76,9 +80,9 @@ def given_cues(source: Source, columns: tuple[str, ...]) -> Cues:
     return Cues(codes, len(kinds), inferred=False)
 
 
-def _guess(params: Params, load: Load, seed: int) -> list[Cues]:
+def _guess(params: Params, load: Load, seed: int, longer: int) -> list[Cues]:
     source = load()
-    opinion = probes.reference(params, source, seed)[0].log_softmax(1).double().numpy()
+    opinion = probes.reference(params, source, seed, longer)[0].log_softmax(1).double().numpy()
     evidence = probes.views(source, seed), source.labels.numpy(), domain_codes(source), opinion
     return [Cues(infer_cues(*evidence, belief), opinion.shape[1], inferred=True) for belief in (TIGHT, LOOSE)]
 
