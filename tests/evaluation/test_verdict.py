@@ -44,7 +44,9 @@ def test_a_lead_within_the_noise_ships_only_against_a_shortcut():
     split = {"erm": fits(300), "causal": fits(302)}
     plain, found = choose([split], shortcut=False), choose([split], shortcut=True)
     assert wording.headline(plain, False, True) == "No shortcut was found. No method beat ERM: ship erm."
-    assert wording.headline(found, True, True).endswith("Ship causal, though its lead over ERM is within the noise.")
+    assert wording.headline(found, True, True).endswith(
+        "Ship causal, though in validation its lead over ERM is within the noise."
+    )
 
 
 def test_test_results_have_no_say():

@@ -25,7 +25,9 @@ def headline(choice: Choice, shortcut: bool, tested: bool) -> str:
     if choice.ship == BASELINE:
         return f"{found} No method beat ERM: ship {BASELINE}."
     unsure = choice.score and not choice.score.clear
-    return f"{found} Ship {choice.ship}{', though its lead over ERM is within the noise' if unsure else ''}."
+    return (
+        f"{found} Ship {choice.ship}{', though in validation its lead over ERM is within the noise' if unsure else ''}."
+    )
 
 
 def evidence(findings: Sequence[Finding]) -> str:
