@@ -90,3 +90,9 @@ def test_summary_of_a_model_that_says_one_class():
     assert [summary[key] for key in ("accuracy", "balanced_accuracy", "ece")] == pytest.approx([0.75, 0.5, 0.2])
     assert summary["confusion"] == [["a", "a", 3], ["new", "a", 1]]
     assert summary["one_class"]
+
+
+def test_trials_that_learnt_nothing_are_not_taken_as_evidence():
+    finding = {"notes": [], "shortcut": False, "tested": True, "columns": [], "resembles": None}
+    said = [wording.evidence([finding | {"trials": [{"gain": 0.0, "accuracy": right}]}]) for right in (0.02, 0.9)]
+    assert ["says little" in text for text in said] == [True, False]

@@ -50,6 +50,8 @@ def evidence(findings: Sequence[Finding]) -> str:
         )
     if not shortcut:
         sentences.append("A shortcut that no source example contradicts would not show.")
+        if (learnt := min(finding["trials"][0]["accuracy"] for finding in tested)) < 0.5:
+            sentences.append(f"The trial models got only {learnt:.0%} right, so this says little. Raise train.steps.")
     return " ".join(sentences + notes)
 
 

@@ -69,14 +69,17 @@ def errors_chart(details: Sequence[Mapping[str, Any]]) -> Figure:
     cut_down = len(names) > MOST_CONFUSED_CLASSES
     names = in_order(wrong.reindex(names, fill_value=0).nlargest(MOST_CONFUSED_CLASSES).index)
     counts = cells.pivot_table("n", "label", "said", "sum", 0).reindex(index=names, columns=names, fill_value=0)
-    shares = counts.div(cells.groupby("label")["n"].sum().reindex(names), axis=0).fillna(0).to_numpy()
+    totals = cells.groupby("label")["n"].sum().reindex(names, fill_value=0)
+    if cut_down:
+        counts.insert(len(names), "any other", totals - counts.sum(axis=1), allow_duplicates=True)
+    shares = counts.to_numpy() / totals.clip(lower=1).to_numpy()[:, None]
     left.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in np.argwhere(counts.to_numpy()):
         colour, size = "white" if shares[row, column] > 0.55 else INK, 8 if len(names) <= 10 else 6
         left.text(column, row, counts.iloc[row, column], ha="center", va="center", color=colour, size=size)
-    labels = [text(name, 16) for name in names]
-    left.set_xticks(range(len(names)), labels, rotation=90 if len(names) * max(map(len, labels)) > 45 else 0)
-    left.set_yticks(range(len(names)), labels)
+    labels = [text(name, 16) for name in counts.columns]
+    left.set_xticks(range(len(labels)), labels, rotation=90 if len(names) * max(map(len, labels)) > 45 else 0)
+    left.set_yticks(range(len(names)), labels[: len(names)])
     title = f"The {len(names)} classes with the most mistakes" if cut_down else "Confusion"
     left.set(title=title, xlabel="Predicted", ylabel="True")
 

@@ -23,7 +23,7 @@ def environments_picture(rows: pd.DataFrame, environments: pd.Series, pixels: Pi
     names = in_order(environments.value_counts().index[:MOST_ENVIRONMENTS])
     classes = in_order(rows["label"].value_counts().index[:MOST_CLASSES])
     shape = {"nrows": len(names), "ncols": 2, "width_ratios": (2.1, 1), "squeeze": False}
-    fig, axes = figure(9.6, 0.5 + 1.1 * len(names), **shape)
+    fig, axes = figure(9.6, 0.7 + 1.2 * len(names), **shape)
     for (left, right), name in zip(axes, names, strict=True):
         inside = rows[(environments == name).to_numpy()]
         dealt = inside.assign(turn=inside.groupby("label").cumcount()).sort_values(["turn", "label"]).head(SAMPLES)
