@@ -2,24 +2,35 @@
 
 from typing import Annotated
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 
 from causalshift.config.base import Options
 
-SMALL_NETWORKS = ("cnn", "mlp")
+SMALL_NETWORKS = ("cnn", "mlp", "convnet")
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class BackboneOptions(Options):
-    """Which network turns an image into features.
+    """Which network turns an image or a text into features.
 
-    `name` is `cnn` or `mlp` (trained from scratch), a timm or transformers name, a folder of either kind, or a
-    weights file. `architecture` is the timm or torchvision name of what a weights file holds.
+    `name` is `cnn`, `mlp` or `convnet` (trained from scratch), a timm or transformers name, a folder of either kind,
+    or a weights file. `architecture` is the timm or torchvision name of what a weights file holds. `tune` is false,
+    true, or the first layer to train.
     """
 
     name: _Text = "cnn"
     architecture: _Text | None = None
+    tune: bool | _Text = False
+    max_tokens: int = Field(default=128, ge=8, le=8192)
+
+    @model_validator(mode="after")
+    def _has_weights_to_tune(self) -> "BackboneOptions":
+        if self.tune and not self.pretrained:
+            raise ValueError(
+                f"tune is for a pretrained backbone, and {self.name} is trained from scratch. Set it to false"
+            )
+        return self
 
     @property
     def pretrained(self) -> bool:

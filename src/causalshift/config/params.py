@@ -9,11 +9,14 @@ from ruamel.yaml import YAML, YAMLError
 from causalshift import layout
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.base import Names, Numbers, Options, naming_keys
+from causalshift.config.bias import BiasOptions
 from causalshift.config.causal import CounterfactualOptions, DagOptions, DisentangleOptions, EncoderOptions
 from causalshift.config.data import DataOptions
 from causalshift.config.report import ReportOptions
+from causalshift.config.run import RunOptions
+from causalshift.config.search import SearchOptions, SwadOptions
 from causalshift.config.shortcuts import EnvironmentOptions, InvariantOptions
-from causalshift.config.training import MethodOptions, NetworkOptions, RunOptions, TrainOptions
+from causalshift.config.training import MethodOptions, NetworkOptions, TrainOptions
 from causalshift.errors import CausalShiftError
 
 FORMAT = 1
@@ -33,6 +36,7 @@ class Enable(Options):
     disentangle: bool = True
     dag: bool = True
     counterfactual: bool = True
+    environments: bool = True
     invariant: bool = True
     ablation: bool = True
     cam: bool = True
@@ -51,10 +55,13 @@ class Params(Options):
     enable: Enable = Enable()
     network: NetworkOptions = NetworkOptions()
     train: TrainOptions = TrainOptions()
+    search: SearchOptions = SearchOptions()
+    swad: SwadOptions = SwadOptions()
     encoder: EncoderOptions = EncoderOptions()
     disentangle: DisentangleOptions = DisentangleOptions()
     dag: DagOptions = DagOptions()
     counterfactual: CounterfactualOptions = CounterfactualOptions()
+    bias: BiasOptions = BiasOptions()
     environments: EnvironmentOptions = EnvironmentOptions()
     invariant: InvariantOptions = InvariantOptions()
     compare: dict[str, MethodOptions] = Field(default_factory=dict)
@@ -107,6 +114,12 @@ class Params(Options):
     def compared(self) -> dict[str, MethodOptions]:
         """The enabled entries under `compare`."""
         return {name: method for name, method in self.compare.items() if method.enabled}
+
+    @property
+    def biases(self) -> tuple[str, ...]:
+        """Those under `bias.names`, then those that enabled entries name."""
+        named = [method.bias for method in self.compared.values() if method.bias]
+        return tuple(dict.fromkeys([*self.bias.names, *named]))
 
     @property
     def ablation(self) -> dict[str, tuple[str, ...]]:

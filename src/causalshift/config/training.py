@@ -2,9 +2,10 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from causalshift.config.base import Names, Options
+from causalshift.config.search import Range, check_sections
 
 # Group columns that the environments stage writes.
 INFERRED = ("inferred", "eiil", "eiil_mlp", "clusters")
@@ -23,12 +24,14 @@ class TrainOptions(Options):
     batch_size: int = Field(default=64, ge=4, le=65536)
     batches: Literal["plain", "balanced", "full"] = "plain"
     learning_rate: float = Field(default=2e-3, gt=0)
+    head_learning_rate: float | None = Field(default=None, gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
     l2: float = Field(default=0.0, ge=0)
     average: float = Field(default=0.0, ge=0, lt=1)
-    precision: Literal["float32", "bfloat16"] = "float32"
+    augment: Literal["none", "domainbed"] = "none"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
     groups: Names = Field(default=("domain",), min_length=1)
-    select: Literal["accuracy", "group_mean", "worst_group", "score", "last"] = "accuracy"
+    select: Literal["accuracy", "group_mean", "worst_group", "score", "last", "swad"] = "accuracy"
     checks: int = Field(default=14, ge=1, le=1000)
 
     @property
@@ -46,10 +49,19 @@ class FineTune(Options):
 
 
 class Search(Options):
-    """Values to try for the objective's options and for `train`. Every combination is fitted."""
+    """Values to try for the objective's options and for `train`. Every combination is fitted.
+
+    `ranges` holds this entry's own keys for the random search, such as `options.weight`.
+    """
 
     options: dict[str, list[Any]] = Field(default_factory=dict)
     train: dict[str, list[Any]] = Field(default_factory=dict)
+    ranges: dict[str, Range] = Field(default_factory=dict)
+
+    @field_validator("ranges")
+    @classmethod
+    def _drawn_sections(cls, ranges: dict[str, Range]) -> dict[str, Range]:
+        return check_sections(ranges, ("options", "train", "network"))
 
     @model_validator(mode="after")
     def _has_values(self) -> "Search":
@@ -71,6 +83,8 @@ class MethodOptions(Options):
     train: dict[str, Any] = Field(default_factory=dict)
     search: Search = Search()
     oracle: bool = False
+    bias: str | None = None
+    bias_model: str | None = None
 
     @model_validator(mode="after")
     def _modules_fit_together(self) -> "MethodOptions":
@@ -79,10 +93,3 @@ class MethodOptions(Options):
         if "counterfactual" in self.modules and "dag" not in self.modules:
             raise ValueError("the counterfactual module needs dag")
         return self
-
-
-class RunOptions(Options):
-    """Where fits run. No stage depends on these, so changing them retrains nothing."""
-
-    workers: int = Field(default=0, ge=0)
-    device: Literal["auto", "cpu", "cuda"] = "auto"
