@@ -10,6 +10,7 @@ from pathlib import Path
 from causalshift import project
 from causalshift.config.base import naming_keys
 from causalshift.config.data import Columns, DataOptions
+from causalshift.discovery.command import add_discover
 from causalshift.errors import CausalShiftError, plain_errors
 from causalshift.shipping.commands import add_commands
 
@@ -58,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     check.set_defaults(run=_check)
 
     add_commands(commands)
+    add_discover(commands)
 
     clean = commands.add_parser("clean", help="remove working files that the present results do not use")
     clean.add_argument("--all", action="store_true", help="remove those in use too; tracked outputs stay")

@@ -1,0 +1,1 @@
+"""Causal discovery on a table of numbers: the `causalshift discover` command."""
