@@ -22,7 +22,7 @@ class NetworkOptions(Options):
 class TrainOptions(Options):
     steps: int = Field(default=700, ge=20)
     batch_size: int = Field(default=64, ge=4, le=65536)
-    batches: Literal["plain", "balanced", "full"] = "plain"
+    batches: Literal["plain", "balanced", "per_group", "full"] = "plain"
     learning_rate: float = Field(default=2e-3, gt=0)
     head_learning_rate: float | None = Field(default=None, gt=0)
     weight_decay: float = Field(default=0.0, ge=0)

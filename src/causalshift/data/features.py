@@ -1,13 +1,17 @@
 """A frozen backbone's features on disk, found by the key of each image's pixels.
 
-features.json        format, and the backbone's name, identity and width; no identity when there is no backbone
+features.json        format, and the backbone's name, identity and width; no identity unless it is frozen.
+                     A backbone that is to be tuned has no shards, and is described under `tuned`
 shards/<digit>.npy   records (key, float32 [width]), sorted by key, for the keys that start with that digit
+tokens/              in place of those, the texts as a tuned encoder reads them
 backbone/            the description and weights of the network that made them
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +20,7 @@ from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
 
 FORMAT = 1
-BACKBONE_FOLDER = "backbone"
+BACKBONE_FOLDER, TOKENS_FOLDER = "backbone", "tokens"
 
 
 class FeatureStore:
@@ -62,9 +66,30 @@ def read_features(folder: Path) -> FeatureStore | None:
     return FeatureStore(folder, header["name"], header["identity"], header["width"])
 
 
-def write_header(folder: Path, name: str, identity: str | None = None, width: int | None = None) -> None:
-    """Describe the features in `folder`. Without an identity this is the marker for `cnn` and `mlp`."""
-    write_json(folder / "features.json", {"format": FORMAT, "name": name, "identity": identity, "width": width})
+@dataclass(frozen=True)
+class Tuned:
+    """The pretrained backbone that every fit starts from, and `backbone.tune`."""
+
+    folder: Path
+    identity: str
+    width: int
+    tune: bool | str
+
+
+def read_tuned(folder: Path) -> Tuned | None:
+    tuned = read_json(folder / "features.json", FORMAT).get("tuned")
+    return Tuned(folder / BACKBONE_FOLDER, **tuned) if tuned else None
+
+
+def write_header(folder: Path, name: str, identity: str | None = None, width: int | None = None, **more: Any) -> None:
+    """Describe the features in `folder`. Without an identity this is the marker of a network that is trained."""
+    header = {"format": FORMAT, "name": name, "identity": identity, "width": width}
+    write_json(folder / "features.json", header | more)
+
+
+def read_notes(folder: Path) -> list[str]:
+    """What the embed stage had to say of the examples."""
+    return read_json(folder / "features.json", FORMAT).get("notes", [])
 
 
 def shards_of(keys: Iterable[str]) -> list[list[str]]:

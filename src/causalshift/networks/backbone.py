@@ -1,8 +1,6 @@
 """A pretrained image network with its normalisation, and the folder that stores it."""
 
-import hashlib
 import inspect
-import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +12,8 @@ from torch import Tensor, nn
 
 from causalshift.errors import CausalShiftError
 from causalshift.files import digest, read_json, write_json
+from causalshift.networks import text
+from causalshift.networks.weights import disk_errors, weights_digest
 
 FORMAT = 1
 # Raise this when the same weights and pixels would give other features: it is part of every cached embedding's key.
@@ -66,6 +66,14 @@ class Backbone(nn.Module):
         has_class_token = any(name.endswith("cls_token") for name, _ in self.network.named_parameters())
         return hidden[:, 0] if has_class_token else hidden.mean(1)
 
+    def train(self, mode: bool = True) -> "Backbone":
+        """BatchNorm keeps its pretrained statistics, as in DomainBed."""
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.modules.batchnorm._BatchNorm):
+                module.training = False
+        return self
+
     @property
     def patch(self) -> int | None:
         """The side of a vision transformer's patches; None for a network that does not cut the image up."""
@@ -74,27 +82,18 @@ class Backbone(nn.Module):
 
     def identity(self) -> str:
         """A hash of all that decides the features: weights, architecture and preprocessing, but not the name."""
-        weights = hashlib.sha256()
-        for name, tensor in sorted(self.network.state_dict().items()):
-            weights.update(name.encode())
-            weights.update(tensor.cpu().contiguous().numpy().tobytes())
-        return digest(FORWARD_VERSION, self.description.model_dump(exclude={"name"}), weights.hexdigest())
+        return digest(FORWARD_VERSION, self.description.model_dump(exclude={"name"}), weights_digest(self.network))
 
     def save(self, folder: Path) -> None:
         """Write `backbone.json` and `model.safetensors`, from which `load_backbone` needs no network."""
         write_json(folder / "backbone.json", {"format": FORMAT, **self.description.model_dump()})
-        try:
+        with disk_errors(folder):
             if self.description.library == "transformers":
                 from causalshift.networks.backbone_transformers import save_transformers
 
                 save_transformers(self.network, folder)
             else:
                 save_model(self.network, str(folder / "model.safetensors"))
-        except SafetensorError as error:
-            # safetensors writes from Rust, and gives a full disk's errno only as text.
-            if code := re.search(r"os error (\d+)", str(error)):
-                raise OSError(int(code[1]), str(error), str(folder)) from error
-            raise
 
     def _measure_width(self) -> int:
         name, size, patch = self.description.name, self.size, self.patch
@@ -128,11 +127,14 @@ def build_network(description: Description) -> nn.Module:
     return network
 
 
-def load_backbone(folder: Path) -> Backbone:
-    """Rebuild what `Backbone.save` wrote, in evaluation mode, leaving torch's random state as it was."""
+def load_backbone(folder: Path) -> Any:
+    """Rebuild the `Backbone` or `TextBackbone` that was saved, in evaluation mode, leaving torch's random state as it was."""
     try:
-        description = Description.model_validate(read_json(folder / "backbone.json", FORMAT))
+        stored = read_json(folder / "backbone.json", text.FORMAT)
         with torch.random.fork_rng(devices=[]):
+            if stored.get("reads") == "text":
+                return text.open_text_backbone(stored["name"], str(folder), stored["max_tokens"])
+            description = Description.model_validate(stored)
             if description.library == "transformers":
                 from causalshift.networks.backbone_transformers import load_transformers
 
@@ -140,6 +142,6 @@ def load_backbone(folder: Path) -> Backbone:
             else:
                 network = build_network(description)
                 load_model(network, folder / "model.safetensors")
-    except (OSError, RuntimeError, SafetensorError, ValidationError) as error:
+    except (KeyError, OSError, RuntimeError, SafetensorError, ValidationError) as error:
         raise CausalShiftError(f"The backbone in {folder} is damaged or incomplete: {error}") from error
     return Backbone(network, description)

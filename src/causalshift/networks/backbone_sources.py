@@ -14,6 +14,7 @@ from causalshift.config.backbone import SMALL_NETWORKS, BackboneOptions
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.networks.backbone import Backbone, Description, load_backbone
 from causalshift.networks.backbone_location import WEIGHT_SUFFIXES, local_path
+from causalshift.networks.text import TextBackbone, open_text_backbone
 
 
 def open_backbone(options: BackboneOptions, size: int) -> Backbone:
@@ -34,9 +35,24 @@ def open_backbone(options: BackboneOptions, size: int) -> Backbone:
             return _from_hub(name, size)
 
 
+def open_encoder(options: BackboneOptions) -> TextBackbone:
+    """The same for text: a transformers encoder on the hub or in a folder."""
+    name, path = options.name, local_path(options)
+    if not options.pretrained or options.architecture or (path and not (path / "config.json").is_file()):
+        raise CausalShiftError(
+            f"backbone.name: the data is text, and {name} is not a transformers encoder. Name one on the hub, such as "
+            "google-bert/bert-base-uncased, or a folder that `save_pretrained` wrote."
+        )
+    with torch.random.fork_rng(devices=[]), _hub_errors(name):
+        torch.default_generator.manual_seed(0)
+        return open_text_backbone(name, str(path or name), options.max_tokens)
+
+
 def _from_folder(name: str, folder: Path, size: int) -> Backbone:
     if (folder / "backbone.json").is_file():
         stored = load_backbone(folder)
+        if isinstance(stored, TextBackbone):
+            raise CausalShiftError(f"backbone.name: {folder} holds a text encoder, and the data is images.")
         return Backbone(stored.network, stored.description.model_copy(update={"name": name, "size": size}))
     if not (folder / "config.json").is_file():
         raise CausalShiftError(
@@ -68,7 +84,7 @@ def _from_hub(name: str, size: int) -> Backbone:
             return from_timm_name(name, short, size)
         if short == repository:
             raise CausalShiftError(
-                f"backbone.name: {name!r} is not cnn, mlp, a pretrained timm model, a hub name (owner/model), "
+                f"backbone.name: {name!r} is not cnn, mlp, convnet, a pretrained timm model, a hub name (owner/model), "
                 f"or a file or folder.{suggest(short, [*SMALL_NETWORKS, *timm_names()])}"
             )
     config = _read(Path(hf_hub_download(repository, "config.json")))

@@ -1,4 +1,4 @@
-"""Image encoders from the transformers library.
+"""Image and text encoders from the transformers library.
 
 They are stored and read with the library's own functions, which follow its renamings of weights between releases.
 """
@@ -32,14 +32,14 @@ def _quiet() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def load_transformers(source: str) -> Any:
-    """The image encoder of a hub name or folder, in float32. Code that comes with a model is never run."""
+def load_transformers(source: str, reads: str = "pixel_values") -> Any:
+    """The encoder of a hub name or folder, in float32. Code that comes with a model is never run."""
     try:
         with _quiet():
             config = AutoConfig.from_pretrained(source, trust_remote_code=False)
             network, report = AutoModel.from_pretrained(
                 source,
-                config=getattr(config, "vision_config", config),
+                config=getattr(config, "vision_config" if reads == "pixel_values" else "text_config", config),
                 dtype=torch.float32,
                 trust_remote_code=False,
                 weights_only=True,
@@ -48,10 +48,13 @@ def load_transformers(source: str) -> Any:
     except (ValueError, RuntimeError, SafetensorError, pickle.UnpicklingError) as error:
         cause = "it needs code of its own, which is never run" if "trust_remote_code" in str(error) else error
         raise CausalShiftError(f"transformers cannot load the backbone {source}: {cause}") from error
-    if network.main_input_name != "pixel_values":
-        raise CausalShiftError(f"The backbone {source} is a {config.model_type} model, which does not read images.")
+    if network.main_input_name != reads:
+        kind = "images" if reads == "pixel_values" else "text"
+        raise CausalShiftError(f"The backbone {source} is a {config.model_type} model, which does not read {kind}.")
+    if getattr(config, "is_encoder_decoder", False) and reads == "input_ids":
+        raise CausalShiftError(f"The backbone {source} has a decoder too. Name an encoder, such as a BERT.")
     if hasattr(getattr(network, "pooler", None), "dense"):
-        # ViT's tanh pooler is unused by its classifier and absent from most checkpoints.
+        # The tanh pooler of ViT and BERT is unused here, and absent from most checkpoints.
         network.pooler = None
     missing = sorted(key for key in report["missing_keys"] if "pooler.dense" not in key and "mask_token" not in key)
     if missing:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from causalshift.errors import CausalShiftError
 from causalshift.networks.backbone import Backbone
-from causalshift.networks.trunks import SmallCNN
+from causalshift.networks.trunks import DigitConvNet, SmallCNN
 
 if TYPE_CHECKING:
     from causalshift.networks.model import Model
@@ -32,6 +32,8 @@ def grad_cam(model: "Model", backbone: Backbone | None, pixels: Tensor, classes:
     A network with neither, the MLP, gets the saliency Σ_c |∂s/∂pixels_c|. No evidence for the class gives zeros.
     """
     maps = []
+    if model.backbone is not None:
+        backbone, model = model.split()
     with _evaluating(model, backbone), torch.inference_mode(False), torch.enable_grad():
         for start in range(0, len(pixels), _BATCH):
             part = slice(start, start + _BATCH)
@@ -45,6 +47,8 @@ def _maps(model: "Model", backbone: Backbone | None, pixels: Tensor, classes: Te
     with ExitStack() as hooks:
         if backbone is not None:
             _watch(backbone.network, len(pixels), seen, hooks)
+        elif isinstance(model.trunk, DigitConvNet):
+            _watch(model.trunk.convolutions[-1], len(pixels), seen, hooks)
         elif isinstance(model.trunk, SmallCNN):
             _watch(model.trunk.convolutions[_SMALL_LAYERS - 1], len(pixels), seen, hooks)
             for layer_after in model.trunk.convolutions[_SMALL_LAYERS:]:
@@ -66,7 +70,7 @@ def _maps(model: "Model", backbone: Backbone | None, pixels: Tensor, classes: Te
         weights = gradients if backbone is None else gradients.mean((2, 3), keepdim=True)
         heat = (weights * activations).sum(1, keepdim=True).relu()
         if backbone is None:
-            heat = _on_centres(heat, _SMALL_STRIDE, pixels.shape[-1])[:, 0]
+            heat = _on_centres(heat, _SMALL_STRIDE if isinstance(model.trunk, SmallCNN) else 2, pixels.shape[-1])[:, 0]
         else:
             heat = nn.functional.interpolate(heat, pixels.shape[2:], mode="bilinear")[:, 0]
     return heat / heat.amax((1, 2), keepdim=True).clamp_min(1e-30)

@@ -1,17 +1,20 @@
 """The classifier that every method trains, and its stored form."""
 
+import copy
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
+from causalshift.data.features import BACKBONE_FOLDER
 from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
-from causalshift.networks.trunks import FrozenFeatures, PixelMLP, SmallCNN, Trunk
+from causalshift.networks.backbone import load_backbone
+from causalshift.networks.trunks import DigitConvNet, FrozenFeatures, PixelMLP, SmallCNN, Trunk
 
 FORMAT = 1
 
@@ -20,7 +23,7 @@ FORMAT = 1
 class ModelSpec:
     """All that is needed to build a `Model`. `shape` is one input's: (3, H, W) or (features,)."""
 
-    trunk: Literal["cnn", "mlp", "features"]
+    trunk: Literal["cnn", "mlp", "convnet", "features"]
     shape: tuple[int, ...]
     classes: tuple[str, ...]
     width: int
@@ -33,14 +36,15 @@ class Model(nn.Module):
 
     The latents pass through BatchNorm without affine terms, which stops them shrinking to dodge the graph's
     penalties. The head reads only those in `blanket`: all of them, until a graph is frozen. With no latents the
-    head reads the features.
+    head reads the features. A `backbone` that is tuned comes before the trunk, and `spec` describes the rest.
     """
 
     blanket: Tensor
 
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, backbone: Any = None) -> None:
         super().__init__()
         self.spec = spec
+        self.backbone = backbone
         self.trunk = _trunk(spec)
         self.dropout = nn.Dropout(spec.dropout)
         size = spec.latents or self.trunk.width
@@ -49,9 +53,25 @@ class Model(nn.Module):
         self.head = nn.Linear(size, len(spec.classes))
         self.register_buffer("blanket", torch.ones(size))
 
+    @property
+    def large(self) -> bool:
+        """Whether a step is mostly large matrix products."""
+        return self.backbone is not None or self.spec.trunk == "convnet"
+
+    @property
+    def trained(self) -> list[nn.Parameter]:
+        return [weight for weight in self.parameters() if weight.requires_grad]
+
+    def split(self) -> tuple[Any, "Model"]:
+        """The tuned backbone or None, and a model of the rest that shares this one's weights."""
+        rest = copy.copy(self)
+        rest._modules = dict(self._modules)
+        rest.backbone = None
+        return self.backbone, rest
+
     def features(self, inputs: Tensor) -> Tensor:
-        """Pixels [B, 3, H, W] in 0..1, or a backbone's features, to [B, trunk.width]."""
-        return self.trunk(self.trunk.scale(inputs)).float()
+        """Pixels [B, 3, H, W] in 0..1, tokens, or a frozen backbone's features, to [B, trunk.width]."""
+        return self.trunk(self.trunk.scale(inputs if self.backbone is None else self.backbone(inputs))).float()
 
     def latents(self, inputs: Tensor) -> Tensor:
         """The label-free posterior mean, [B, m]."""
@@ -66,7 +86,7 @@ class Model(nn.Module):
 
     def with_head(self, weight: Tensor, bias: Tensor) -> "Model":
         """A copy of the trunk under a new linear head on its features: weight [K, trunk.width], bias [K]."""
-        model = Model(replace(self.spec, latents=0))
+        model = Model(replace(self.spec, latents=0), self.backbone)
         model.trunk.load_state_dict(self.trunk.state_dict())
         model.head.load_state_dict({"weight": weight, "bias": bias})
         return model.to(self.blanket.device).eval()
@@ -75,7 +95,7 @@ class Model(nn.Module):
 def _trunk(spec: ModelSpec) -> Trunk:
     if spec.trunk == "features":
         return FrozenFeatures(spec.shape[0])
-    return {"cnn": SmallCNN, "mlp": PixelMLP}[spec.trunk](spec.shape, spec.width)
+    return {"cnn": SmallCNN, "mlp": PixelMLP, "convnet": DigitConvNet}[spec.trunk](spec.shape, spec.width)
 
 
 def save_tensors(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
@@ -84,7 +104,10 @@ def save_tensors(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str
 
 
 def save_model(model: Model, folder: Path) -> None:
-    """Write model.json and model.safetensors into an existing folder."""
+    """Write model.json and model.safetensors into an existing folder, and a tuned backbone into a folder in it."""
+    backbone, model = model.split()
+    if backbone is not None:
+        backbone.save(folder / BACKBONE_FOLDER)
     write_json(folder / "model.json", {"format": FORMAT, **asdict(model.spec)})
     save_tensors(model.state_dict(), folder / "model.safetensors")
 
@@ -98,4 +121,6 @@ def load_model(folder: Path) -> Model:
         model.load_state_dict(load_file(folder / "model.safetensors"))
     except (KeyError, OSError, RuntimeError, SafetensorError) as error:
         raise CausalShiftError(f"The model in {folder} is damaged or incomplete: {error}") from error
+    if (folder / BACKBONE_FOLDER).is_dir():
+        model.backbone = load_backbone(folder / BACKBONE_FOLDER)
     return model.eval()

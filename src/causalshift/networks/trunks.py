@@ -41,6 +41,21 @@ def _block(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn.Modul
     return [nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2), nn.GroupNorm(4, outputs), nn.ReLU(inplace=True)]
 
 
+class DigitConvNet(Trunk):
+    """DomainBed's network for digits (Gulrajani and Lopez-Paz 2021). The width is 128 whatever is asked for."""
+
+    def __init__(self, shape: tuple[int, ...], _: int) -> None:
+        super().__init__()
+        self.width = 128
+        self.convolutions = nn.Sequential()
+        for inputs, outputs, stride in ((shape[0], 64, 1), (64, 128, 2), (128, 128, 1), (128, 128, 1)):
+            block = nn.Conv2d(inputs, outputs, 3, stride, 1), nn.ReLU(inplace=True), nn.GroupNorm(8, outputs)
+            self.convolutions.extend(nn.Sequential(*block))
+
+    def forward(self, scaled: Tensor) -> Tensor:
+        return self.convolutions(scaled.contiguous(memory_format=torch.channels_last)).mean((2, 3))
+
+
 class PixelMLP(Trunk):
     """Two hidden layers on flattened pixels, initialised as in the ColoredMNIST recipe (Arjovsky et al. 2019)."""
 
@@ -58,7 +73,7 @@ class PixelMLP(Trunk):
 
 
 class FrozenFeatures(Trunk):
-    """A frozen backbone's features [B, width], standardised by the training rows' statistics."""
+    """A backbone's features [B, width], standardised by the training rows' statistics."""
 
     mean: Tensor
     std: Tensor
@@ -69,9 +84,13 @@ class FrozenFeatures(Trunk):
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("std", torch.ones(width))
 
-    def calibrate(self, features: Tensor) -> None:
-        """Take the statistics from training rows [N, width]. A near-constant feature is not blown up."""
+    def calibrate(self, features: Tensor, alike: bool = False) -> None:
+        """Take the statistics from training rows [N, width]. A near-constant feature is not blown up.
+
+        Under tuning a quiet feature may wake up, so there all are scaled `alike`.
+        """
         std = features.std(0, correction=0)
+        std = std.square().mean().sqrt() if alike else std
         self.mean.copy_(features.mean(0))
         self.std.copy_(std.clamp_min(0.01 * float(std.mean()) + 1e-8))
 

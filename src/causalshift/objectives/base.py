@@ -15,7 +15,8 @@ class Step:
     """One batch as the network saw it, in float32.
 
     `logits` [B, K], `latents` [B, m], `labels` [B] and `groups` [B]. `progress` is the part of this objective's
-    steps that is done, from 0 to under 1. `whole` says that the batch is the entire training set.
+    steps that is done, from 0 to under 1. `whole` says that the batch is the entire training set. `bias` and
+    `teacher` are log-probabilities [B, K], for an objective that says it needs them.
     """
 
     logits: Tensor
@@ -24,6 +25,8 @@ class Step:
     groups: Tensor
     progress: float = 0.0
     whole: bool = False
+    bias: Tensor | None = None
+    teacher: Tensor | None = None
 
     def __post_init__(self) -> None:
         # A penalty that weighs 1e5 would magnify half precision's rounding past the risk itself.
@@ -47,6 +50,9 @@ class Objective(nn.Module):
     group_sizes: Tensor
     # An objective that compares groups with each other is skipped, with a notice, when there is only one.
     compares_groups = False
+    # Whether its steps carry a bias model's opinions, and with those the opinions of the same network under ERM.
+    needs_bias = False
+    needs_teacher = False
 
     def __init__(self, options: Options, group_sizes: Tensor) -> None:
         super().__init__()

@@ -13,6 +13,7 @@ from causalshift.files import digest
 from causalshift.objectives.base import Objective
 from causalshift.objectives.coral import Coral
 from causalshift.objectives.cvar import WorstFraction
+from causalshift.objectives.debiased import ProductOfExperts, Reweighting, SelfDistillation
 from causalshift.objectives.dfr import DFR
 from causalshift.objectives.erm import ERM, ImportanceWeighting
 from causalshift.objectives.groupdro import GroupDRO
@@ -28,6 +29,9 @@ BUILT_IN: Mapping[str, type[Objective]] = {
     "groupdro": GroupDRO,
     "cvar": WorstFraction,
     "dfr": DFR,
+    "poe": ProductOfExperts,
+    "reweight": Reweighting,
+    "distil": SelfDistillation,
 }
 _added: dict[str, type[Objective]] = {}
 

@@ -10,15 +10,15 @@ from causalshift.config.training import TrainOptions
 class Batches:
     """Positions among the n training rows, whose groups [n] are numbered from 0.
 
-    Plain batches walk through one shuffle after another. Balanced ones deal their places to the groups in turn.
-    With `weights` [n], rows are drawn in proportion to them.
+    Plain batches walk through one shuffle after another. Balanced ones deal their places to the groups in turn, and
+    `per_group` ones are balanced with the batch size for each group. With `weights` [n], rows are drawn in proportion to them.
     """
 
     def __init__(self, options: TrainOptions, groups: Tensor, seed: int, weights: Tensor | None = None) -> None:
         self.kind, self.seed, self.rows = options.batches, seed, len(groups)
-        self.size = min(options.batch_size, self.rows)
         self.members = np.argsort(groups.numpy(), kind="stable")
         self.counts = np.bincount(groups.numpy())
+        self.size = min(options.batch_size * (len(self.counts) if self.kind == "per_group" else 1), self.rows)
         self.bounds = None if weights is None else weights.double().cumsum(0).numpy()
         self._epoch, self._order = -1, self.members
 
@@ -29,7 +29,7 @@ class Batches:
         draws = np.random.default_rng([self.seed, 0, step]).random(self.size)
         if self.bounds is not None:
             rows = np.searchsorted(self.bounds, draws * self.bounds[-1], side="right")
-        elif self.kind == "balanced":
+        elif self.kind != "plain":
             groups = places % len(self.counts)
             first = np.cumsum(self.counts) - self.counts
             rows = self.members[first[groups] + (draws * self.counts[groups]).astype(int)]

@@ -1,6 +1,5 @@
 """The stages of the causal chain, and the ablation that is made of the same phases."""
 
-import shutil
 from functools import partial
 
 from causalshift import layout
@@ -8,9 +7,9 @@ from causalshift.config.params import CHAIN, Params
 from causalshift.data.store import read_splits
 from causalshift.errors import notice
 from causalshift.files import atomic_folder, write_json
-from causalshift.training.many import Job, train_all
-from causalshift.training.plan import Plan, chain_plan
-from causalshift.training.stored import FORMAT, method_folder, pass_on, read_method, selection_name, write_method
+from causalshift.training.choosing import Searches, choose_all, write_search
+from causalshift.training.many import candidates
+from causalshift.training.stored import FORMAT, copy_fit, method_folder, pass_on, read_method
 from causalshift.training.work import cached
 
 
@@ -25,40 +24,39 @@ def run_module(module: str, params: Params) -> None:
         return
     if position:
         _adopt(CHAIN[position - 1])
-    _train(params, module, chain_plan(params, params.chain).first(params.chain.index(module) + 1), with_state=True)
+    _train(params, module, phases=params.chain.index(module) + 1)
 
 
 def run_causal(params: Params) -> None:
     """Spend the steps that skipped stages left over, so that `causal` always has the baselines' budget."""
     _adopt(CHAIN[-1])
-    _train(params, "causal", chain_plan(params, params.chain), with_state=False)
+    _train(params, "causal")
 
 
 def run_ablation(params: Params) -> None:
     for module in CHAIN[:-1] if params.ablation else ():
         _adopt(module)
-    jobs = {name: _jobs(params, chain_plan(params, modules)) for name, modules in params.ablation.items()}
-    train_all(params, [job for row in jobs.values() for job in row], "ablation")
+    rows = {name: _searches(params, name) for name in params.ablation}
+    chosen = choose_all(params, rows, "ablation", params.search.rules)
     with atomic_folder(layout.MODELS / "ablation") as out:
-        write_json(out / "methods.json", {"format": FORMAT, "methods": list(jobs)})
-        for name, row in jobs.items():
-            fits = [job.place for job in row]
-            write_method(out / method_folder(name).name, name, selection_name(params.train.select), fits)
+        write_json(out / "methods.json", {"format": FORMAT, "methods": list(rows)})
+        for name, searches in rows.items():
+            write_search(out / method_folder(name).name, name, searches, chosen[name], params.train.select)
 
 
-def _jobs(params: Params, plan: Plan) -> list[Job]:
-    return [Job(params, plan, split, seed) for split in read_splits(layout.PREPARED) for seed in params.seeds]
+def _searches(params: Params, name: str, phases: int | None = None) -> Searches:
+    splits = read_splits(layout.PREPARED)
+    return [candidates(params, name, split, seed, phases) for split in splits for seed in params.seeds]
 
 
-def _train(params: Params, name: str, plan: Plan, with_state: bool) -> None:
-    jobs = _jobs(params, plan)
-    train_all(params, jobs, name)
-    fits = [job.place for job in jobs]
-    write_method(method_folder(name), name, selection_name(params.train.select), fits, with_state=with_state)
+def _train(params: Params, name: str, phases: int | None = None) -> None:
+    """A stage trains every draw and stores the one that leads so far. The others wait in the work folder."""
+    searches = _searches(params, name, phases)
+    chosen = choose_all(params, {name: searches}, name, () if phases else params.search.rules)[name]
+    write_search(method_folder(name), name, searches, chosen, params.train.select, with_state=bool(phases))
 
 
 def _adopt(stage: str) -> None:
     """Put an earlier stage's fits into the work folder, which lacks them after `dvc pull` or `causalshift clean`."""
     for fit in read_method(stage).fits:
-        copy = partial(shutil.copytree, fit.folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
-        cached("fits", fit.record()["key"], copy)
+        cached("fits", fit.record()["key"], partial(copy_fit, fit.folder, with_state=True))

@@ -1,6 +1,5 @@
 """The environments stage: each split's search for a shortcut, and each seed's other ways of inferring groups."""
 
-import importlib
 import shutil
 from functools import partial
 from itertools import combinations
@@ -40,14 +39,12 @@ Found = tuple[pd.DataFrame, dict[str, Any]]
 
 def run(params: Params) -> None:
     searches = {split: _search_once(params, split) for split in read_splits(layout.PREPARED)}
-    keys = {(split, seed): digest(found.name, seed) for split, found in searches.items() for seed in params.seeds}
+    keys = {(split, seed): digest(found.name, seed, _needs_reference(params)) for split, found in searches.items() for seed in params.seeds}
     missing = [
         (params, split, seed, searches[split], key)
         for (split, seed), key in keys.items()
         if not work_path("environments", key).is_dir()
     ]
-    if missing:
-        importlib.import_module("causalshift.training.loop")  # once, before the workers are forked
     run_jobs(_complete_once, missing, params, "environments")
     with atomic_folder(layout.ENVIRONMENTS) as out:
         for split in searches:
@@ -66,27 +63,30 @@ def run(params: Params) -> None:
 def complete(params: Params, source: Source, seed: int, found: Found) -> Found:
     """Add to a search's results what this seed's reference model gives: EIIL's splits, clusters and the diagnosis."""
     table, finding = found
-    if has_enough(source):
+    if referred := has_enough(source) and _needs_reference(params):
         logits, features = probes.reference(params, source, seed)
         table = table.assign(**_other_splits(params, source, seed, logits, features))
     else:
         logits = torch.zeros(len(table), len(source.split.classes))
-        table = table.assign(**dict.fromkeys(INFERRED, AGREES))
+        table = table.assign(**{name: AGREES for name in INFERRED if name not in table})
     confidence = logits.softmax(1).amax(1).numpy()
     return table, finding | {
         "resembles": _resembled_column(source, table) if finding["shortcut"] and not finding["columns"] else None,
-        "diagnosis": _diagnose(source, logits, table, finding["shortcut"]),
+        "diagnosis": _diagnose(source, logits, table, finding["shortcut"]) if referred else [],
         "warnings": {name: diagnosis.split_warning(table[name].to_numpy(), confidence) for name in INFERRED},
     }
+
+
+def _needs_reference(params: Params) -> bool:
+    return params.enable.environments or bool(set(inferred_in_use(params)) - {"inferred"})
 
 
 def _search_once(params: Params, split: Split) -> Path:
     # A plain fit's key covers the data, the network, the training options and an `erm` that a plugin replaced.
     plain = Fit(params, chain_plan(params, ()), load_source(split), 0)
-    key = digest(code_fingerprint(__name__), plain.key, params.environments.model_dump())
+    key = digest(code_fingerprint(__name__), plain.key, params.environments.model_dump(), params.enable.environments)
 
     def make(folder: Path) -> None:
-        importlib.import_module("causalshift.training.loop")
         _store(folder, search(params, partial(load_source, split)), search_key=key)
 
     return cached("environments", key, make)

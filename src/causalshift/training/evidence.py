@@ -32,6 +32,8 @@ def environment_edges(source: Source, cues: Cues, model_folder: Path) -> dict[st
 
 def describe_cut(source: Source, cues: Cues, cut: Cut, folder: Path) -> dict[str, Any]:
     """Examples go by their pixels' keys. Swapped pixels are written to swap.safetensors."""
+    if source.inputs.tuned:
+        return {"directions": []}
     swap = source_swap(source, cues)
     rows = np.sort(_sample(source, cues, min(SAMPLE, MOST_VALUES // int(np.prod(source.inputs.shape)))))
     inputs, keys = source.inputs[torch.from_numpy(rows)], source.inputs.keys[rows]

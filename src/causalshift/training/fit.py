@@ -26,13 +26,15 @@ class Treatment:
 
     The tensors have a row for each source row: `sampling` [N] weighs the draw of training rows, and `offsets` [N, K]
     is added to the logits in the training loss. `edit(inputs, rows)` changes a batch and may use torch's random
-    numbers, which are seeded for each step.
+    numbers, which are seeded for each step. `bias` [N, K] and `teacher()` [N, K] are handed to the objective.
     """
 
     key: str
     sampling: Tensor | None = None
     offsets: Tensor | None = None
     edit: Callable[[Tensor, Tensor], Tensor] | None = None
+    bias: Tensor | None = None
+    teacher: Callable[[], Tensor] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,7 @@ class Fit:
             self.source.key,
             self.seed,
             self.device.type,
+            self.params.run.ranks,
             None if self.environments is None else table_digest(self.environments),
             self.treatment and self.treatment.key,
         )

@@ -1,9 +1,10 @@
-"""What a network is fed: pixels or a frozen backbone's features, and a split's source rows as tensors."""
+"""What a network is fed: pixels, tokens or a frozen backbone's features, and a split's source rows as tensors."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,9 @@ from torch import Tensor
 from causalshift import layout
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.training import NetworkOptions
-from causalshift.data.features import read_features
+from causalshift.data.features import TOKENS_FOLDER, read_features, read_tuned
 from causalshift.data.store import PixelStore, Split, column, source_rows
+from causalshift.data.tokens import TokenStore
 from causalshift.files import digest
 from causalshift.networks.model import ModelSpec
 
@@ -25,27 +27,37 @@ PASS_VALUES = 2**20
 
 
 class Inputs:
-    """Examples by position: pixels [B, 3, H, W] in 0..1, or features [B, width] when there is a frozen backbone."""
+    """Examples by position: pixels [B, 3, H, W] in 0..1, tokens [B, L], or a frozen backbone's features [B, width]."""
 
     def __init__(self, keys: Iterable[str], prepared: Path = layout.PREPARED, features: Path = layout.FEATURES) -> None:
-        self.keys = np.array(list(keys), dtype=object)
-        self.features = read_features(features)
-        self.pixels = PixelStore(prepared)
-        self.shape = (self.features.width,) if self.features else (3, self.pixels.size, self.pixels.size)
+        self.keys, self._prepared = np.array(list(keys), dtype=object), prepared
+        self.features, self.tuned = read_features(features), read_tuned(features)
+        self.tokens = TokenStore(features / TOKENS_FOLDER) if (features / TOKENS_FOLDER).is_dir() else None
+        if self.features or self.tokens:
+            self.shape: tuple[int, ...] = (self.tokens.longest if self.tokens else self._store.width,)
+        else:
+            self.shape = (3, self.pixels.size, self.pixels.size)
 
     def __len__(self) -> int:
         return len(self.keys)
 
     @cached_property
+    def pixels(self) -> PixelStore:
+        return PixelStore(self._prepared)
+
+    @property
+    def _store(self) -> Any:
+        return self.features or self.tokens or self.pixels
+
+    @cached_property
     def _held(self) -> np.ndarray | None:
         size = len(self) * int(np.prod(self.shape)) * (4 if self.features else 1)
-        return (self.features or self.pixels).take(self.keys) if size <= HELD_BYTES else None
+        return self._store.take(self.keys) if size <= HELD_BYTES and not self.tokens else None
 
     def __getitem__(self, rows: Tensor) -> Tensor:
         places = rows.cpu().numpy()
-        stored = (self.features or self.pixels).take(self.keys[places]) if self._held is None else self._held[places]
-        values = torch.from_numpy(stored)
-        return values if self.features else values.permute(0, 3, 1, 2).float().div_(255)
+        values = torch.from_numpy(self._store.take(self.keys[places]) if self._held is None else self._held[places])
+        return values if values.ndim == 2 else values.permute(0, 3, 1, 2).float().div_(255)
 
     @torch.no_grad()
     def map(
@@ -53,7 +65,7 @@ class Inputs:
     ) -> Tensor:
         """Apply a function to all or some rows in batches, and join the results on the CPU."""
         rows = torch.arange(len(self)) if rows is None else rows
-        batch = max(PASS_VALUES // int(np.prod(self.shape)), 8)
+        batch = max(PASS_VALUES // int(np.prod(self.shape)), 8) * (1 if torch.device(device).type == "cpu" else 16)
         return torch.cat([function(self[part].to(device)).cpu() for part in rows.split(batch)])
 
 
@@ -69,13 +81,16 @@ class Source:
     @cached_property
     def key(self) -> str:
         """A hash of the rows, which name their pixels by content, and of the backbone."""
-        features = self.inputs.features
-        return digest(table_digest(self.rows), self.split.classes, features and features.identity)
+        features, tuned = self.inputs.features, self.inputs.tuned
+        backbone = (tuned.identity, tuned.tune) if tuned else features and features.identity
+        return digest(table_digest(self.rows), self.split.classes, backbone)
 
     def spec(self, backbone: BackboneOptions, network: NetworkOptions) -> ModelSpec:
+        tuned = self.inputs.tuned
+        trunk: Any = "features" if tuned or self.inputs.features else backbone.name
         return ModelSpec(
-            trunk="features" if backbone.pretrained else "mlp" if backbone.name == "mlp" else "cnn",
-            shape=self.inputs.shape,
+            trunk=trunk,
+            shape=(tuned.width,) if tuned else self.inputs.shape,
             classes=self.split.classes,
             **network.model_dump(),
         )

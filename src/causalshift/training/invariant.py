@@ -1,9 +1,8 @@
 """The invariant stage: the causal chain trained again under a cut, or the causal model itself where none is due."""
 
-import importlib
-import shutil
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -15,12 +14,13 @@ from causalshift.environments.stored import read_environments, read_finding
 from causalshift.errors import notice
 from causalshift.files import digest, write_json
 from causalshift.fingerprints import code_fingerprint
+from causalshift.training.draws import drawn
 from causalshift.training.evidence import describe_cut, environment_edges
 from causalshift.training.fit import Fit
-from causalshift.training.inputs import Source, load_source
+from causalshift.training.inputs import Source, group_names, load_source
 from causalshift.training.jobs import run_jobs
 from causalshift.training.plan import chain_plan
-from causalshift.training.stored import FORMAT, STATE, method_folder, pass_on, read_method, selection_name, write_method
+from causalshift.training.stored import FORMAT, Chosen, copy_fit, method_folder, pass_on, read_method, selection_name, write_method
 from causalshift.training.trainer import train
 from causalshift.training.treatments import Cues, treatment
 from causalshift.training.work import cached, work_path
@@ -38,17 +38,15 @@ def run(params: Params) -> None:
         for seed in params.seeds:
             finding, start = read_finding(split, seed), causal[split.name, seed]
             key = digest(code_fingerprint(__name__), finding, start.record()["key"], params.invariant.model_dump())
-            places.append((split, seed, work_path("cuts", key)))
-            if not places[-1][2].is_dir():
-                missing.append((params, split, seed, start.folder, key))
+            places.append(Chosen(split, seed, work_path("cuts", key), start.draw))
+            if not places[-1].folder.is_dir():
+                missing.append((drawn(params, seed, start.draw)[0], split, seed, start.folder, key))
             if params.invariant.cut == "on" and not finding["tested"]:
                 notes.append(
                     f"invariant.cut is on, but nothing was cut (held out: {split.name}). {finding['notes'][0]}"
                 )
     for note in (notes := list(dict.fromkeys(notes))):
         notice(note)
-    if missing:
-        importlib.import_module("causalshift.training.loop")  # once, before the workers are forked
     run_jobs(_cut_once, missing, params, "invariant")
     write_method(method_folder("invariant"), "invariant", selection_name("score"), places, notes)
 
@@ -64,7 +62,9 @@ def invariant_fit(params: Params, source: Source, seed: int, table: pd.DataFrame
     if not cut.strength:
         return Fit(params, chain_plan(params, params.chain), source, seed)
     # The cut draws its own batches, which a full batch would ignore.
-    changes = {"select": "last" if finding["thin"] else "score", "batches": "plain"}
+    changes: dict[str, Any] = {"select": "last" if finding["thin"] else "score", "batches": "plain"}
+    if params.train.batches == "per_group":
+        changes["batch_size"] = params.train.batch_size * group_names(source.rows, params.train.groups).nunique()
     plan = chain_plan(params, params.chain, params.train.model_copy(update=changes))
     return Fit(params, plan, source, seed, table, treatment(source, _cues(table, finding), cut))
 
@@ -79,9 +79,7 @@ def _cut_once(params: Params, split: Split, seed: int, causal: Path, key: str) -
 
     def make(folder: Path) -> None:
         trained = train(invariant_fit(params, source, seed, table, finding)) if cut.strength else causal
-        for file in trained.iterdir():
-            if file.name != STATE:
-                shutil.copyfile(file, folder / file.name)
+        copy_fit(trained, folder)
         record = {"format": FORMAT, "key": key, "cut": bool(cut.strength), "name": cut.name, **asdict(cut)}
         known = cut.strength or finding["shortcut"] or finding["columns"]
         models = {"causal": causal, "invariant": trained} if known else {}

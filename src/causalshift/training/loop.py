@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,17 @@ import pandas as pd
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.strategies import DDPStrategy
 from torch import Tensor, nn
 
 from causalshift.errors import CausalShiftError
+from causalshift.networks.model import Model
 from causalshift.objectives.base import Step
+from causalshift.training import augment, ranks
 from causalshift.training.batches import Batches
 from causalshift.training.fit import Fit, Treatment
 from causalshift.training.jobs import count_step
+from causalshift.training.precision import uses_bfloat16
 from causalshift.training.selection import rank, selection_value
 from causalshift.training.state import FitState, seed_torch
 
@@ -29,35 +34,60 @@ class FitModule(pl.LightningModule):
         self.fit, self.checkpoint = fit, checkpoint
         self.source, self.options, self.phase = fit.source, fit.plan.train, fit.plan.phases[-1]
         self.treatment = fit.treatment or Treatment("")
+        self.teacher = self.treatment.teacher() if self.treatment.teacher else None
         train, val = self.source.train, self.source.val.numpy()
         self.groups = torch.tensor(pd.factorize(fit.groups.iloc[train.numpy()], sort=True)[0])
         self.val_groups = pd.factorize(fit.groups.iloc[val], sort=True)[0]
         self.val_weights = None if fit.environments is None else fit.environments["weight"].to_numpy()[val]
         sampling = self.treatment.sampling
         self.batches = Batches(self.options, self.groups, fit.seed, None if sampling is None else sampling[train])
-        self.whole_batch = self.source.inputs[train].contiguous() if self.options.batches == "full" else None
         self.state = FitState(fit, torch.bincount(self.groups))
+        self.bfloat16 = uses_bfloat16(self.options.precision, fit.device.type, self.state.model.large)
 
-    def run(self) -> None:
-        """Train from the state's step to the end of the phase."""
+    @cached_property
+    def whole_batch(self) -> Tensor | None:
+        return self.source.inputs[self.source.train].contiguous() if self.options.batches == "full" else None
+
+    def run(self, processes: int = 1) -> None:
+        """Train from the state's step to the end of the phase, alone or as one of several ranks."""
         if self.state.step == self.phase.end:
             return
         for name in ("pytorch_lightning", "lightning_fabric"):
             logging.getLogger(name).setLevel(logging.ERROR)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torch.nn.parallel")
             # Left to itself, Lightning would take a Slurm allocation for the ranks of one fit.
             trainer = pl.Trainer(
                 accelerator=self.fit.device.type,
-                devices=1,
+                devices=processes,
+                strategy=DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if processes > 1 else "auto",
                 max_epochs=1,
                 barebones=True,
                 plugins=[LightningEnvironment()],
             )
+            self.train()
             trainer.fit(self, range(self.state.step, self.phase.end))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.state.optimizer
+
+    def batch(self, step: int) -> tuple[Tensor, Tensor]:
+        """A step's positions among the training rows, and its inputs as the network is shown them."""
+        seed_torch(self.state.device, self.fit.seed, 1, step)
+        places = self.batches(step)
+        rows = self.source.train[places]
+        inputs = (self.source.inputs[rows] if self.whole_batch is None else self.whole_batch).to(self.state.device)
+        if self.treatment.edit:
+            inputs = self.treatment.edit(inputs, rows)
+        return places, augment.domainbed(inputs) if self.options.augment == "domainbed" else inputs
+
+    def encode(self, model: Model, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """What the causal modules take for the input (a tuned backbone's output, if there is one), and the features."""
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.bfloat16):
+            if model.backbone is None:
+                return inputs, model.dropout(ranks.shared(model.features, inputs))
+            output = ranks.shared(model.backbone, inputs).float()
+        return output, model.dropout(model.trunk.scale(output))
 
     def training_step(self, step: int) -> Tensor:
         state, model, planned = self.state, self.state.model, self.phase.objective
@@ -65,30 +95,31 @@ class FitModule(pl.LightningModule):
         warm_up_ends = objective.warming_up(planned.progress(step - 1)) and not objective.warming_up(progress)
         if warm_up_ends and objective.restarts_optimizer():
             state.optimizer.state.clear()
+        if warm_up_ends and state.swad:
+            state.swad.restart(len(state.checks))
 
-        seed_torch(self.device, self.fit.seed, 1, step)
-        places = self.batches(step)
+        places, inputs = self.batch(step)
         rows = self.source.train[places]
-        inputs = (self.source.inputs[rows] if self.whole_batch is None else self.whole_batch).to(self.device)
-        labels = self.source.labels[rows].to(self.device)
-        if self.treatment.edit:
-            inputs = self.treatment.edit(inputs, rows)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.options.precision == "bfloat16"):
-            features = model.dropout(model.features(inputs))
+        labels, groups = self.source.labels[rows].to(state.device), self.groups[places].to(state.device)
+        offsets, bias, teacher = (
+            None if each is None else each[rows].to(state.device)
+            for each in (self.treatment.offsets, self.treatment.bias, self.teacher)
+        )
+        inputs, features = self.encode(model, inputs)
         raw = model.project(features)
         latents = model.norm(raw)
         logits = model.classify(latents)
-        if self.treatment.offsets is not None:
-            logits = logits + self.treatment.offsets[rows].to(self.device)
+        if offsets is not None:
+            logits = logits + offsets
 
-        groups = self.groups[places].to(self.device)
-        terms = {planned.name: objective(Step(logits, latents, labels, groups, progress, self.whole_batch is not None))}
+        whole = self.whole_batch is not None
+        terms = {planned.name: objective(Step(logits, latents, labels, groups, progress, whole, bias, teacher))}
         if state.causal:
             terms |= {
                 f"the {name} term": term for name, term in state.causal(model, inputs, features, raw, labels).items()
             }
         if self.options.l2:
-            terms["train.l2"] = self.options.l2 * sum(weight.square().sum() for weight in model.parameters())
+            terms["train.l2"] = self.options.l2 * sum(weight.square().sum() for weight in model.trained)
         loss = objective.loss_scale(progress) * torch.stack(list(terms.values())).sum()
         if not loss.isfinite():
             culprit = next((name for name, term in terms.items() if not term.isfinite()), "the sum")
@@ -105,31 +136,46 @@ class FitModule(pl.LightningModule):
             if graph.frozen and graph.blanket.any():
                 state.model.blanket.copy_(graph.blanket)
         state.update_average(options.average)
-        count_step()
+        if state.swad:
+            state.swad.add_step(state.model.trained)
         last = state.step == self.phase.end
-        if last or state.step * options.checks // options.steps > step * options.checks // options.steps:
+        due = last or state.step * options.checks // options.steps > step * options.checks // options.steps
+        if due:
             eligible = settled and not state.objective.warming_up(self.phase.objective.progress(step))
             self._check(float(outputs["loss"]), eligible, last)
-            state.save(self.checkpoint)
+        if ranks.rank() == 0:
+            count_step()
+            if due:
+                state.save(self.checkpoint)
 
-    def _check(self, train_loss: float, eligible: bool, last: bool) -> None:
-        state, labels = self.state, self.source.labels[self.source.val]
-        logits = self.source.inputs.map(state.judged.eval(), self.source.val, self.device)
-        state.model.train()
+    def validate(self, model: Model) -> tuple[dict[str, float], Tensor]:
+        """A model's loss and value on the validation rows, which are never augmented, and its predictions."""
+        source, device, labels = self.source, self.state.device, self.source.labels[self.source.val]
+
+        def predict(inputs: Tensor) -> Tensor:
+            return model.classify(model.norm(model.project(self.encode(model, inputs)[1])))
+
+        model.eval()
+        logits = source.inputs.map(predict, source.val, device)
         if not logits.isfinite().all():
-            raise self._diverged(state.step - 1, "the model's output")
-        correct = logits.argmax(1) == labels
+            raise self._diverged(self.state.step - 1, "the model's output")
+        correct = (logits.argmax(1) == labels).numpy()
         losses = nn.functional.cross_entropy(logits, labels, reduction="none").numpy()
-        check = {
-            "step": state.step,
-            "train_loss": train_loss,
+        return {
             # It breaks ties, and a plain mean would break the score's in favour of the shortcut.
             "val_loss": float(np.average(losses, weights=self.val_weights if self.options.select == "score" else None)),
-            "value": selection_value(self.options.select, correct.numpy(), self.val_groups, self.val_weights),
-            "eligible": eligible,
-        }
+            "value": selection_value(self.options.select, correct, self.val_groups, self.val_weights),
+        }, logits.argmax(1)
+
+    def _check(self, train_loss: float, eligible: bool, last: bool) -> None:
+        state = self.state
+        figures, state.predictions = self.validate(state.judged)
+        state.model.train()
+        check = {"step": state.step, "train_loss": train_loss, **figures, "eligible": eligible}
         state.checks.append(check)
-        state.correct = torch.cat([state.correct, correct[None]])
+        state.correct = torch.cat([state.correct, (state.predictions == self.source.labels[self.source.val])[None]])
+        if state.swad:
+            state.swad.add_check(figures["val_loss"])
         if eligible or (last and state.chosen is None):
             free = state.chosen is None or not state.chosen["eligible"] or self.options.select == "last"
             if free or rank(check) > rank(state.chosen or check):

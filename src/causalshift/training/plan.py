@@ -7,11 +7,10 @@ from typing import Any
 from causalshift.config.base import Options, naming_keys
 from causalshift.config.causal import ModuleOptions
 from causalshift.config.params import CHAIN, Params
+from causalshift.config.search import MAX_CANDIDATES, SwadOptions
 from causalshift.config.training import INFERRED, MethodOptions, NetworkOptions, TrainOptions
 from causalshift.errors import CausalShiftError
 from causalshift.objectives.registry import objective_options, objective_type
-
-MAX_CANDIDATES = 1000
 
 
 class Span(Options):
@@ -38,14 +37,41 @@ class Phase(Span):
 
 
 class Plan(Options):
-    """Two plans that begin with the same phases share that training."""
+    """Two plans that begin with the same phases share that training.
+
+    With `swad` an average is kept. `bias` names a bias and its model, or None for the chosen one.
+    """
 
     network: NetworkOptions
     train: TrainOptions
     phases: tuple[Phase, ...]
+    swad: SwadOptions | None = None
+    bias: tuple[str, str | None] | None = None
 
     def first(self, phases: int) -> "Plan":
         return self.model_copy(update={"phases": self.phases[:phases]})
+
+    def until(self, step: int) -> "Plan":
+        """The same training, stopped after so many steps, which keeps its last checkpoint."""
+        phases = [each.model_copy(update={"end": min(each.end, step)}) for each in self.phases if each.start < step]
+        train = self.train.model_copy(update={"select": "last"})
+        return self.model_copy(update={"phases": tuple(phases), "train": train, "swad": None})
+
+    def under_erm(self) -> "Plan":
+        """Plain training of the same network."""
+        erm = PlannedObjective(name="erm", options={}, start=0, end=self.train.steps)
+        return self.model_copy(update={"phases": (Phase(start=0, end=erm.end, objective=erm),), "bias": None})
+
+    @property
+    def whole(self) -> bool:
+        """Whether it spends the whole budget."""
+        return self.phases[-1].end == self.train.steps
+
+    @property
+    def final_loss_from(self) -> int:
+        """The step from which the loss has all its terms."""
+        last = self.phases[-1]
+        return min(each.start for each in self.phases if (each.objective, each.modules) == (last.objective, last.modules))
 
     @property
     def compares_groups(self) -> bool:
@@ -54,9 +80,13 @@ class Plan(Options):
 
 def chain_plan(params: Params, modules: Sequence[str], train: TrainOptions | None = None) -> Plan:
     """ERM with the modules joining in turn, a phase each; a last phase spends what is left of the budget."""
-    train = train or params.train
+    swad, train = None if train else _swad(params, params.train), train or params.train
     erm = PlannedObjective(name="erm", options={}, start=0, end=train.steps)
-    return Plan(network=params.network, train=train, phases=_phases(params, modules, [erm]))
+    return Plan(network=params.network, train=train, phases=_phases(params, modules, [erm]), swad=swad)
+
+
+def _swad(params: Params, train: TrainOptions) -> SwadOptions | None:
+    return params.swad if train.select == "swad" or "swad" in params.search.rules else None
 
 
 def method_plans(params: Params, name: str) -> list[tuple[dict[str, Any], Plan]]:
@@ -96,7 +126,7 @@ def _method_plan(params: Params, name: str, method: MethodOptions) -> Plan:
         train = TrainOptions.model_validate(params.train.model_dump() | method.train)
     if method.modules and network.latents < 2:
         raise CausalShiftError(f"params.yaml: compare.{name}.network.latents: the causal modules need 2 or more.")
-    if train.batches == "balanced" and method.objective == "importance":
+    if train.batches in ("balanced", "per_group") and method.objective == "importance":
         raise CausalShiftError(
             f"params.yaml: compare.{name}: importance weights on balanced batches would correct twice. Set its "
             "train.batches to plain."
@@ -108,7 +138,30 @@ def _method_plan(params: Params, name: str, method: MethodOptions) -> Plan:
     if then := method.then:
         objectives.append(_objective(then.objective, then.options, handover, train.steps, ("compare", name, "then")))
     modules = [module for module in CHAIN if module in method.modules]
-    return Plan(network=network, train=train, phases=_phases(params, modules, objectives))
+    check_augmentation(params, train, f"compare.{name}.train")
+    phases, bias = _phases(params, modules, objectives), _bias(params, name, method, objectives)
+    return Plan(network=network, train=train, phases=phases, swad=_swad(params, train), bias=bias)
+
+
+def check_augmentation(params: Params, train: TrainOptions, key: str) -> None:
+    if train.augment != "none" and (params.data.kind == "text" or (params.backbone.pretrained and not params.backbone.tune)):
+        raise CausalShiftError(
+            f"params.yaml: {key}.augment changes pixels, and a frozen backbone or a text encoder is shown none in "
+            "training. Set it to none, or for images set backbone.tune."
+        )
+
+
+def _bias(
+    params: Params, name: str, method: MethodOptions, objectives: list[PlannedObjective]
+) -> tuple[str, str | None] | None:
+    if not any(objective_type(each.name).needs_bias for each in objectives):
+        if method.bias or method.bias_model:
+            raise CausalShiftError(f"params.yaml: compare.{name}: the objective {method.objective} takes no bias.")
+        return None
+    bias = method.bias or next(iter(params.bias.names), None)
+    if bias is None and method.enabled:
+        raise CausalShiftError(f"params.yaml: compare.{name} needs a bias. Name one with its `bias` or in bias.names.")
+    return (bias, method.bias_model) if bias else None
 
 
 def _objective(name: str, values: Mapping[str, Any], start: int, end: int, key: tuple[str, ...]) -> PlannedObjective:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from causalshift.config.params import Params
+from causalshift.data.tokens import PADDING
 from causalshift.environments.cut import Cut
 from causalshift.files import digest
 from causalshift.networks.model import load_model
@@ -20,7 +21,7 @@ FOLDS = 2
 # Long enough to learn what is easiest, and too short to learn past it.
 REFERENCE_STEPS, STEPS_A_CLASS, REFERENCE_BATCH = 40, 4, 64
 PROBE_SHARE = 0.35
-VIEW_SIZE, VIEW_SIDE, VIEW_ROWS = 64, 32, 10_000
+VIEW_SIZE, VIEW_SIDE, VIEW_WORDS, VIEW_ROWS = 64, 32, 2039, 10_000
 
 
 def reference(params: Params, source: Source, seed: int, longer: int = 1) -> tuple[Tensor, Tensor]:
@@ -33,7 +34,7 @@ def reference(params: Params, source: Source, seed: int, longer: int = 1) -> tup
         _fit(params, fold, seed, balanced, steps=steps, batch_size=REFERENCE_BATCH)
         for fold in _folds(source, labels, seed)
     ]
-    return _cross_fitted(fits), source.inputs.map(load_model(train(fits[0])).latents)
+    return _cross_fitted(fits), source.inputs.map(load_model(train(fits[0])).to(fits[0].device).latents, device=fits[0].device)
 
 
 def probe(params: Params, source: Source, seed: int, cues: Cues, cut: Cut) -> Tensor:
@@ -78,9 +79,12 @@ def _cross_fitted(fits: list[Fit]) -> Tensor:
 
 
 def views(source: Source, seed: int) -> np.ndarray:
-    """The inputs' principal components [N, at most 64]. Pixels are averaged down to 32 a side first."""
+    """The inputs' principal components [N, at most 64]. Pixels are averaged down to 32 a side first, and tokens counted."""
 
     def flat(inputs: Tensor) -> Tensor:
+        if source.inputs.tokens:
+            seen = (inputs != PADDING).float()
+            return torch.zeros(len(inputs), VIEW_WORDS).scatter_add_(1, inputs.long() % VIEW_WORDS, seen).sqrt()
         large = inputs.ndim == 4 and inputs.shape[-1] > VIEW_SIDE
         return (torch.nn.functional.adaptive_avg_pool2d(inputs, VIEW_SIDE) if large else inputs).flatten(1)
 

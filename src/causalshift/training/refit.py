@@ -12,14 +12,16 @@ from causalshift.data.names import in_order
 from causalshift.data.splits import NO_HOLDOUT
 from causalshift.data.store import Split, source_rows, test_rows
 from causalshift.objectives.registry import load_plugins
-from causalshift.training.compare import fit_rank
+from causalshift.training.choosing import fit_rank
+from causalshift.training.draws import drawn
 from causalshift.training.environments import complete
 from causalshift.training.fit import Fit
 from causalshift.training.inputs import Inputs, Source
 from causalshift.training.invariant import invariant_fit
 from causalshift.training.jobs import run_jobs
-from causalshift.training.plan import chain_plan, method_plans
+from causalshift.training.many import candidates
 from causalshift.training.search import search
+from causalshift.training.stored import read_method
 from causalshift.training.trainer import train
 
 
@@ -30,11 +32,11 @@ def refit(params: Params, method: str, split: Split, seed: int) -> Path:
     load = partial(all_domains, split)
     source = load()
     if method == "invariant":
+        stored = read_method(method).find(split.name, seed)
+        params = drawn(params, seed, stored.draw if stored else 0)[0]
         fits = [invariant_fit(params, source, seed, *complete(params, source, seed, search(params, load)))]
     else:
-        plans = [chain_plan(params, params.ablation.get(method, params.chain))]
-        if method in params.compare:
-            plans = [plan for _, plan in method_plans(params, method)]
+        plans = [job.plan for job in candidates(params, method, split, seed)]
         needed = any(plan.train.needs_environments for plan in plans)
         table = complete(params, source, seed, search(params, load))[0] if needed else None
         fits = [Fit(params, plan, source, seed, table) for plan in plans]

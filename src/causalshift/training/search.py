@@ -20,6 +20,7 @@ from causalshift.training.inputs import Source, group_names
 from causalshift.training.jobs import run_jobs
 from causalshift.training.treatments import Cues, domain_codes
 
+SWITCHED_OFF = "The search for a shortcut is switched off: enable.environments is false."
 FEWEST_IMAGES = 20
 MAX_ENVIRONMENTS = 1000
 # Two guesses are one when they differ on no more than this share of the contradicting examples.
@@ -37,7 +38,7 @@ def search(params: Params, load: Load) -> tuple[pd.DataFrame, dict[str, Any]]:
     labels = source.labels.numpy()
     given = [given_cues(source, options.columns)] if options.columns else []
     guesses, tried = [Cues(labels, len(source.split.classes), inferred=True)], {}
-    if enough := has_enough(source):
+    if enough := params.enable.environments and has_enough(source):
         jobs = [
             (params, load, options.seed + number, LONGER[number % len(LONGER)]) for number in range(options.references)
         ]
@@ -62,7 +63,7 @@ def search(params: Params, load: Load) -> tuple[pd.DataFrame, dict[str, Any]]:
         "tested": bool(tried),
         "thin": thin,
         "trials": [asdict(trial) for trial in tried.get(cues, ())],
-        "notes": _notes(enough, bool(tried), thin),
+        "notes": _notes(enough, bool(tried), thin) if params.enable.environments else [SWITCHED_OFF],
     }
 
 
@@ -103,10 +104,12 @@ def _minority(cues: Cues, labels: np.ndarray) -> np.ndarray:
 
 def _try_cuts(params: Params, load: Load, candidates: Sequence[Cues]) -> dict[Cues, list[Trial]]:
     labels = load().labels.numpy()
-    jobs = [(params, load, cues, cut) for cues in candidates for cut in CANDIDATES]
+    # The swap adds to an input, which means nothing for tokens, and little for the photographs of a tuned backbone.
+    cuts = [cut for cut in CANDIDATES if not (cut.swap and params.backbone.tune)]
+    jobs = [(params, load, cues, cut) for cues in candidates for cut in cuts]
     correct = iter(run_jobs(_probe, jobs, params, "trial cuts"))
     return {
-        cues: judge_cuts({cut: next(correct) for cut in CANDIDATES}, labels, cues.environments(labels))
+        cues: judge_cuts({cut: next(correct) for cut in cuts}, labels, cues.environments(labels))
         for cues in candidates
     }
 
@@ -118,7 +121,7 @@ def _probe(params: Params, load: Load, cues: Cues, cut: Cut) -> np.ndarray:
 
 def _notes(enough: bool, tested: bool, thin: bool) -> list[str]:
     if not enough:
-        return [f"There are fewer than {FEWEST_IMAGES} unrelated training images, too few to look for a shortcut."]
+        return [f"There are fewer than {FEWEST_IMAGES} unrelated training examples, too few to look for a shortcut."]
     if not tested:
         return [
             f"Fewer than {TINY} source examples lie outside the largest environment. A shortcut that nothing "

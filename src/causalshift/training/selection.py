@@ -1,6 +1,6 @@
 """Rules that rank checkpoints, as pure functions of validation results."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ def group_accuracies(correct: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def selection_value(rule: str, correct: np.ndarray, groups: np.ndarray, weights: np.ndarray | None) -> float:
-    """What `train.select` maximises. Under `last` it ranks only a search's finished fits, by accuracy."""
-    if rule == "group_mean":
+    """What `train.select` maximises. Under `last` and `swad` it ranks only a search's finished fits."""
+    if rule in ("group_mean", "swad"):
         return float(group_accuracies(correct, groups).mean())
     if rule == "worst_group":
         return float(group_accuracies(correct, groups).min())
@@ -24,3 +24,18 @@ def selection_value(rule: str, correct: np.ndarray, groups: np.ndarray, weights:
 def rank(check: Mapping[str, Any]) -> tuple[float, float]:
     """Higher is better: the rule's value, and between equals the lower validation loss."""
     return check["value"], -check["val_loss"]
+
+
+def leave_one_out(curves: Sequence[Sequence[Sequence[Mapping[str, Any]]]], after: Sequence[int]) -> tuple[int, int]:
+    """The candidate and the step with the best mean value on source domains that were left out in turn.
+
+    `curves[candidate][domain]` are an inner fit's checks. Only eligible ones past the candidate's `after` count, or
+    failing those the last.
+    """
+    found = {}
+    for place, domains in enumerate(curves):
+        together = list(zip(*domains, strict=True))
+        usable = [checks for checks in together if checks[0]["eligible"] and checks[0]["step"] > after[place]]
+        for checks in usable or together[-1:]:
+            found[place, checks[0]["step"]] = tuple(np.mean([rank(check) for check in checks], 0))
+    return max(found, key=found.__getitem__)

@@ -12,13 +12,18 @@ from torch import Tensor, nn
 
 from causalshift.causal.modules import CausalModules
 from causalshift.files import atomic_file
+from causalshift.networks.backbone import load_backbone
 from causalshift.networks.model import Model, save_tensors
 from causalshift.networks.trunks import FrozenFeatures
+from causalshift.networks.tuning import prepare_tuning
 from causalshift.objectives.registry import objective_options, objective_type
 from causalshift.training.fit import Fit
+from causalshift.training.swad import Swad
 
 FORMAT = 1
-CALIBRATION_ROWS = 20_000
+# Each phase ends with a check of its own.
+MOST_PHASES = 8
+CALIBRATION_ROWS, TUNED_CALIBRATION_ROWS = 20_000, 128
 
 
 def seed_torch(device: torch.device, *numbers: int) -> None:
@@ -29,6 +34,20 @@ def seed_torch(device: torch.device, *numbers: int) -> None:
         torch.cuda.manual_seed(seed)
 
 
+def new_model(fit: Fit) -> Model:
+    """The model before training. In a later phase its statistics come with the state that is loaded."""
+    source, tuned = fit.source, fit.source.inputs.tuned
+    model = Model(source.spec(fit.params.backbone, fit.plan.network))
+    if tuned:
+        model.backbone = load_backbone(tuned.folder)
+        prepare_tuning(model.backbone, tuned.tune)
+    if isinstance(model.trunk, FrozenFeatures) and len(fit.plan.phases) == 1:
+        rows = source.train[:: 1 + len(source.train) // (TUNED_CALIBRATION_ROWS if tuned else CALIBRATION_ROWS)]
+        features = source.inputs.map(model.backbone.to(fit.device), rows, fit.device) if tuned else source.inputs[rows]
+        model.trunk.calibrate(features, alike=bool(tuned))
+    return model
+
+
 class FitState(nn.Module):
     """The networks, objective and optimiser of a fit's last phase, with its checks so far and its best checkpoint."""
 
@@ -36,20 +55,24 @@ class FitState(nn.Module):
         super().__init__()
         self.phase, train, source = fit.plan.phases[-1], fit.plan.train, fit.source
         seed_torch(fit.device, fit.seed, 0)
-        self.model = Model(source.spec(fit.params.backbone, fit.plan.network))
-        if isinstance(self.model.trunk, FrozenFeatures):
-            self.model.trunk.calibrate(source.inputs[source.train[:: 1 + len(source.train) // CALIBRATION_ROWS]])
+        self.model = new_model(fit)
         self.causal = CausalModules(self.model, self.phase.modules) if self.phase.modules.encoder else None
         planned = self.phase.objective
         self.objective = objective_type(planned.name)(objective_options(planned.name, planned.options), group_sizes)
-        self.average = copy.deepcopy(self.model).requires_grad_(False) if train.average else None
+        self.average = copy.deepcopy(self.model) if train.average else None
+        size, checks = sum(weight.numel() for weight in self.model.trained), train.checks + MOST_PHASES
+        self.swad = Swad(size, checks, fit.plan.swad) if fit.plan.swad else None
         self.to(fit.device)
 
         graph = list(self.graph.parameters()) if self.graph else []
-        own = {*self.model.parameters(), *graph}
+        causal = [weight for weight in self.causal.parameters() if weight not in {*graph}] if self.causal else []
+        backbone, rest = self.model.split()
+        tuned = [weight for weight in backbone.parameters() if weight.requires_grad] if backbone else []
+        rate = train.head_learning_rate if tuned and train.head_learning_rate else train.learning_rate
         groups: list[dict[str, Any]] = [
-            {"params": list(self.model.parameters()), "weight_decay": train.weight_decay},
-            {"params": [weight for weight in self.parameters() if weight.requires_grad and weight not in own]},
+            {"params": tuned, "weight_decay": train.weight_decay},
+            {"params": rest.trained, "lr": rate, "weight_decay": train.weight_decay},
+            {"params": [*causal, *self.objective.parameters()], "lr": rate},
             {"params": graph, "lr": self.graph.options.learning_rate if self.graph else 0.0},
         ]
         self.optimizer = torch.optim.AdamW(groups, lr=train.learning_rate, weight_decay=0.0, fused=True)
@@ -57,8 +80,13 @@ class FitState(nn.Module):
         self.step = 0
         self.checks: list[dict[str, Any]] = []
         self.correct = torch.zeros(0, len(source.val), dtype=torch.bool)
+        self.predictions = torch.zeros(len(source.val), dtype=torch.long)
         self.chosen: dict[str, Any] | None = None
         self.best: dict[str, Tensor] = {}
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.blanket.device
 
     @property
     def graph(self) -> Any:
@@ -86,16 +114,18 @@ class FitState(nn.Module):
     def keep_as_best(self, check: dict[str, Any]) -> None:
         kept = _prefixed("model.", self.judged.state_dict())
         kept |= _prefixed("causal.", self.causal.state_dict() if self.causal else {})
+        kept["predictions"] = self.predictions
         self.chosen, self.best = check, {name: value.detach().clone() for name, value in kept.items()}
 
-    def restore_best(self) -> None:
-        """Put the chosen checkpoint into `judged` and `causal`. Training cannot go on after this."""
+    def restore_best(self) -> Tensor:
+        """Put the chosen checkpoint into `judged` and `causal`, and return its predictions. Training cannot go on after this."""
         self.judged.load_state_dict(_under("model.", self.best))
         if self.causal:
             self.causal.load_state_dict(_under("causal.", self.best))
+        return self.best["predictions"].cpu()
 
     def save(self, path: Path) -> None:
-        tensors = self.state_dict() | _prefixed("best.", self.best) | {"correct": self.correct}
+        tensors = self.state_dict() | _prefixed("best.", self.best) | {"correct": self.correct, "predictions": self.predictions}
         for name, weight in self.named_parameters():
             tensors |= _prefixed(f"adam.{name}/", self.optimizer.state.get(weight, {}))
         record = {"format": FORMAT, "step": self.step, "checks": self.checks, "chosen": self.chosen}
@@ -104,19 +134,25 @@ class FitState(nn.Module):
 
     def load(self, path: Path) -> None:
         """Resume this phase or go on from the one before. Under a new loss, earlier checkpoints cannot be chosen."""
-        with safe_open(path, "pt", device=str(self.model.blanket.device)) as stored:
+        with safe_open(path, "pt", device="cpu") as stored:
             record = json.loads(stored.metadata()["record"])
             tensors = {name: stored.get_tensor(name).clone() for name in stored.offset_keys()}
-        self.step, self.checks, self.correct = record["step"], record["checks"], tensors["correct"].cpu()
+        self.step, self.checks, self.correct = record["step"], record["checks"], tensors["correct"]
+        self.predictions = tensors["predictions"]
         if record["loss"] == self._loss():
             self.chosen, self.best = record["chosen"], _under("best.", tensors)
-        if record["loss"]["objective"] != self._loss()["objective"]:
+        if new_objective := record["loss"]["objective"] != self._loss()["objective"]:
             # Adam's moments have the scale of the old objective.
             tensors = {name: value for name, value in tensors.items() if not name.startswith(("objective.", "adam."))}
         self.load_state_dict(tensors, strict=False)
+        # An open window carries on as a module joins. One that closed would leave that module out of the average.
+        if self.swad and record["loss"] != self._loss() and (self.swad.closed or new_objective):
+            self.swad.restart(len(self.checks))
         for name, weight in self.named_parameters():
-            if moments := _under(f"adam.{name}/", tensors):
-                self.optimizer.state[weight] = moments
+            for key, value in _under(f"adam.{name}/", tensors).items():
+                # The fused kernel needs the moments laid out in memory as the weight is.
+                moment = value.to(weight.device) if key == "step" else torch.empty_like(weight).copy_(value)
+                self.optimizer.state[weight][key] = moment
 
     def _loss(self) -> dict[str, Any]:
         return self.phase.model_dump(mode="json", include={"objective", "modules"})

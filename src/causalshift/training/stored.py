@@ -4,25 +4,41 @@
 <method>/<held-out>/seed-<n>/         model.json and model.safetensors: the chosen checkpoint
                                       causal.json and causal.safetensors: its decoder and graph, if it has them
                                       fit.json and validation.safetensors: its plan, and its results at each check
+                                      backbone/: its tuned backbone, if it has one
+                                      <rule>-<n>/: the same again, for each model that one of `search.rules` needs
 """
 
 import shutil
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from safetensors.numpy import load_file
 
 from causalshift import layout
 from causalshift.config.params import ABLATION, RESERVED
+from causalshift.config.search import Rule
 from causalshift.data.store import Split
 from causalshift.errors import CausalShiftError
 from causalshift.files import atomic_folder, read_json, slug, write_json
 
 FORMAT = 1
 STATE = "state.safetensors"
+# A finished fit's folders for its last checkpoint and for SWAD's average.
+LAST, AVERAGED = "last", "swad"
+ORACLE = "oracle"
+
+
+class Chosen(NamedTuple):
+    """A finished fit in the work folder. `rules` holds each further rule's choice, or the oracle's candidates."""
+
+    split: Split
+    seed: int
+    folder: Path
+    draw: int = 0
+    rules: Mapping[str, Sequence[Path]] = {}
 
 
 @dataclass(frozen=True)
@@ -33,6 +49,8 @@ class StoredFit:
     holdout: str
     seed: int
     folder: Path
+    draw: int = 0
+    rules: Mapping[str, tuple[Path, ...]] = field(default_factory=dict, hash=False)
 
     def record(self) -> dict[str, Any]:
         return read_json(self.folder / "fit.json", FORMAT)
@@ -69,31 +87,44 @@ def read_method(name: str) -> StoredMethod:
         raise CausalShiftError(f"There is no trained {name!r} in {path.parent}. Run `causalshift repro`.")
     stored = read_json(path, FORMAT)
     home = method_folder(stored["passes_on"] or name)
-    fits = tuple(StoredFit(name, fit["holdout"], fit["seed"], home / fit["folder"]) for fit in stored["fits"])
-    return StoredMethod(name, stored["selection"], tuple(stored["notes"]), stored["passes_on"], fits)
+    fits = []
+    for fit in stored["fits"]:
+        rules = {rule: tuple(home / each for each in places) for rule, places in fit.get("rules", {}).items()}
+        fits.append(StoredFit(name, fit["holdout"], fit["seed"], home / fit["folder"], fit.get("draw", 0), rules))
+    return StoredMethod(name, stored["selection"], tuple(stored["notes"]), stored["passes_on"], tuple(fits))
 
 
 def selection_name(select: str, oracle: bool = False) -> str:
     """The `selection` column of the results."""
-    return "oracle" if oracle else "last" if select == "last" else f"val_{select}"
+    return ORACLE if oracle else select if select in ("last", "swad") else f"val_{select}"
+
+
+def copy_fit(source: Path, target: Path, with_state: bool = False) -> None:
+    """One model with its records, or `with_state` all of a fit. Contents alone: DVC may have made the files read-only."""
+    left = None if with_state else shutil.ignore_patterns(STATE, LAST, AVERAGED, *(f"{rule}-*" for rule in get_args(Rule)))
+    shutil.copytree(source, target, ignore=left, copy_function=shutil.copyfile, dirs_exist_ok=True)
 
 
 def write_method(
     out: Path,
     name: str,
     selection: str,
-    fits: Iterable[tuple[Split, int, Path]],
+    fits: Iterable[Chosen],
     notes: Sequence[str] = (),
     with_state: bool = False,
 ) -> None:
-    """Copy finished fits (split, seed, folder) from the work folder. `with_state` lets later stages go on."""
+    """Copy finished fits from the work folder. `with_state` lets later stages go on."""
     with atomic_folder(out) as folder:
         listed = []
-        for split, seed, finished in fits:
+        for split, seed, finished, draw, rules in fits:
             place = f"{split.folder}/seed-{seed}"
-            shutil.copytree(finished, folder / place, ignore=None if with_state else shutil.ignore_patterns(STATE))
+            copy_fit(finished, folder / place, with_state)
+            others = {rule: [f"{place}/{rule}-{number}" for number in range(len(rules[rule]))] for rule in rules}
+            for rule, places in others.items():
+                for source, target in zip(rules[rule], places, strict=True):
+                    copy_fit(source, folder / target)
             key = read_json(finished / "fit.json", FORMAT)["key"]
-            listed.append({"holdout": split.name, "seed": seed, "folder": place, "key": key})
+            listed.append({"holdout": split.name, "seed": seed, "folder": place, "key": key, "draw": draw, "rules": others})
         described = {"format": FORMAT, "method": name, "selection": selection, "notes": list(notes), "passes_on": None}
         write_json(folder / "method.json", described | {"fits": listed})
 

@@ -1,54 +1,111 @@
 """Turn a fit into a finished folder, going on from whatever the work folder already holds."""
 
 import shutil
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import torch
+from torch import Tensor, nn
 
 from causalshift.causal.modules import save_modules
 from causalshift.files import remove, write_json
 from causalshift.networks.model import save_model, save_tensors
 from causalshift.objectives.dfr import DFR
 from causalshift.training.fit import Fit
+from causalshift.training.ranks import on_ranks
 from causalshift.training.selection import selection_value
-from causalshift.training.stored import FORMAT, STATE
+from causalshift.training.stored import AVERAGED, FORMAT, LAST, STATE
 from causalshift.training.work import cached
+
+if TYPE_CHECKING:
+    from causalshift.training.loop import FitModule
+
+# Training rows from which the latents' statistics are taken again under averaged weights.
+STATISTICS_ROWS = 1000
 
 
 def train(fit: Fit) -> Path:
-    """The fit's folder: the chosen checkpoint, its record and validation results, and the state to go on from."""
+    """The fit's folder: the chosen model, its record and validation results, and the state to go on from.
+
+    A fit that spends its whole budget also has folders of the same form for its last checkpoint and SWAD's average.
+    """
     checkpoint = fit.folder.with_suffix(".checkpoint")
     finished = cached("fits", fit.key, lambda folder: _train(fit, checkpoint, folder))
     remove(checkpoint)
     return finished
 
 
-def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
+def _resumed(fit: Fit, checkpoint: Path, start: Path | None) -> "FitModule":
     from causalshift.training.loop import FitModule  # Lightning takes seconds to import
 
-    start = checkpoint if checkpoint.exists() else fit.previous and train(fit.previous) / STATE
     module = FitModule(fit, checkpoint)
-    state, source = module.state, fit.source
     if start:
-        state.load(start)
-    module.run()
-    shutil.copyfile(checkpoint, folder / STATE)
+        module.state.load(start)
+    return module
 
-    state.restore_best()
-    model, chosen, labels = state.judged.cpu().eval(), dict(state.chosen or {}), source.labels[source.val]
+
+def _run_rank(fit: Fit, checkpoint: Path, start: Path | None) -> None:
+    _resumed(fit, checkpoint, start).run(fit.params.run.ranks)
+
+
+def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
+    start = checkpoint if checkpoint.exists() else fit.previous and train(fit.previous) / STATE
+    if (ranks := fit.params.run.ranks) > 1:
+        if fit.treatment and fit.treatment.teacher:
+            fit.treatment.teacher()  # a fit of its own, which the ranks cannot start
+        on_ranks(partial(_run_rank, fit, checkpoint, start), ranks, fit.device.type, fit.params.plugins)
+        start = checkpoint
+    module = _resumed(fit, checkpoint, start)
+    module.run()
+    # Lightning leaves its module on the CPU.
+    state, whole = module.state.to(fit.device), fit.plan.whole
+    # Nothing goes on from a whole fit, and a tuned backbone's state is many times its weights.
+    if not whole or state.model.backbone is None:
+        shutil.copyfile(checkpoint, folder / STATE)
+    if whole:
+        _store(module, folder / LAST, state.checks[-1], state.predictions)
+    if whole and state.swad:
+        averaged = _average(module)
+        if fit.plan.train.select == "swad":
+            return _store(module, folder, *averaged)
+        _store(module, folder / AVERAGED, *averaged)
+    _store(module, folder, state.chosen or {}, state.restore_best())
+
+
+@torch.no_grad()
+def _average(module: "FitModule") -> tuple[dict[str, Any], Tensor]:
+    """Put SWAD's mean into the judged model. A backbone's BatchNorm is frozen; the latents' is measured again."""
+    state, model = module.state, module.state.judged
+    assert state.swad is not None and (window := state.swad.window) is not None
+    end = state.checks[int(state.swad.since) + window.end - 1]["step"]
+    steps = state.swad.copy_into(model.trained)
+    if isinstance(model.norm, nn.BatchNorm1d):
+        model.train()
+        batches = range(-(-STATISTICS_ROWS // len(module.batches(0))))
+        raw = torch.cat([model.project(module.encode(model, module.batch(step)[1])[1]) for step in batches])
+        model.norm.running_var, model.norm.running_mean = torch.var_mean(raw, 0)
+    figures, predictions = module.validate(model)
+    return {"step": end, "averaged_steps": steps, **figures, "eligible": True}, predictions
+
+
+def _store(module: "FitModule", folder: Path, chosen: dict[str, Any], predictions: Tensor) -> None:
+    """Write the judged model as it now is."""
+    state, fit, source = module.state, module.fit, module.source
+    model, chosen, labels = state.judged.eval(), dict(chosen), source.labels[source.val]
+    folder.mkdir(exist_ok=True)
     if isinstance(state.objective, DFR):
-        features = source.inputs.map(model.features, source.val)
+        features = source.inputs.map(model.features, source.val, state.device)
         weight, bias, logits = state.objective.retrain(
             features, labels, torch.tensor(module.val_groups), len(source.split.classes)
         )
-        model, correct = model.with_head(weight, bias), (logits.argmax(1) == labels).numpy()
+        model, predictions = model.with_head(weight, bias), logits.argmax(1)
+        correct = (predictions == labels).numpy()
         chosen["value"] = selection_value(fit.plan.train.select, correct, module.val_groups, module.val_weights)
-    else:
-        logits = source.inputs.map(model, source.val)
-        if state.causal:
-            save_modules(state.causal, folder)
+    elif state.causal:
+        save_modules(state.causal, folder)
     save_model(model, folder)
-    save_tensors({"predictions": logits.argmax(1).int(), "correct": state.correct}, folder / "validation.safetensors")
+    save_tensors({"predictions": predictions.int(), "correct": state.correct}, folder / "validation.safetensors")
 
     warnings = []
     if state.graph and state.graph.frozen and not state.graph.blanket.any():
@@ -59,7 +116,5 @@ def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
     elif state.causal and state.causal.contrast and not state.graph.descendants.any():
         warnings.append("The label has no descendants in the graph, so only non-causal counterfactuals were trained.")
     record = {"format": FORMAT, "key": fit.key, "holdout": source.split.name, "seed": fit.seed, "chosen": chosen}
-    write_json(
-        folder / "fit.json",
-        record | {"warnings": warnings, "plan": fit.plan.model_dump(mode="json"), "checks": state.checks},
-    )
+    record |= {"warnings": warnings, "precision": "bfloat16" if module.bfloat16 else "float32"}
+    write_json(folder / "fit.json", record | {"plan": fit.plan.model_dump(mode="json"), "checks": state.checks})

@@ -1,0 +1,122 @@
+"""A pretrained text encoder with its tokeniser. transformers is imported only when one is loaded."""
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from causalshift.data.tokens import PADDING, SEGMENTS, padded
+from causalshift.errors import CausalShiftError
+from causalshift.files import digest, write_json
+from causalshift.networks.weights import disk_errors, weights_digest
+
+FORMAT = 2
+# A second call of the encoder pays on a CPU when it saves this many padding tokens.
+LEAST_SAVING = 250
+MOST_TOKENS = {"cpu": 4096, "cuda": 65536}
+
+
+def similar_lengths(lengths: np.ndarray, least_saving: float, most_tokens: int) -> list[int]:
+    """The sizes of the runs into which to cut falling lengths [n], each to be padded to its first."""
+    saved = (lengths[0] - lengths) * np.arange(len(lengths), 0, -1)
+    cut = int(saved.argmax())
+    if saved[cut] < least_saving:
+        if len(lengths) == 1 or lengths[0] * len(lengths) <= most_tokens:
+            return [len(lengths)]
+        cut = len(lengths) // 2
+    return [size for part in (lengths[:cut], lengths[cut:]) for size in similar_lengths(part, least_saving, most_tokens)]
+
+
+class TextBackbone(nn.Module):
+    """Tokens [B, L] as `data.tokens` codes them, to features [B, width]: the mean of the last layer over tokens."""
+
+    def __init__(self, network: Any, tokenizer: Any, name: str, max_tokens: int) -> None:
+        super().__init__()
+        self.network, self.tokenizer, self.name = network, tokenizer, name
+        positions = getattr(network.config, "max_position_embeddings", 0)
+        self.max_tokens = min(max_tokens, tokenizer.model_max_length, positions if positions > 0 else max_tokens)
+        self._segments = "token_type_ids" in inspect.signature(network.forward).parameters
+        self.eval()
+        self.width = self.extract([("a",)]).shape[1]
+
+    def tokenize(self, texts: Sequence[tuple[str, ...]]) -> tuple[Tensor, np.ndarray]:
+        """Tokens [n, L] of single texts or of pairs, and which [n] were cut. The longer field is cut first."""
+        rows, too_long = self.token_rows(texts)
+        return torch.from_numpy(padded(rows)), too_long
+
+    def token_rows(self, texts: Sequence[tuple[str, ...]]) -> tuple[list[np.ndarray], np.ndarray]:
+        def encode(some: Sequence[tuple[str, ...]], most: int) -> list[np.ndarray]:
+            # A text that spells out [SEP] stays text.
+            coded = self.tokenizer(*map(list, zip(*some, strict=True)), truncation=True, max_length=most, split_special_tokens=True)
+            segments = coded.get("token_type_ids", [0] * len(some))
+            rows = [np.array(ids, np.int32) * SEGMENTS + each for ids, each in zip(coded["input_ids"], segments, strict=True)]
+            return [row.astype(np.int32) if len(row) else np.zeros(1, np.int32) for row in rows]
+
+        rows = encode(texts, self.max_tokens + 1)
+        too_long = np.array([len(row) > self.max_tokens for row in rows])
+        if len(places := np.flatnonzero(too_long)):
+            for place, row in zip(places, encode([texts[place] for place in places], self.max_tokens), strict=True):
+                rows[place] = row
+        return rows, too_long
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """A batch is run in parts of similar length, so that it can be drawn at random and still hold little padding."""
+        lengths, order = (tokens != PADDING).sum(1).sort(descending=True, stable=True)
+        kind, tokens = tokens.device.type, tokens[order].long()
+        sizes = similar_lengths(lengths.cpu().numpy(), LEAST_SAVING if kind == "cpu" else np.inf, MOST_TOKENS[kind])
+        # One look-up for all parts: each would make a gradient the size of the vocabulary.
+        table, ids = self.network.get_input_embeddings(), tokens.clamp_min(0) // SEGMENTS
+        embedded = table(ids).split(sizes) if torch.is_grad_enabled() else map(table, ids.split(sizes))
+        features = []
+        for part, vectors, length in zip(tokens.split(sizes), embedded, lengths.split(sizes), strict=True):
+            part, vectors = part[:, : int(length[0])], vectors[:, : int(length[0])]
+            mask = part != PADDING
+            segments = {"token_type_ids": part.clamp_min(0) % SEGMENTS} if self._segments else {}
+            hidden = self.network(inputs_embeds=vectors, attention_mask=mask.long(), **segments).last_hidden_state
+            features.append((hidden.float() * mask[..., None]).sum(1) / length[:, None])
+        return torch.cat(features)[order.argsort()]
+
+    @torch.no_grad()
+    def extract(self, texts: Sequence[tuple[str, ...]]) -> np.ndarray:
+        """Features float32 [n, width], on the encoder's device."""
+        return self(self.tokenize(texts)[0].to(self.network.device)).cpu().numpy()
+
+    def identity(self) -> str:
+        """A hash of all that decides the features, but not the name."""
+        from causalshift.networks.backbone_transformers import settings
+
+        words = self.tokenizer.get_vocab(), self.token_rows([("Aé b, Ç", "d")])[0][0].tolist()
+        return digest(FORMAT, settings(self.network), self.max_tokens, words, weights_digest(self.network))
+
+    def save(self, folder: Path) -> None:
+        """Write what `load_backbone` reads. transformers can load the folder too."""
+        from causalshift.networks.backbone_transformers import save_transformers
+
+        described = {"format": FORMAT, "name": self.name, "reads": "text", "max_tokens": self.max_tokens}
+        write_json(folder / "backbone.json", described)
+        with disk_errors(folder):
+            save_transformers(self.network, folder)
+            self.tokenizer.save_pretrained(folder)
+
+
+def open_text_backbone(name: str, source: str, max_tokens: int) -> TextBackbone:
+    """From a hub name or a folder. Code that comes with a model is never run."""
+    from transformers import AutoTokenizer
+
+    from causalshift.networks.backbone_transformers import load_transformers
+
+    network = load_transformers(source, "input_ids")
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    except (ImportError, ValueError, TypeError) as error:
+        raise CausalShiftError(
+            f"Cannot load the tokeniser of {name}: {str(error).strip().splitlines()[0]} If it is a SentencePiece "
+            'model, install the `text` extra: pip install ".[text]" in the causalshift clone.'
+        ) from error
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise CausalShiftError(f"The backbone {name} has no vocabulary. Save its tokeniser into the same folder.")
+    return TextBackbone(network, tokenizer, name, max_tokens)

@@ -1,0 +1,31 @@
+"""Hand a fit the opinions that its objective needs: a bias model's, and a teacher's."""
+
+import hashlib
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from causalshift.files import digest
+from causalshift.fingerprints import code_fingerprint
+from causalshift.networks.model import load_model
+from causalshift.objectives.registry import objective_type
+from causalshift.training.fit import Fit, Treatment
+from causalshift.training.trainer import train
+
+
+def with_bias(fit: Fit, bias: np.ndarray) -> Fit:
+    """`bias` [N, K] holds a bias model's log-probabilities for the source rows. The teacher is the same fit under ERM."""
+    plain = replace(fit, plan=fit.plan.under_erm())
+    taught = any(objective_type(phase.objective.name).needs_teacher for phase in fit.plan.phases)
+
+    @cache
+    def teacher() -> Tensor:
+        return fit.source.inputs.map(load_model(train(plain)).to(fit.device), device=fit.device).log_softmax(1)
+
+    content = hashlib.sha256(bias.astype("<f4").tobytes()).hexdigest()
+    key = digest(code_fingerprint(__name__), content, plain.key if taught else None)
+    opinion = torch.from_numpy(bias.astype(np.float32))
+    return replace(fit, treatment=Treatment(key, bias=opinion, teacher=teacher if taught else None))
