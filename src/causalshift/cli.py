@@ -6,10 +6,11 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import get_args
 
 from causalshift import project
 from causalshift.config.base import naming_keys
-from causalshift.config.data import Columns, DataOptions
+from causalshift.config.data import DIGITS, PACS, Columns, DataOptions, Kind
 from causalshift.discovery.command import add_discover
 from causalshift.errors import CausalShiftError, plain_errors
 from causalshift.shipping.commands import add_commands
@@ -37,9 +38,10 @@ def _parser() -> argparse.ArgumentParser:
     init = commands.add_parser("init", help="make a DVC project in a folder")
     init.add_argument("folder", type=Path, metavar="DIR")
     init.add_argument(
-        "--preset", metavar="NAME", help=f"{', '.join(project.PRESETS)} (default: digits; photos with --data)"
+        "--preset", metavar="NAME", help=f"{', '.join(project.PRESETS)} (default: digits; photos or text with --data)"
     )
-    init.add_argument("--data", metavar="PATH", help="a folder or manifest, or a local copy of the preset's data")
+    init.add_argument("--data", metavar="PATH", help="a folder or table, or a local copy of the preset's data")
+    init.add_argument("--test", action="append", default=[], metavar="NAME=PATH", help="a test set (data.tests)")
     init.add_argument(
         "-S", "--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of params.yaml"
     )
@@ -56,6 +58,8 @@ def _parser() -> argparse.ArgumentParser:
         "--column", action="append", default=[], metavar="ROLE=NAME", help="such as label=diagnosis (data.columns)"
     )
     check.add_argument("--holdout", nargs="+", metavar="DOMAIN", help="check this split too (data.holdout)")
+    check.add_argument("--test", action="append", default=[], metavar="NAME=PATH", help="a test set (data.tests)")
+    check.add_argument("--kind", choices=get_args(Kind), help="default: told from the data's header (data.kind)")
     check.set_defaults(run=_check)
 
     add_commands(commands)
@@ -68,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _init(arguments: argparse.Namespace) -> None:
-    project.init(arguments.folder, arguments.preset, arguments.data, arguments.set)
+    project.init(arguments.folder, arguments.preset, arguments.data, arguments.set, arguments.test)
     print(
         f"Made a project. Read its params.yaml, then:\n  cd {shlex.quote(str(arguments.folder))}\n  causalshift repro"
     )
@@ -76,11 +80,17 @@ def _init(arguments: argparse.Namespace) -> None:
 
 def _check(arguments: argparse.Namespace) -> int:
     from causalshift.data.check import run_check
+    from causalshift.data.kinds import recognise
 
     columns = dict(pair.partition("=")[::2] for pair in arguments.column)
     if not all(columns.values()) or not set(columns) <= set(Columns.model_fields):
         raise CausalShiftError(f"--column takes ROLE=NAME, where ROLE is one of {', '.join(Columns.model_fields)}.")
     given = {name: getattr(arguments, name) for name in ("root", "levels", "holdout")}
+    given["tests"] = project.named_paths(arguments.test)
+    built_in = arguments.path in (DIGITS, PACS)
+    given["kind"] = arguments.kind or (
+        "images" if built_in else recognise(Path(arguments.path).expanduser(), Columns(**columns))
+    )
     with naming_keys("data"):
         options = DataOptions.model_validate({"source": arguments.path, "columns": columns, **given})
     return run_check(options)

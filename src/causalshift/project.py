@@ -14,6 +14,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from causalshift import layout
 from causalshift.config.base import naming_keys
+from causalshift.config.data import Columns
 from causalshift.config.params import Params, load_params
 from causalshift.errors import CausalShiftError, notice, suggest
 from causalshift.files import remove
@@ -23,6 +24,8 @@ PACKAGE = Path(__file__).parent
 PRESETS = {path.stem: path for path in sorted((PACKAGE / "presets").glob("*.yaml"))}
 # The template's own line for data.source, where a preset has no data but the user's.
 OWN_DATA = "--data"
+# The same for a test set: a preset knows how it is scored, and not where it is.
+OWN_TEST = "--test"
 COPIED = (
     "dvc.yaml",
     ".dvc/config",
@@ -42,9 +45,18 @@ def template() -> Path:
     return packed if packed.is_dir() else PACKAGE.parents[1]
 
 
-def init(folder: Path, preset: str | None = None, data: str | None = None, settings: Sequence[str] = ()) -> None:
-    """Write a project into a new or existing folder. No file that is already there is changed."""
-    values = _parameters(preset or ("photos" if data else "digits"), data, settings)
+def init(
+    folder: Path,
+    preset: str | None = None,
+    data: str | None = None,
+    settings: Sequence[str] = (),
+    tests: Sequence[str] = (),
+) -> None:
+    """Write a project into a new or existing folder. No file that is already there is changed.
+
+    Each of `settings` is KEY=VALUE, and each of `tests` NAME=PATH.
+    """
+    values = _parameters(preset or (_preset_for(data, settings) if data else "digits"), data, settings, tests)
     for path in (folder, *folder.parents):
         if path.exists() and not path.is_dir():
             raise CausalShiftError(f"{path} is a file. Name a new or existing folder.")
@@ -89,22 +101,58 @@ def _yaml() -> YAML:
     return yaml
 
 
-def _parameters(preset: str, data: str | None, settings: Sequence[str]) -> Any:
+def _preset_for(data: str, settings: Sequence[str]) -> str:
+    from causalshift.data.kinds import recognise
+
+    values: dict[str, Any] = {}
+    for setting in settings:
+        _merge(values, _setting(setting))
+    given = values["data"] if isinstance(values.get("data"), Mapping) else {}
+    with naming_keys("data", "columns"):
+        columns = Columns.model_validate(given.get("columns") or {})
+    return "text" if (given.get("kind") or recognise(Path(data).expanduser(), columns)) == "text" else "photos"
+
+
+def _absolute(path: str, flag: str) -> str:
+    if not Path(path).expanduser().exists():
+        raise CausalShiftError(f"{flag}: there is no file or folder {path}.")
+    # `dvc exp run --temp` works in a copy of the project, where a relative path leads nowhere.
+    return str(Path(path).expanduser().resolve())
+
+
+def named_paths(tests: Sequence[str]) -> dict[str, str]:
+    """The absolute path of each NAME=PATH that --test was given."""
+    paths = {}
+    for text in tests:
+        name, _, path = text.partition("=")
+        if not name or not path or name in paths:
+            raise CausalShiftError(f"--test takes NAME=PATH, with a new name each time, not {text!r}.")
+        paths[name] = _absolute(path, f"--test {name}")
+    return paths
+
+
+def _parameters(preset: str, data: str | None, settings: Sequence[str], tests: Sequence[str]) -> Any:
     if preset not in PRESETS:
         raise CausalShiftError(f"There is no preset {preset!r}.{suggest(preset, PRESETS)} Known: {', '.join(PRESETS)}.")
     values = _yaml().load(template() / "params.yaml")
     _merge(values, _yaml().load(PRESETS[preset]))
     if data:
-        if not Path(data).expanduser().exists():
-            raise CausalShiftError(f"--data: there is no file or folder {data}.")
-        # `dvc exp run --temp` works in a copy of the project, where a relative path leads nowhere.
-        values["data"]["source"] = str(Path(data).expanduser().resolve())
+        values["data"]["source"] = _absolute(data, "--data")
+    offered = values["data"].get("tests") or {}
+    names = list(offered)
+    for name, path in named_paths(tests).items():
+        _merge(values["data"], {"tests": {name: {"source": path}}})
     for setting in settings:
         _merge(values, _setting(setting))
+    absent = [name for name in names if isinstance(offered[name], Mapping) and offered[name]["source"] == OWN_TEST]
+    for name in absent:
+        del offered[name]
     with naming_keys():
         params = Params.model_validate(values)
     if params.data.source == OWN_DATA:
         raise CausalShiftError(f"The {preset} preset needs --data with the path of your copy of the data.")
+    if absent:
+        notice(f"The {preset} preset's test sets without a --test NAME=PATH were left out: {', '.join(absent)}.")
     if params.backbone.pretrained and Path(params.backbone.name).exists():
         values["backbone"]["name"] = str(Path(params.backbone.name).resolve())
     return values

@@ -1,11 +1,13 @@
 """The `data:` section: where the examples are, how to read them and how to split them."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
 from causalshift.config.base import Names, Options
 
+Kind = Literal["images", "text"]
 Resize = Literal["stretch", "crop"]
 SplitRule = Literal["exact", "stable"]
 
@@ -14,19 +16,52 @@ PACS = "pacs"
 EACH_DOMAIN = "all"
 IGNORED_LEVEL = "_"
 MAX_SIZE = 1024
+TEXT_ROLES = ("text", "pair")
 
 
 class Columns(Options):
-    """A manifest's own names for the columns that have a meaning. None looks for the usual names."""
+    """A table's own names for the columns that have a meaning. None looks for the usual names."""
 
     path: str | None = None
+    text: str | None = None
+    pair: str | None = None
     label: str | None = None
     domain: str | None = None
     split: str | None = None
     together: str | None = None
 
 
+class NamedTest(Options):
+    """A test set in a file of its own. `merge` gives, for a label of that set, the classes that it stands for."""
+
+    source: str = Field(min_length=1)
+    columns: Columns = Columns()
+    names: dict[str, dict[str, str]] = Field(default_factory=dict)
+    merge: dict[str, Names] = Field(default_factory=dict)
+    groups: Names = ()
+    in_distribution: bool = False
+
+    @field_validator("groups", mode="before")
+    @classmethod
+    def _null_is_no_names(cls, value: Any) -> Any:
+        return () if value is None else value
+
+    @field_validator("columns", "names", "merge", mode="before")
+    @classmethod
+    def _null_is_no_entries(cls, value: Any) -> Any:
+        return {} if value is None else value
+
+    @field_validator("merge")
+    @classmethod
+    def _each_class_once(cls, merge: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        members = [name for names in merge.values() for name in names]
+        if not all(merge.values()) or len(set(members)) < len(members):
+            raise ValueError("each label needs one class or more, and a class belongs to one label")
+        return merge
+
+
 class DataOptions(Options):
+    kind: Kind = "images"
     source: str = Field(default=DIGITS, min_length=1)
     generator: str | None = None
     holdout: Names = ("unseen",)
@@ -41,6 +76,8 @@ class DataOptions(Options):
     levels: Names = ()
     columns: Columns = Columns()
     names: dict[str, dict[str, str]] = Field(default_factory=dict)
+    sample: int | None = Field(default=None, ge=2)
+    tests: dict[str, NamedTest] = Field(default_factory=dict)
 
     @field_validator("holdout", "levels", mode="before")
     @classmethod
@@ -52,6 +89,15 @@ class DataOptions(Options):
     def _null_is_no_entries(cls, value: Any) -> Any:
         return {} if value is None else value
 
+    @field_validator("tests", mode="before")
+    @classmethod
+    def _a_path_is_a_test_set(cls, tests: Any) -> Any:
+        if not isinstance(tests, Mapping):
+            return {} if tests is None else tests
+        if len({str(name).strip().casefold() for name in tests} - {""}) < len(tests):
+            raise ValueError("each test set needs a name of its own")
+        return {name: {"source": test} if isinstance(test, str) else test for name, test in tests.items()}
+
     @model_validator(mode="after")
     def _consistent(self) -> "DataOptions":
         if self.val_fraction + self.test_fraction >= 1:
@@ -61,7 +107,18 @@ class DataOptions(Options):
             raise ValueError("levels names a level twice")
         if self.generator and self.source == PACS:
             raise ValueError("a generator draws on digits: set source to digits or to a local copy of MNIST")
+        if self.kind == "text" and (self.generator or self.source in (DIGITS, PACS)):
+            raise ValueError("kind is text, so source must be the path of a table, with no generator")
+        if self.kind == "images" and (self.columns.text or self.columns.pair):
+            raise ValueError("columns.text and columns.pair are for text: set kind to text")
+        if self.tests and self.generator_name:
+            raise ValueError("a built-in data set has its own test sets: leave tests empty")
         return self
+
+    @property
+    def noun(self) -> str:
+        """What a message calls one example's input."""
+        return "text" if self.kind == "text" else "image"
 
     @property
     def generator_name(self) -> str | None:

@@ -1,4 +1,4 @@
-"""The two rules that set a share of the rows aside. Both move whole units: rows that may not be parted."""
+"""The rules that set some of the rows aside. All move whole units: rows that may not be parted."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -12,7 +12,7 @@ DRAWS = 2**256
 
 
 def units_of(rows: pd.DataFrame, rule: SplitRule) -> pd.Series:
-    """For each row, a name that it shares with all rows tied to it by identical pixels or a `together` value."""
+    """For each row, a name that it shares with all rows tied to it by identical content or a `together` value."""
     if "together" not in rows:
         return rows["key"]
     from scipy.sparse import coo_array
@@ -35,7 +35,7 @@ def units_of(rows: pd.DataFrame, rule: SplitRule) -> pd.Series:
 def by_quota(rows: pd.DataFrame, units: pd.Series, share: float, salt: str, keep: int) -> np.ndarray:
     """Choose whole units that hold about `share` of each (domain, class), and one at least where that leaves `keep`.
 
-    Units are taken in the order of a salted hash of their pixels. A unit of several classes counts under its rarest.
+    Units are taken in the order of a salted hash of their content. A unit of several classes counts under its rarest.
     """
     labels, domains = rows["label"].tolist(), rows["domain"].tolist()
     members, units_left = _members(rows, units)
@@ -93,6 +93,22 @@ def by_draw(rows: pd.DataFrame, units: pd.Series, share: float, salt: str, keep:
             if any(names[row] in missing for row in inside) and take(inside):
                 missing -= {names[row] for row in inside}
     return chosen, chosen != drawn
+
+
+def by_count(rows: pd.DataFrame, units: pd.Series, count: int, salt: str) -> np.ndarray:
+    """Choose whole units of `count` rows at most, in the order of a salted hash, after the first of each class."""
+    labels = rows["label"].tolist()
+    members, _ = _members(rows, units)
+    order = sorted(members, key=lambda unit: _draw(salt, unit))
+    firsts = {labels[row]: unit for unit in reversed(order) for row in members[unit]}
+    chosen = np.zeros(len(rows), bool)
+    chosen[[row for unit in firsts.values() for row in members[unit]]] = True
+    room = count - int(chosen.sum())
+    for unit in order:
+        if len(inside := members[unit]) <= room and not chosen[inside[0]]:
+            chosen[inside] = True
+            room -= len(inside)
+    return chosen
 
 
 def _members(rows: pd.DataFrame, units: pd.Series) -> tuple[dict[str, list[int]], Counter[str]]:

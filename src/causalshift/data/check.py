@@ -25,20 +25,21 @@ def run_check(options: DataOptions) -> int:
         return _fail([str(error)])
     notes, errors = list(found.notes), []
     try:
-        for division in divide(found.rows, options):
+        for division in divide(found.rows, options, found.test_rows):
             # With no domain named, the split is only a trial of whether the data can be split at all.
-            notes += division.notes if options.holdout else []
+            notes += division.notes if options.holdout or options.tests else []
     except CausalShiftError as error:
         errors.append(str(error))
     show(_contents_text(found.contents()))
+    for name, test in found.tests.items():
+        show(f"\nTest set {name!r}. {_contents_text(test.contents())}")
     if notes:
         show("\n" + "\n".join(f"Note: {note}" for note in notes))
     if found.unreadable:
         show(f"\n{found.unreadable_text()}")
         if not options.skip_unreadable:
             errors.append(
-                f"{counted(len(found.unreadable), 'image')} cannot be read. Mend or remove each, or set "
-                "data.skip_unreadable to true."
+                f"{found.unreadable_count()} cannot be read. Mend or remove each, or set data.skip_unreadable to true."
             )
     if errors:
         return _fail(errors)

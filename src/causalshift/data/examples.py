@@ -1,5 +1,6 @@
 """What every reader returns, and the limits that every reader keeps."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -7,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from causalshift.data.names import fold
+from causalshift.config.data import TEXT_ROLES
+from causalshift.data.names import encodable, fold
 from causalshift.errors import CausalShiftError
 
 MAX_ROWS = 2_000_000
@@ -17,23 +19,33 @@ MAX_DOMAINS = 1_000
 
 @dataclass
 class Table:
-    """What a source says of its examples, as text under its own column names. The index says where: "line 7"."""
+    """What a source says of its examples, as text under its own column names. The index says where: "line 7".
+
+    `faults` says what is wrong with each malformed line of a table of texts. Such a line keeps its row.
+    """
 
     source: Path
     cells: pd.DataFrame
     notes: list[str] = field(default_factory=list)
+    faults: dict[str, str] = field(default_factory=dict)
+
+    def named(self, place: str) -> str:
+        """A row's place with its file's name, which a Parquet row's has already."""
+        return f"{encodable(self.source.name)} {place}" if re.fullmatch(r"line \d+", place) else place
 
 
 @dataclass
 class Examples:
-    """A listed data set whose images have not been opened.
+    """A listed data set: texts, or images that have not been opened.
 
-    rows       text: id (unique), domain, and where the source has them label, split, together and meta.<column>
+    rows       text: id (unique), domain, and where the source has them label, split, together, text, pair and meta.*
     locations  for each row, its file's path, or its table and row number
     images     starts a pass over the rows' images, each a path or the bytes of a file
     files      every file that is read
     layout     how the source was understood, in words
     columns    what the source calls its columns
+    fields     what it calls its one or two columns of text; none for images
+    unreadable what is wrong with each malformed line, by its place
     """
 
     rows: pd.DataFrame
@@ -43,9 +55,14 @@ class Examples:
     layout: str
     notes: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
+    fields: tuple[str, ...] = ()
+    unreadable: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def texts(self) -> list[tuple[str, ...]]:
+        return texts_of(self.rows)
 
     @classmethod
     def of_files(cls, rows: pd.DataFrame, paths: list[Path], layout: str) -> "Examples":
@@ -60,6 +77,11 @@ class Examples:
             images=lambda: compress(self.images(), kept),
             notes=list(self.notes),
         )
+
+
+def texts_of(rows: pd.DataFrame) -> list[tuple[str, ...]]:
+    """Each row's text or pair."""
+    return list(zip(*(rows[role].tolist() for role in TEXT_ROLES if role in rows), strict=True))
 
 
 def refuse_many_rows(count: int, source: Path) -> None:

@@ -10,12 +10,12 @@ from causalshift.data.store import META
 # Cramér's V from which a tie is reported, and the chance of so strong a tie between independent columns.
 TIED = 0.3
 BY_CHANCE = 0.01
-FEWEST_IMAGES = 3
+FEWEST_EXAMPLES = 3
 MOST_DOMAINS_NAMED = 8
 MOST_LEVELS_OF_A_NUMBER = 20
 
 
-def findings(rows: pd.DataFrame, holdouts: list[tuple[str, ...]]) -> list[str]:
+def findings(rows: pd.DataFrame, holdouts: list[tuple[str, ...]], noun: str = "image") -> list[str]:
     """Notes on rows with id, key, label and domain, given the domains that each split holds out."""
     notes = merged_spellings(rows["label"], "class")
     meta = [name for name in rows if name.startswith(META)]
@@ -26,7 +26,7 @@ def findings(rows: pd.DataFrame, holdouts: list[tuple[str, ...]]) -> list[str]:
     training = rows[~rows["domain"].isin(holdouts[0])] if len(holdouts) == 1 else rows
     if "split" in rows and (training["split"] == "train").any():
         training = training[training["split"] == "train"]
-    notes += [*_equal_numbers(rows), *_missing_classes(rows), *_small_classes(rows), *_duplicates(rows)]
+    notes += [*_equal_numbers(rows), *_missing_classes(rows), *_small_classes(rows, noun), *_duplicates(rows, noun)]
     for name in ("domain", *meta):
         notes += _tie(training["label"], training[name], name)
     if rows["domain"].nunique() - len(holdouts[0]) == 1:
@@ -69,18 +69,18 @@ def _missing_classes(rows: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _small_classes(rows: pd.DataFrame) -> list[str]:
+def _small_classes(rows: pd.DataFrame, noun: str) -> list[str]:
     sizes = rows[["label", "key"]].drop_duplicates()["label"].value_counts()
-    if small := in_order(sizes.index[sizes < FEWEST_IMAGES]):
+    if small := in_order(sizes.index[sizes < FEWEST_EXAMPLES]):
         return [
-            f"There are fewer than {FEWEST_IMAGES} different images, too few to both train and measure, in "
+            f"There are fewer than {FEWEST_EXAMPLES} different {noun}s, too few to both train and measure, in "
             f"{counted(len(small), 'class')}: {some(small)}."
         ]
     return []
 
 
-def _duplicates(rows: pd.DataFrame) -> list[str]:
-    """Images whose decoded, resized pixels are the same."""
+def _duplicates(rows: pd.DataFrame, noun: str) -> list[str]:
+    """Texts that are the same, or images whose decoded, resized pixels are."""
     copies = rows[rows["key"].duplicated(keep=False)].sort_values("id")
     kinds = {
         "domain": "Duplicates across domains, which flatter the figures when one of the domains is held out",
@@ -95,10 +95,11 @@ def _duplicates(rows: pd.DataFrame) -> list[str]:
             if keys := differing["key"].unique().tolist():
                 shown = [" = ".join(map(repr, differing["id"][differing["key"] == key][:3])) for key in keys[:10]]
                 more = "; ..." if len(keys) > len(shown) else ""
-                notes.append(f"{kind}: {counted(len(keys), 'image')} ({'; '.join(shown)}{more}).")
+                notes.append(f"{kind}: {counted(len(keys), noun)} ({'; '.join(shown)}{more}).")
     if (within := copies.duplicated(["key", "domain"])).any():
+        copy = "file" if noun == "image" else "row"
         notes.append(
-            f"Duplicates within a domain: {counted(within.sum(), 'file')} ({some(copies['id'][within], 3)}). "
+            f"Duplicates within a domain: {counted(within.sum(), copy)} ({some(copies['id'][within], 3)}). "
             "A drawn split keeps each with its original."
         )
     return notes

@@ -1,4 +1,4 @@
-"""Parquet files: manifests, and Hugging Face's shards that hold the images themselves."""
+"""Parquet files: texts, manifests, and Hugging Face's shards that hold the images themselves."""
 
 import json
 import os
@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from causalshift.config.data import DataOptions
 from causalshift.data.columns import find_column, interpret
+from causalshift.data.corpora import read_corpus
 from causalshift.data.examples import Examples, Table, refuse_many_rows
 from causalshift.data.lists import part_in_name
 from causalshift.data.manifests import read_manifest
@@ -22,19 +23,23 @@ from causalshift.errors import CausalShiftError
 BATCH = 16
 BUFFER = 2**20
 NO_CLASS = "-1"
+MAX_TEXT_BYTES = 2**31
 
 
 def read_parquet(source: Path, shards: list[Path], options: DataOptions, labelled: bool) -> Examples:
     """List one file or a folder of shards. No image's bytes are read until they are asked for."""
     folder = source if source.is_dir() else source.parent
-    schemas, total = [], 0
+    schemas, total, unpacked = [], 0, 0
     for shard in shards:
         with _opened(shard) as file:
             schemas.append(file.schema_arrow)
             total += file.metadata.num_rows
+            unpacked += sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
+        if options.kind == "text" and unpacked > MAX_TEXT_BYTES:
+            raise CausalShiftError(f"{source} holds more than the limit of {MAX_TEXT_BYTES // 2**30} GB. Use a sample.")
         refuse_many_rows(total, source)
         _check_columns(schemas[-1], shard, schemas[0], shards[0])
-    image = _image_column(schemas[0], source, options)
+    image = None if options.kind == "text" else _image_column(schemas[0], source, options)
     nested = [field.name for field in schemas[0] if not _is_plain(field.type) and field.name != image]
     plain = [field.name for field in schemas[0] if _is_plain(field.type) and not field.name.startswith("__index_level")]
     names = [encodable(shard.relative_to(folder).as_posix()) for shard in shards]
@@ -44,6 +49,8 @@ def read_parquet(source: Path, shards: list[Path], options: DataOptions, labelle
     table = Table(source, pd.concat(frames))
     if nested:
         table.notes.append(f"Left out {counted(len(nested), 'column')} of lists, records or bytes: {some(nested)}.")
+    if options.kind == "text":
+        return read_corpus(table, options, labelled, counted(len(shards), "Parquet file"))
     if image is None:
         examples = read_manifest(table, options, labelled, "a Parquet manifest")
         examples.files += shards
@@ -63,6 +70,13 @@ def read_parquet(source: Path, shards: list[Path], options: DataOptions, labelle
         table.notes,
         list(table.cells),
     )
+
+
+def text_only_columns(shard: Path) -> list[str]:
+    """The columns' names, or none if a column may hold images."""
+    with _opened(shard) as file:
+        schema = file.schema_arrow
+    return [] if any(_is_bytes(field.type) or _has_field(field.type, "bytes") for field in schema) else schema.names
 
 
 @contextmanager

@@ -1,13 +1,14 @@
 """Divide rows into train, validation and test. Nothing on the source side depends on a held-out label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from causalshift.config.data import EACH_DOMAIN, DataOptions
-from causalshift.data.carving import by_draw, by_quota, units_of
+from causalshift.data.carving import by_count, by_draw, by_quota, units_of
+from causalshift.data.named_tests import with_test_sets
 from causalshift.data.names import counted, fold, in_order, respell, some, usual_spellings
 from causalshift.data.store import META, Split
 from causalshift.errors import CausalShiftError, suggest
@@ -41,17 +42,24 @@ def holdouts(domains: list[str], wanted: tuple[str, ...]) -> list[tuple[str, ...
     return [tuple(held)]
 
 
-def divide(rows: pd.DataFrame, options: DataOptions) -> Iterator[Division]:
-    """Each split of `rows`: id, key, label, domain, and optionally split, together and meta.<column>."""
+def divide(
+    rows: pd.DataFrame, options: DataOptions, tests: Mapping[str, pd.DataFrame] | None = None
+) -> Iterator[Division]:
+    """Each split of `rows`: id, key, label, domain, and optionally split, together and meta.<column>.
+
+    `tests` holds the rows of the named test sets, which join every split.
+    """
     rows = rows.sort_values(["key", "id"], ignore_index=True)
     for holdout in holdouts(in_order(rows["domain"].unique()), options.holdout):
-        yield _divide(rows, holdout, options)
+        yield _divide(rows, holdout, options, tests or {})
 
 
-def _divide(rows: pd.DataFrame, holdout: tuple[str, ...], options: DataOptions) -> Division:
+def _divide(
+    rows: pd.DataFrame, holdout: tuple[str, ...], options: DataOptions, tests: Mapping[str, pd.DataFrame]
+) -> Division:
     name = "+".join(holdout) or NO_HOLDOUT
     where = f"With {some(holdout)} held out, " if holdout else "In this split, "
-    notes = []
+    noun, notes = options.noun, []
     held = rows["domain"].isin(holdout)
     rows = rows.assign(part=rows.get("split", "train"), test_set=rows["domain"].where(held, "test"))
     rows.loc[held, "part"] = "test"
@@ -92,46 +100,61 @@ def _divide(rows: pd.DataFrame, holdout: tuple[str, ...], options: DataOptions) 
         return chosen
 
     share = options.val_fraction
-    if test.empty:
+    tested_elsewhere = any(options.tests[name].in_distribution for name in tests)
+    if test.empty and not tested_elsewhere:
         pool = source[source["part"] == "train"]
         test = pool[carve(pool, options.test_fraction, "test", keep=2)]
         source = source.drop(test.index)
         share /= 1 - options.test_fraction
+        called = " 'test'" if tests else ""
         notes.append(
             f"No domain is held out and no example is marked as test, so {counted(len(test), 'example')} drawn from "
-            "the same data are the test set. It shows accuracy on data like this, not on an unseen domain."
+            f"the same data are the test set{called}. It shows accuracy on data like this, not on "
+            "an unseen domain."
         )
     if not (source["part"] == "val").any():
         source = source.assign(part=np.where(carve(source, share, "val", keep=1), "val", "train"))
     if provisional:
         notes.append(
             f"{where}small classes or domains would miss a part, so the stable rule makes an exception of "
-            f"{counted(len(provisional), 'example')} ({some(sorted(provisional), 3)}). Adding images may move those."
+            f"{counted(len(provisional), 'example')} ({some(sorted(provisional), 3)}). Adding {noun}s may move those."
         )
+
+    if options.sample and options.sample < len(pool := source[source["part"] == "train"]):
+        chosen = by_count(pool, units, options.sample, f"{options.seed} sample")
+        source = source.drop(pool.index[~chosen])
+        notes.append(f"{where}data.sample keeps {chosen.sum():,} of {counted(len(pool), 'training example')}.")
 
     classes = in_order(source["label"].unique())
     trained = in_order(source["label"][source["part"] == "train"].unique())
     if len(trained) < 2:
         found = f"only the class {some(trained)}" if trained else "no example"
         raise CausalShiftError(f"{where}{found} is left to train on. A classifier needs two classes or more.")
-    if test.empty or not (source["part"] == "val").any():
+    untested = test.empty and not tested_elsewhere
+    if untested or not (source["part"] == "val").any():
         raise CausalShiftError(
-            f"{where}there are too few examples to set some aside for {'testing' if test.empty else 'validation'}. "
-            "A class needs three different images, or three values of data.columns.together if that is set."
+            f"{where}there are too few examples to set some aside for {'testing' if untested else 'validation'}. "
+            f"A class needs three different {noun}s, or three values of data.columns.together if that is set."
         )
     if unseen := in_order(set(test["label"].unique()) - set(trained)):
+        wrong = test["id"][test["label"].isin(unseen)]
+        places = f" ({some(in_order(wrong), 3)})" if options.kind == "text" else ""
         notes.append(
             f"{where}the test set has {counted(len(unseen), 'class')} that training lacks: {some(unseen)}. "
-            f"That makes {counted(test['label'].isin(unseen).sum(), 'test example')} wrong for every model."
+            f"That makes {counted(len(wrong), 'test example')} wrong for every model{places}."
         )
     shared = ["id", "key", "label", "domain"]
     meta = [stored for stored in rows if stored.startswith(META)]
+    test = test[[*shared, "test_set", *meta]].reset_index(drop=True)
+    if tests:
+        test, remarks = with_test_sets(test, source, tests, options)
+        notes += [f"{where}{remark[0].lower()}{remark[1:]}" for remark in remarks] if holdout else remarks
     return Division(
         Split(name, slug(name), holdout, tuple(classes)),
         source.assign(unit=units)[[*shared, "part", *(["unit"] if "together" in rows else []), *meta]].reset_index(
             drop=True
         ),
-        test[[*shared, "test_set", *meta]].reset_index(drop=True),
+        test,
         notes,
     )
 

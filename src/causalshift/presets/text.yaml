@@ -1,0 +1,4 @@
+data:
+  kind: text
+  source: --data
+  holdout: null
