@@ -1,116 +1,141 @@
-"""Run independent jobs on all cores. Each has one thread, so results do not depend on the number of workers."""
+"""Run independent jobs on all cores or on Slurm. Each has one thread, so results do not depend on where it ran."""
 
-import multiprocessing
-import os
+import secrets
 import sys
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import torch
-from joblib import cpu_count
+from pydantic import BaseModel
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from causalshift.config.params import Params
+from causalshift.data.store import Split
 from causalshift.errors import CausalShiftError
-from causalshift.objectives.registry import load_plugins
+from causalshift.training import pool, slurm
+from causalshift.training.attempts import Failure, attempt, describe_failures
+from causalshift.training.work import work_path
 
 Result = TypeVar("Result")
-
-# Each worker holds its own copy of the inputs. `run.workers` can go higher.
-MAX_AUTOMATIC_WORKERS = 8
-
-_on_step: list[Callable[[], object]] = []
 
 
 def count_step() -> None:
     """Tell the progress bar, if there is one, that a training step is done."""
-    for listener in _on_step:
+    for listener in pool.on_step:
         listener()
+
+
+def check_executor(params: Params) -> None:
+    """Refuse a `run` section that cannot work here, and stop any Slurm jobs that a killed run of this project left.
+
+    Those jobs read the prepared data, so they have to end before a stage replaces it.
+    """
+    run = params.run
+    if run.executor == "slurm":
+        slurm.check(run)
+    elif run.device_type() == "cuda":
+        if not torch.cuda.is_available():
+            raise CausalShiftError("params.yaml: run.device is cuda, and torch finds no GPU.")
+        if run.ranks > (gpus := torch.cuda.device_count()):
+            raise CausalShiftError(
+                f"params.yaml: run.ranks is {run.ranks}, each rank needs a GPU of its own, and torch finds {gpus}. "
+                "Lower it, or set run.device to cpu."
+            )
+    slurm.stop_abandoned()
 
 
 def run_jobs(
     function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], params: Params, title: str
 ) -> list[Result]:
-    """`function(*job)` for each job, in order. The function is one of a module's own, and the jobs can be pickled."""
+    """`function(*job)` for each job, in order. The function is one of a module's own, and the jobs can be pickled.
+
+    A job that fails does not stop the others. Once all have ended, one error names each failure.
+    """
     if not jobs:
         return []
     torch.set_num_threads(1)
-    on_gpu = params.run.device != "cpu" and torch.cuda.device_count() > 0
-    workers = min(params.run.workers or (1 if on_gpu else min(cpu_count(), MAX_AUTOMATIC_WORKERS)), len(jobs))
-    # A forked worker starts with torch and Lightning imported. CUDA and macOS do not survive a fork.
-    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" and not on_gpu else "spawn")
-    steps = context.RawValue("q", 0)
-    with _Bar(title, len(jobs), steps) as bar:
-        if workers == 1:
-            return _run_here(function, jobs, bar)
-        pool = ProcessPoolExecutor(workers, context, _start_worker, (params.plugins, steps))
-        try:
-            return _collect([pool.submit(function, *job) for job in jobs], bar)
-        except BrokenProcessPool as error:
-            raise CausalShiftError(
-                "A training process was killed, perhaps for want of memory. Lower run.workers and run the command "
-                "again; finished work is kept."
-            ) from error
-        finally:
-            if sys.exc_info()[0]:
-                for worker in multiprocessing.active_children():
-                    worker.kill()
-            pool.shutdown(cancel_futures=True)
+    outcomes: list[Any] = [None] * len(jobs)
+    with _Bar(title, len(jobs)) as bar, threadpool_limits(1), closing(_start(function, jobs, params, bar)) as ending:
+        for number, outcome in ending:
+            if isinstance(outcome, Failure):
+                if outcome.of_machine and params.run.executor == "local":
+                    raise CausalShiftError(outcome.cause)
+                outcome = _with_log(outcome)
+                if len(jobs) > 1:
+                    bar.write(f"Failed: {_name(jobs[number], number, title)}: {outcome.cause}", file=sys.stderr)
+            outcomes[number] = outcome
+            bar.update()
+    failed = [(_name(jobs[at], at, title), each) for at, each in enumerate(outcomes) if isinstance(each, Failure)]
+    if failed:
+        raise CausalShiftError(describe_failures(failed, len(jobs), title))
+    return outcomes
 
 
 class _Bar(tqdm):
-    """Finished jobs, and beside them a count of training steps that moves in between."""
+    """Finished jobs, and beside them something that moves in between: training steps, or the state of Slurm's queue."""
 
     monitor_interval = 0
 
-    def __init__(self, title: str, total: int, steps: Any) -> None:
-        self.steps = steps
+    def __init__(self, title: str, total: int) -> None:
         interval = 0.2 if sys.stderr.isatty() else 15
         super().__init__(desc=title, total=total, unit="fit", miniters=0, mininterval=interval, smoothing=0)
 
-    def show(self, finished: int = 0) -> None:
-        self.set_postfix_str(f"{self.steps.value} steps" if self.steps.value else "", refresh=False)
-        self.update(finished)
+    def show(self, text: str) -> None:
+        self.set_postfix_str(text, refresh=False)
+        self.update(0)
+
+    def show_steps(self, steps: int) -> None:
+        self.show(f"{steps} steps" if steps else "")
 
 
-def _run_here(function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], bar: _Bar) -> list[Result]:
-    _on_step[:] = [lambda: _add_one(bar.steps), bar.show]
+def _start(
+    function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], params: Params, bar: _Bar
+) -> Generator[tuple[int, Any], None, None]:
+    run = params.run
+    if run.executor == "slurm" and not slurm.inside_job():
+        return slurm.run_as_arrays(function, jobs, run, params.plugins, bar.show)
+    if run.executor == "local" and min(pool.worker_count(run), len(jobs)) > 1:
+        return pool.run_in_pool(function, jobs, run, params.plugins, bar.show_steps)
+    return _run_here(function, jobs, bar)
+
+
+def _run_here(
+    function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], bar: _Bar
+) -> Generator[tuple[int, Any], None, None]:
+    steps = 0
+
+    def count() -> None:
+        nonlocal steps
+        steps += 1
+        bar.show_steps(steps)
+
+    pool.on_step.append(count)
     try:
-        results = []
-        for job in jobs:
-            results.append(function(*job))
-            bar.show(1)
-        return results
+        for number, job in enumerate(jobs):
+            yield number, attempt(function, job)
     finally:
-        _on_step.clear()
+        pool.on_step.remove(count)
 
 
-def _collect(futures: list[Future[Result]], bar: _Bar) -> list[Result]:
-    waiting = set(futures)
-    while waiting:
-        finished, waiting = wait(waiting, timeout=0.2, return_when=FIRST_EXCEPTION)
-        for future in finished:
-            future.result()
-        bar.show(len(finished))
-    return [future.result() for future in futures]
+def _name(job: tuple[Any, ...], number: int, title: str) -> str:
+    match job:
+        # pydantic gives every section of the parameters a __str__, which lists all its values.
+        case (first, *_) if type(first).__str__ not in (object.__str__, BaseModel.__str__):
+            return str(first)
+        case (_, Split() as split, int() as seed, *_):
+            return f"{title} (seed {seed}, held out: {split.name})"
+    return f"{title}, job {number + 1}"
 
 
-def _add_one(steps: Any) -> None:
-    steps.value += 1
-
-
-def _start_worker(plugins: Sequence[str], steps: Any) -> None:
-    torch.set_num_threads(1)
-    load_plugins(plugins)
-    _on_step[:] = [lambda: _add_one(steps)]
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-
-
-def _die_with_parent() -> None:
-    """After `kill -9` of a stage, its workers would otherwise wait for jobs for ever."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _with_log(failure: Failure) -> Failure:
+    """A local job prints to the terminal, so its log is only its traceback."""
+    if failure.trace and not failure.log:
+        with suppress(OSError):
+            log = work_path("logs", f"{secrets.token_hex(12)}.log")
+            log.parent.mkdir(parents=True, exist_ok=True)
+            log.write_text(failure.trace, encoding="utf-8", errors="backslashreplace")
+            return replace(failure, log=log)
+    return failure
