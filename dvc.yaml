@@ -19,12 +19,13 @@ stages:
       - artifacts/prepared
 
   embed:
-    desc: Run a frozen backbone once for all fits.
+    desc: Run a frozen backbone once for all fits, or store the one that they tune.
     cmd: python stages/embed.py
     deps:
       - stages/embed.py
       - artifacts/fingerprints/embed
       - artifacts/prepared/pixels
+      - artifacts/prepared/texts
     params: [backbone]
     outs:
       - artifacts/features
@@ -177,6 +178,7 @@ stages:
       - reports/verdict.json
       - reports/summary.txt
       - reports/predictions
+      - reports/tables
       - reports/plots
     metrics:
       - reports/metrics.json:

@@ -2,6 +2,7 @@
 format: 1
 
 data:
+  kind: images # images or text
   source: digits # digits, pacs, or the path of a folder or manifest
   generator: null
   holdout: [unseen] # domain names, all (each in turn) or null
@@ -16,15 +17,21 @@ data:
   levels: []
   columns:
     path: null
+    text: null # the text, or the first of a pair: a premise or the evidence
+    pair: null # the second of a pair: a hypothesis or the claim
     label: null
     domain: null
     split: null
     together: null # such as a patient: related examples stay on one side of every split
   names: {}
+  sample: null # train on at most this many rows
+  tests: {} # NAME: PATH, or NAME: {source, columns, names, merge, groups, in_distribution}
 
 backbone:
-  name: cnn # cnn or mlp from scratch; or frozen: a timm or transformers name, a folder, a weights file
+  name: cnn # cnn, mlp or convnet from scratch; or pretrained: a timm or transformers name, a folder, a weights file
   architecture: null
+  tune: false # true, or the first layer to train, such as layer3
+  max_tokens: 128
 
 seeds: [0, 1, 2]
 
@@ -32,6 +39,7 @@ enable:
   disentangle: true
   dag: true
   counterfactual: true
+  environments: true
   invariant: true
   ablation: true
   cam: true
@@ -48,13 +56,25 @@ train:
   batch_size: 64
   batches: plain
   learning_rate: 0.002
+  head_learning_rate: null
   weight_decay: 0.0
   l2: 0.0
   average: 0.0
-  precision: float32
+  augment: none
+  precision: auto
   groups: [domain]
   select: accuracy
   checks: 14
+
+search:
+  draws: 1 # fits of each method a seed: the values as written, then random ones
+  ranges: {} # such as train.learning_rate: {log_uniform: [0.0001, 0.01]}
+  rules: [] # reported beside train.select: swad, leave_one_out, oracle
+
+swad:
+  start_patience: 3
+  stop_patience: 6
+  tolerance: 1.3
 
 # The causal chain. Each share is that stage's part of train.steps.
 encoder:
@@ -167,5 +187,8 @@ report:
 
 # No stage depends on this section.
 run:
-  workers: 0 # 0 is one a core
+  executor: local # or slurm
+  workers: 0 # fits at a time on this machine; 0 is one a core, or one a GPU
   device: auto
+  ranks: 1 # processes of one fit, under DDP
+  slurm: {} # such as {partition: gpu, gpus: 1, minutes: 240}

@@ -18,7 +18,7 @@ from causalshift.files import write_json
 from causalshift.networks.model import Model, save_model
 from causalshift.training.embed import embed
 from causalshift.training.inputs import load_source
-from causalshift.training.stored import method_folder, write_method
+from causalshift.training.stored import Chosen, method_folder, write_method
 
 CLASSES = ("$x$", "_a", "猫")
 # z0 → label → z1 ← z2, and z3 apart.
@@ -58,7 +58,7 @@ def store(params, name, edges=None, weights=0, always=None):
             if edges is not None:
                 save_modules(planted(model, edges), folder)
             fits.append((split, seed, folder))
-    write_method(method_folder(name), name, "last", fits)
+    write_method(method_folder(name), name, "last", [Chosen(*fit) for fit in fits])
 
 
 def planted(model, edges):

@@ -28,6 +28,9 @@ STAGES = {
     "tsne": ("causalshift.reports.tsne", "run"),
     "report": ("causalshift.reports.report", "run"),
 }
+TRAINING = ("environments", *CHAIN, "causal", "invariant", "ablation", "compare")
+# `validate` removes it, so the first training stage of each run is the one that estimates the time.
+ESTIMATED = layout.FINGERPRINTS.parent / ".estimated"
 # Set by `causalshift repro`, which prints the results itself once DVC has had its last word.
 SUMMARY_FOLLOWS = "CAUSALSHIFT_SUMMARY_FOLLOWS"
 
@@ -48,6 +51,11 @@ def run_stage(name: str) -> None:
                 from causalshift.training.columns import check_columns
 
                 check_columns(params)
+            if name in TRAINING and not ESTIMATED.exists():
+                from causalshift.training.estimate import announce
+
+                announce(params)
+                ESTIMATED.touch()
             getattr(importlib.import_module(module), function)(*_arguments(name, params))
         if name == "report" and not os.environ.get(SUMMARY_FOLLOWS):
             print_summary()

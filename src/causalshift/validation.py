@@ -6,45 +6,73 @@ The package's code and the user's files lie outside the project, so each stage d
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from causalshift import layout
-from causalshift.config.params import CHAIN, Params
+from causalshift.config.params import Params
 from causalshift.data.signature import source_signature
 from causalshift.errors import CausalShiftError
 from causalshift.files import atomic_folder, digest, file_digest
 from causalshift.fingerprints import code_fingerprint
 from causalshift.networks.backbone_location import backbone_signature
 from causalshift.objectives.registry import BUILT_IN, objective_type
-from causalshift.pipeline import STAGES
-from causalshift.training.plan import chain_plan, method_plans
+from causalshift.pipeline import ESTIMATED, STAGES, TRAINING
+from causalshift.training.draws import candidate_plans, drawn
+from causalshift.training.jobs import check_executor
+from causalshift.training.plan import check_augmentation, inferred_in_use, method_plans
 
 MAX_SMALL_NETWORK_SIZE = 128
 
 
 def run(params: Params) -> None:
+    if params.data.kind == "text" and not params.backbone.pretrained:
+        raise CausalShiftError(
+            f"params.yaml: backbone.name {params.backbone.name} reads images, and data.kind is text. Name a "
+            "transformers encoder, such as google-bert/bert-base-uncased."
+        )
     if not params.backbone.pretrained and not params.data.generator_name and params.data.size > MAX_SMALL_NETWORK_SIZE:
         raise CausalShiftError(
             f"params.yaml: backbone.name {params.backbone.name} takes images up to {MAX_SMALL_NETWORK_SIZE} px, and "
             f"data.size is {params.data.size}. Lower it, or name a pretrained backbone."
         )
-    if params.run.device == "cuda" and not torch.cuda.is_available():
-        raise CausalShiftError("params.yaml: run.device is cuda, and torch finds no GPU.")
-    for modules in (params.chain, *params.ablation.values()):
-        chain_plan(params, modules)
-    plans = {name: [plan.model_dump(mode="json") for _, plan in method_plans(params, name)] for name in params.compare}
+    check_executor(params)
+    check_augmentation(params, params.train, "train")
+    for name in params.compare:
+        method_plans(params, name)
+    _check_search(params)
+    plans = {
+        name: [
+            plan.model_dump(mode="json") for seed in params.seeds for *_, plan in candidate_plans(params, name, seed)
+        ]
+        for name in params.methods
+    }
     outside: dict[str, Any] = {
-        "prepare": source_signature(params.data),
-        "embed": backbone_signature(params.backbone),
+        "prepare": (files := source_signature(params.data)),
+        "embed": [backbone_signature(params.backbone), files if params.data.kind == "text" else None],
+        "evaluate": params.data.model_dump(mode="json", include={"tests", "val_fraction", "seed"}),
+        "environments": [params.enable.environments, inferred_in_use(params)],
         "compare": [
             {name: plans[name] for name in params.compared},
-            [file_digest(Path(file)) for file in params.plugins],
+            plugins := [file_digest(Path(file)) for file in params.plugins],
         ],
     }
+    # A dvc.yaml from an earlier release does not list these sections, and a params.yaml need not have them.
+    shared: list[Any] = [params.search.model_dump(mode="json"), params.swad.model_dump()]
     # A plugin may replace a built-in objective, and the chain trains under one.
-    if objective_type("erm") is not BUILT_IN["erm"]:
-        outside |= dict.fromkeys((*CHAIN, "environments", "causal", "ablation", "invariant"), outside["compare"][1])
+    shared += plugins if objective_type("erm") is not BUILT_IN["erm"] else []
+    for stage in TRAINING:
+        outside[stage] = [outside.get(stage), shared]
+    ESTIMATED.unlink(missing_ok=True)
     with atomic_folder(layout.FINGERPRINTS) as folder:
         for stage, (module, _) in STAGES.items():
             if stage != "validate":
                 (folder / stage).write_text(digest(code_fingerprint(module), outside.get(stage)), encoding="ascii")
+
+
+def _check_search(params: Params) -> None:
+    """A misspelt range is refused even while search.draws is 1."""
+    for name in (None, *params.compare):
+        changed = drawn(params, params.seeds[0], 1, name)[0]
+        if name:
+            method_plans(changed, name)
+    ranges = params.search.ranges or any(method.search.ranges for method in params.compared.values())
+    if params.search.draws > 1 and not ranges:
+        raise CausalShiftError("params.yaml: search.draws is over 1, and search.ranges names nothing to draw.")

@@ -33,6 +33,7 @@ def build(name, options):
 
 def draw(groups, dtype=torch.float32, scale=1.0, **fields):
     latents = (scale * torch.randn(len(groups), 5)).to(dtype).requires_grad_()
+    fields |= {name: torch.randn(len(groups), 3).log_softmax(1) for name in ("bias", "teacher")}
     return latents, Step(latents[:, :3], latents, torch.randint(3, (len(groups),)), torch.tensor(groups), **fields)
 
 
@@ -53,7 +54,7 @@ def test_loss_gradients_and_state_stay_finite(name, options, dtype):
 def test_half_precision_logits_give_the_loss_of_their_float32_copy(name, options):
     torch.manual_seed(0)
     latents, step = draw(BATCHES["a group of three"], torch.bfloat16, progress=0.9)
-    copy = Step(latents.float()[:, :3], latents.float(), step.labels, step.groups, 0.9)
+    copy = Step(latents.float()[:, :3], latents.float(), step.labels, step.groups, 0.9, False, step.bias, step.teacher)
     assert build(name, options)(step) == build(name, options)(copy)
 
 
@@ -61,7 +62,16 @@ def test_the_order_of_a_batch_does_not_matter(name, options):
     torch.manual_seed(0)
     _, step = draw(BATCHES["a group of three"], progress=0.9)
     order = torch.randperm(8)
-    shuffled = Step(step.logits[order], step.latents[order], step.labels[order], step.groups[order], 0.9)
+    shuffled = Step(
+        step.logits[order],
+        step.latents[order],
+        step.labels[order],
+        step.groups[order],
+        0.9,
+        False,
+        step.bias[order],
+        step.teacher[order],
+    )
     torch.testing.assert_close(build(name, options)(shuffled), build(name, options)(step), rtol=1e-4, atol=0)
 
 

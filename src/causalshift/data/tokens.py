@@ -30,7 +30,9 @@ def write_tokens(folder: Path, keys: Sequence[str], rows: Sequence[np.ndarray]) 
 class TokenStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._keys, self._starts, self._tokens = (np.load(folder / f"{name}.npy") for name in ("keys", "starts", "tokens"))
+        self._keys, self._starts, self._tokens = (
+            np.load(folder / f"{name}.npy") for name in ("keys", "starts", "tokens")
+        )
         self.longest = int(np.diff(self._starts).max())
 
     def take(self, keys: Iterable[str]) -> np.ndarray:

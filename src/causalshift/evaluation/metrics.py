@@ -1,6 +1,6 @@
 """Scores of one model on one labelled set. Labels are class numbers; -1 is a class the model does not have."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,19 @@ def reliability(correct: np.ndarray, confidence: np.ndarray) -> list[dict[str, f
         }
         for inside in (bins == number for number in np.unique(bins))
     ]
+
+
+def merge_classes(
+    probabilities: np.ndarray, classes: Sequence[str], merge: Mapping[str, Sequence[str]]
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """For a test set with coarser labels: each label's probability is the sum of its classes', before any argmax."""
+    taken = {name for members in merge.values() for name in members}
+    parts = {name: [name] for name in classes if name not in taken} | {
+        name: list(members) for name, members in merge.items()
+    }
+    if not merge:
+        return probabilities, tuple(classes)
+    return np.stack([probabilities[:, np.isin(classes, members)].sum(1) for members in parts.values()], 1), tuple(parts)
 
 
 def summarise(labels: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One stored fit on one split: its predictions, its rows of the tables, and its validation curves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,27 @@ import pandas as pd
 import torch
 
 from causalshift import layout
+from causalshift.config.params import Params
+from causalshift.data.carving import by_quota
 from causalshift.data.store import Split, test_rows
 from causalshift.environments.stored import read_environments
-from causalshift.evaluation.metrics import group_table, summarise
+from causalshift.evaluation.metrics import group_table, merge_classes, summarise
 from causalshift.networks.model import Model, load_model
 from causalshift.training.inputs import Inputs, group_names, load_source
 from causalshift.training.selection import group_accuracies
-from causalshift.training.stored import StoredFit
+from causalshift.training.stored import ORACLE, StoredFit
 
 # The worst group in training is measured on the first so many rows of each group.
-TRAINING_ROWS_A_GROUP = 500
+TRAINING_ROWS_A_GROUP, TUNED_ROWS_A_GROUP = 500, 50
 KEPT = ("n", "accuracy", "low", "high", "balanced_accuracy", "auroc", "ece")
 
 
 @dataclass(frozen=True)
 class Scored:
-    """`val_correct` and `weights` follow the validation rows, and the next two the test rows, set by set."""
+    """`val_correct` and `weights` follow the validation rows, and the next two the test rows, set by set.
+
+    `results` has rows for `search.rules` too. All else is about the method's own rule.
+    """
 
     method: str
     seed: int
@@ -44,31 +50,83 @@ class Scored:
 
 
 class Scorer:
-    """Holds one split's rows and inputs for all of its fits."""
+    """Holds one split's rows and inputs for all of its fits.
 
-    def __init__(self, split: Split, columns: tuple[str, ...]) -> None:
-        self.split, self.source, self.test = split, load_source(split), test_rows(layout.PREPARED, split)
+    Under the oracle rule a part of each test set chooses, as in DomainBed, and every rule is scored on the rest.
+    """
+
+    def __init__(self, split: Split, params: Params, oracle: bool, device: str) -> None:
+        self.split, self.source, test = split, load_source(split), test_rows(layout.PREPARED, split)
+        self.named, self.columns, self.device = params.data.tests, params.evaluate.groups, device
+        choosing = np.zeros(len(test), bool)
+        for places in test.groupby("test_set").indices.values() if oracle else ():
+            rows = test.iloc[places]
+            choosing[places] = by_quota(rows, rows["key"], params.data.val_fraction, f"{params.data.seed} oracle", 1)
+        self.choosing, self.test = test[choosing].reset_index(drop=True), test[~choosing].reset_index(drop=True)
         self.inputs, self.val = Inputs(self.test["key"]), self.source.val.numpy()
-        self.source_groups, self.test_groups = (group_names(rows, columns) for rows in (self.source.rows, self.test))
+        self.source_groups = group_names(self.source.rows, self.columns)
         train = self.source_groups.iloc[self.source.train.numpy()]
-        self.train = torch.tensor(train.groupby(train).head(TRAINING_ROWS_A_GROUP).index.to_numpy())
+        most = TUNED_ROWS_A_GROUP if self.inputs.tuned else TRAINING_ROWS_A_GROUP
+        self.train = torch.tensor(train.groupby(train).head(most).index.to_numpy())
+        # Beside named test sets, the one from the source's own data shows the cost of a gain and is no shift.
+        familiar = {name for name, each in self.named.items() if each.in_distribution} | (
+            {"test"} if self.named else set()
+        )
+        self.familiar = familiar if set(self.test["test_set"]) - familiar else set()
 
     def score(self, fit: StoredFit, selection: str) -> tuple[Scored, pd.DataFrame]:
-        """The scores, and every test example's prediction."""
-        model, validation, record = load_model(fit.folder), fit.validation(), fit.record()
-        probabilities = self.inputs.map(model).double().softmax(1).numpy()
+        """The scores under every rule, and every test example's prediction under the method's own."""
+        scored, predictions = self._score(fit, selection, primary=True)
+        for rule, folders in fit.rules.items():
+            folder = max(folders, key=self._oracle_accuracy) if len(folders) > 1 else folders[0]
+            name = f"{rule}, {ORACLE}" if selection == ORACLE != rule else rule
+            scored.results.extend(self._score(replace(fit, folder=folder), name, primary=False)[0].results)
+        return scored, predictions
+
+    def _predict(
+        self, model: Model, rows: pd.DataFrame, inputs: Inputs
+    ) -> list[tuple[str, np.ndarray, np.ndarray, tuple[str, ...]]]:
+        """For each test set: its name, its places among the rows, its probabilities, and their classes."""
+        probabilities = inputs.map(model, device=self.device).double().softmax(1).numpy()
+        merges = {name: each.merge for name, each in self.named.items()}
+        return [
+            (name, places, *merge_classes(probabilities[places], self.split.classes, merges.get(name, {})))
+            for name, places in rows.groupby("test_set").indices.items()
+        ]
+
+    def _oracle_accuracy(self, folder: Path) -> float:
+        if self.choosing.empty:
+            return 0.0
+        sets = self._predict(load_model(folder).to(self.device), self.choosing, Inputs(self.choosing["key"]))
+        labels = self.choosing["label"].to_numpy()
+        return sum(
+            float((np.array(classes, object)[probabilities.argmax(1)] == labels[places]).mean())
+            for name, places, probabilities, classes in sets
+            if name not in self.familiar
+        )
+
+    def _score(self, fit: StoredFit, selection: str, primary: bool) -> tuple[Scored, pd.DataFrame]:
+        model, validation, record = load_model(fit.folder).to(self.device), fit.validation(), fit.record()
+        sets = self._predict(model, self.test, self.inputs)
+        said, confidence = np.empty(len(self.test), object), np.empty(len(self.test))
+        for _, places, probabilities, classes in sets:
+            said[places], confidence[places] = np.array(classes, object)[probabilities.argmax(1)], probabilities.max(1)
         predictions = self.test[["id", "test_set", "domain", "label"]].assign(
-            prediction=np.array(self.split.classes, object)[probabilities.argmax(1)],
-            confidence=probabilities.max(1).round(6),
+            prediction=said, confidence=confidence.round(6)
         )
         correct = (predictions["prediction"] == predictions["label"]).to_numpy()
+        familiar = [correct[places].mean() for name, places, *_ in sets if name in self.familiar]
         environments = read_environments(self.split, fit.seed).iloc[self.val]
         weights = environments["weight"].to_numpy()
         val_correct = validation["predictions"] == self.source.labels.numpy()[self.val]
 
         who = {"method": fit.method, "holdout": self.split.name, "seed": fit.seed}
         shared = {"selection": selection, "val_accuracy": val_correct.mean(), "score": weights @ val_correct}
-        shared |= {"train_worst_group": self._training_worst(model), "step": record["chosen"]["step"]}
+        shared |= {
+            "train_worst_group": self._training_worst(model) if primary else np.nan,
+            "step": record["chosen"]["step"],
+        }
+        last = {"primary": int(primary), "in_distribution": np.mean(familiar) if familiar else np.nan}
         val_groupings = {
             "domain": self.source.rows["domain"].iloc[self.val],
             "group": self.source_groups.iloc[self.val],
@@ -76,20 +134,27 @@ class Scorer:
         }
         tables = [_tables(val_correct, val_groupings).assign(part="val", test_set="")]
         results, details, warnings = [], [], list(record["warnings"])
-        for name, places in self.test.groupby("test_set").indices.items():
+        for name, places, probabilities, classes in sets:
             rows = self.test.iloc[places]
-            summary = summarise(rows["label"], probabilities[places], self.split.classes)
-            groupings = {"domain": rows["domain"], "class": rows["label"], "group": self.test_groups.iloc[places]}
+            summary = summarise(rows["label"], probabilities, classes)
+            columns = self.named[name].groups if name in self.named else ()
+            groupings = {
+                "domain": rows["domain"],
+                "class": rows["label"],
+                "group": group_names(rows, columns or self.columns),
+            }
             tables.append(_tables(correct[places], groupings).assign(part="test", test_set=name))
             by_group = tables[-1]["accuracy"][tables[-1]["by"] == "group"]
             spread = {"worst_group": by_group.min(), "group_mean": by_group.mean()}
             spread["group_variance"] = by_group.var(ddof=0)
-            results.append(who | {"test_set": name} | shared | spread | {key: summary[key] for key in KEPT})
+            results.append(who | {"test_set": name} | shared | spread | {key: summary[key] for key in KEPT} | last)
+            results[-1]["shifted"] = int(name not in self.familiar)
             details.append(who | {"test_set": name} | {key: summary[key] for key in ("reliability", "confusion")})
             if summary["one_class"]:
                 warnings.append(f"It predicts one class for everything in {name}.")
         curve = self._curve(record, validation["correct"], weights).assign(**who)
         each_set = 1 / self.test.groupby("test_set")["id"].transform("size").to_numpy()
+        each_set *= ~self.test["test_set"].isin(self.familiar).to_numpy()
         groups = pd.concat(tables).assign(**who)
         return Scored(
             fit.method,
@@ -107,7 +172,7 @@ class Scorer:
         ), predictions
 
     def _training_worst(self, model: Model) -> float:
-        correct = self.source.inputs.map(model, self.train).argmax(1) == self.source.labels[self.train]
+        correct = self.source.inputs.map(model, self.train, self.device).argmax(1) == self.source.labels[self.train]
         return group_table(correct.numpy(), self.source_groups.iloc[self.train.numpy()])["accuracy"].min()
 
     def _curve(self, record: dict[str, Any], correct: np.ndarray, weights: np.ndarray) -> pd.DataFrame:

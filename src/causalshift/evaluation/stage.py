@@ -12,16 +12,19 @@ import torch
 
 from causalshift import layout
 from causalshift.config.params import CHAIN, Params
+from causalshift.data.features import read_notes
 from causalshift.data.names import counted
 from causalshift.data.store import Split, read_splits
 from causalshift.data.tables import write_csv
 from causalshift.environments.stored import read_finding
 from causalshift.evaluation import wording
 from causalshift.evaluation.scoring import Scored, Scorer
+from causalshift.evaluation.tables import write_tables
 from causalshift.evaluation.verdict import BASELINE, Fits, choose
 from causalshift.files import atomic_file, atomic_folder, slug, write_json
+from causalshift.training.jobs import run_jobs
 from causalshift.training.plan import inferred_in_use
-from causalshift.training.stored import StoredFit, StoredMethod, read_method, selection_name
+from causalshift.training.stored import ORACLE, StoredFit, StoredMethod, read_method, selection_name
 
 FORMAT = 1
 COLUMNS = [
@@ -68,10 +71,13 @@ def run(params: Params) -> None:
         for split, found in splits.items()
     ]
     notes = [f"{name} is off, so `causal` lacks that module." for name in CHAIN if name not in params.chain]
-    notes += [note for method in methods for note in method.notes]
+    notes += [*read_notes(layout.FEATURES), *(note for method in methods for note in method.notes)]
+    notes += _rule_notes(params, results)
     notes += dict.fromkeys(f"{fit.method}: {warning}" for fit in fits for warning in fit.warnings)
 
     write_csv(results, layout.REPORTS / "results.csv")
+    write_tables(results, layout.REPORTS / "tables")
+    results = wording.headline_rows(results)
     write_csv(groups, layout.REPORTS / "groups.csv")
     write_json(layout.REPORTS / "verdict.json", verdict)
     details = [detail for fit in fits for detail in fit.details if fit.seed == params.seeds[0]]
@@ -90,23 +96,54 @@ def _about(params: Params) -> dict[str, Any]:
         "seeds": params.seeds,
         "groups": params.evaluate.groups,
         "chain": params.chain,
+        "searched": params.enable.environments,
         "inferred": inferred_in_use(params),
-        "setup": {"data": data, "backbone": backbone, "steps": params.train.steps},
+        "setup": {"tuned": bool(params.backbone.tune), "data": data, "backbone": backbone, "steps": params.train.steps},
     }
 
 
 def _score(params: Params, split: Split, methods: Sequence[StoredMethod], out: Path) -> Fits:
-    scorer, found = Scorer(split, params.evaluate.groups), defaultdict[str, list[Scored]](list)
-    for method in methods:
-        for fit in filter(None, (method.find(split.name, seed) for seed in params.seeds)):
-            scored, predictions = scorer.score(fit, _selection(method, fit))
-            write_csv(predictions, out / split.folder / f"{slug(method.name)}-seed-{fit.seed}.csv", bom=True)
-            found[method.name].append(scored)
+    fits = [
+        (fit, _selection(method, fit))
+        for method in methods
+        for fit in filter(None, (method.find(split.name, seed) for seed in params.seeds))
+    ]
+    oracle, found = any(ORACLE in fit.rules for fit, _ in fits), defaultdict[str, list[Scored]](list)
+    if params.backbone.tune:
+        scores = run_jobs(
+            _score_on_device, [(params, split, fit.seed, oracle, fit, rule) for fit, rule in fits], params, "evaluate"
+        )
+    else:
+        scorer = Scorer(split, params, oracle, "cpu")
+        scores = [scorer.score(*each) for each in fits]
+    for scored, predictions in scores:
+        write_csv(predictions, out / split.folder / f"{slug(scored.method)}-seed-{scored.seed}.csv", bom=True)
+        found[scored.method].append(scored)
     return dict(found)
 
 
+def _score_on_device(
+    params: Params, split: Split, _seed: int, oracle: bool, fit: StoredFit, selection: str
+) -> tuple[Scored, pd.DataFrame]:
+    """A tuned backbone has to be run over the test sets, which is a job of its own."""
+    return Scorer(split, params, oracle, params.run.device_type()).score(fit, selection)
+
+
+def _rule_notes(params: Params, results: pd.DataFrame) -> list[str]:
+    rules, notes = params.search.rules, []
+    if rules:
+        notes.append(f"reports/tables has the results under the other rules: {', '.join(rules)}.")
+    if ORACLE in rules:
+        notes.append(
+            f"The oracle chooses on {params.data.val_fraction:.0%} of each test set, and every figure is on the rest."
+        )
+    if "leave_one_out" in rules and not results["selection"].str.startswith("leave_one_out").any():
+        notes.append("leave_one_out is left out: it needs two source domains or more.")
+    return notes
+
+
 def _selection(method: StoredMethod, fit: StoredFit) -> str:
-    return selection_name(fit.record()["plan"]["train"]["select"], oracle=method.selection == "oracle")
+    return selection_name(fit.record()["plan"]["train"]["select"], oracle=method.selection == ORACLE)
 
 
 def _verdict(params: Params, splits: dict[Split, Fits], groups: pd.DataFrame) -> dict[str, Any]:
@@ -121,7 +158,9 @@ def _verdict(params: Params, splits: dict[Split, Fits], groups: pd.DataFrame) ->
         " ".join(wording.comparison(choice, len(params.seeds), len(splits))),
         *wording.diagnoses(findings, ("domain", *params.environments.columns)),
     ]
-    headline = wording.headline(choice, shortcut, any(finding["tested"] for finding in findings))
+    headline = wording.headline(
+        choice, shortcut, any(finding["tested"] for finding in findings), params.enable.environments
+    )
     return {"shortcut": shortcut, **asdict(choice), "headline": headline, "sentences": sentences}
 
 
@@ -140,7 +179,7 @@ def _write_for_dvc(results: pd.DataFrame, curves: pd.DataFrame, ship: str) -> No
 
 
 def _summary(params: Params, results: pd.DataFrame, verdict: dict[str, Any], notes: Sequence[str]) -> str:
-    table = wording.results_table(results, SHOWN)
+    table = wording.results_table(results, wording.with_cost(results, SHOWN))
     widths = [max(len(name), int(table[name].str.len().max())) for name in table]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (table.columns, *table.to_numpy())]
     over = f"the mean ± standard deviation over {len(params.seeds)} seeds" if len(params.seeds) > 1 else "for one seed"

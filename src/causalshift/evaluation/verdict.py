@@ -8,6 +8,7 @@ import numpy as np
 from causalshift.config.params import ABLATION
 from causalshift.evaluation.intervals import Lead, mean_lead, paired_lead
 from causalshift.evaluation.scoring import Scored
+from causalshift.training.stored import ORACLE
 
 BASELINE = "erm"
 # One split's fits, by method.
@@ -36,7 +37,7 @@ def choose(splits: Sequence[Fits], shortcut: bool, favourite: str | None = None)
         for name, first in splits[0].items()
         if all(len(fits.get(name, ())) == len(fits["causal"]) for fits in splits)
         and name not in ABLATION
-        and first[0].selection != "oracle"
+        and first[0].selection != ORACLE
     }
     rivals = [name for name in scores if name != BASELINE]
     best = favourite or max(rivals, key=scores.__getitem__)

@@ -18,10 +18,11 @@ def found_shortcut(findings: Sequence[Finding]) -> bool:
     return 2 * sum(finding["shortcut"] for finding in findings) >= len(findings)
 
 
-def headline(choice: Choice, shortcut: bool, tested: bool) -> str:
+def headline(choice: Choice, shortcut: bool, tested: bool, searched: bool = True) -> str:
     found = (
         "There is a shortcut." if shortcut else "No shortcut was found." if tested else "No shortcut could be tested."
     )
+    found = found if searched or shortcut else "No shortcut was looked for."
     if choice.ship == BASELINE:
         return f"{found} No method beat ERM: ship {BASELINE}."
     unsure = choice.score and not choice.score.clear
@@ -117,6 +118,20 @@ def diagnoses(findings: Sequence[Finding], columns: Sequence[str]) -> list[str]:
     rows = pd.DataFrame([row for finding in findings for row in finding["diagnosis"]], columns=["column", "grain"])
     usual = rows[rows["column"].isin(columns)].groupby("column")["grain"].agg(lambda grains: grains.mode()[0])
     return [f"The environments under {name!r} {advice[grain]}." for name, grain in usual.items() if grain in advice]
+
+
+def headline_rows(results: pd.DataFrame) -> pd.DataFrame:
+    """The rows of each method's own rule, on the test sets that are a shift. Older results hold no others."""
+    return results[(results["primary"] == 1) & (results["shifted"] == 1)] if "primary" in results else results
+
+
+def with_cost(results: pd.DataFrame, figures: dict[str, str]) -> dict[str, str]:
+    """The figures' titles, with accuracy in distribution just before the test accuracy where both were measured."""
+    if "in_distribution" not in results or results["in_distribution"].isna().all():
+        return figures
+    titles = list(figures.items())
+    titles.insert(list(figures).index("accuracy"), ("in_distribution", "In distribution"))
+    return dict(titles)
 
 
 def by_seed(results: pd.DataFrame) -> pd.DataFrame:

@@ -128,7 +128,7 @@ def build_network(description: Description) -> nn.Module:
 
 
 def load_backbone(folder: Path) -> Any:
-    """Rebuild the `Backbone` or `TextBackbone` that was saved, in evaluation mode, leaving torch's random state as it was."""
+    """The `Backbone` or `TextBackbone` that was saved, in evaluation mode. torch's random state stays as it was."""
     try:
         stored = read_json(folder / "backbone.json", text.FORMAT)
         with torch.random.fork_rng(devices=[]):

@@ -28,7 +28,9 @@ def similar_lengths(lengths: np.ndarray, least_saving: float, most_tokens: int) 
         if len(lengths) == 1 or lengths[0] * len(lengths) <= most_tokens:
             return [len(lengths)]
         cut = len(lengths) // 2
-    return [size for part in (lengths[:cut], lengths[cut:]) for size in similar_lengths(part, least_saving, most_tokens)]
+    return [
+        size for part in (lengths[:cut], lengths[cut:]) for size in similar_lengths(part, least_saving, most_tokens)
+    ]
 
 
 class TextBackbone(nn.Module):
@@ -51,20 +53,25 @@ class TextBackbone(nn.Module):
     def token_rows(self, texts: Sequence[tuple[str, ...]]) -> tuple[list[np.ndarray], np.ndarray]:
         def encode(some: Sequence[tuple[str, ...]], most: int) -> list[np.ndarray]:
             # A text that spells out [SEP] stays text.
-            coded = self.tokenizer(*map(list, zip(*some, strict=True)), truncation=True, max_length=most, split_special_tokens=True)
+            coded = self.tokenizer(
+                *map(list, zip(*some, strict=True)), truncation=True, max_length=most, split_special_tokens=True
+            )
             segments = coded.get("token_type_ids", [0] * len(some))
-            rows = [np.array(ids, np.int32) * SEGMENTS + each for ids, each in zip(coded["input_ids"], segments, strict=True)]
+            rows = [
+                np.array(ids, np.int32) * SEGMENTS + each
+                for ids, each in zip(coded["input_ids"], segments, strict=True)
+            ]
             return [row.astype(np.int32) if len(row) else np.zeros(1, np.int32) for row in rows]
 
         rows = encode(texts, self.max_tokens + 1)
         too_long = np.array([len(row) > self.max_tokens for row in rows])
-        if len(places := np.flatnonzero(too_long)):
+        if places := np.flatnonzero(too_long).tolist():
             for place, row in zip(places, encode([texts[place] for place in places], self.max_tokens), strict=True):
                 rows[place] = row
         return rows, too_long
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """A batch is run in parts of similar length, so that it can be drawn at random and still hold little padding."""
+        """A batch is run in parts of similar length, so it can be drawn at random and still hold little padding."""
         lengths, order = (tokens != PADDING).sum(1).sort(descending=True, stable=True)
         kind, tokens = tokens.device.type, tokens[order].long()
         sizes = similar_lengths(lengths.cpu().numpy(), LEAST_SAVING if kind == "cpu" else np.inf, MOST_TOKENS[kind])

@@ -5,12 +5,14 @@ from typing import Any
 from causalshift import layout
 from causalshift.data.store import Split, read_splits
 from causalshift.data.tables import read_csv
+from causalshift.evaluation.stage import FORMAT
+from causalshift.evaluation.wording import headline_rows
 from causalshift.files import read_json
 
-FORMAT = 1
 RESULT_FIGURES = (
     *("seed", "n", "step", "val_accuracy", "score", "train_worst_group", "accuracy", "low", "high"),
     *("worst_group", "group_mean", "group_variance", "balanced_accuracy", "auroc", "ece"),
+    *("primary", "shifted", "in_distribution"),
 )
 
 
@@ -20,7 +22,8 @@ class Evaluated:
         self.splits = read_splits(layout.PREPARED)
         self.about, self.verdict = (read_json(folder / name, FORMAT) for name in ("evaluation.json", "verdict.json"))
         self.seeds: list[int] = self.about["seeds"]
-        self.results = read_csv(folder / "results.csv", RESULT_FIGURES)
+        self.every_row = read_csv(folder / "results.csv", RESULT_FIGURES)
+        self.results = headline_rows(self.every_row)
         self.groups = read_csv(folder / "groups.csv", ("seed", "n", "correct", "accuracy", "low", "high"))
         self.curves = read_csv(folder / "plots" / "curves.csv", ("seed", "step", "accuracy", "worst_group", "score"))
 

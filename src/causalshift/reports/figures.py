@@ -68,7 +68,9 @@ def _environments(run: Evaluated, split: Split, gallery: Gallery) -> None:
     if finding["columns"]:
         picture = cut_pictures.environments_picture(rows, table["environment"], pixels)
         gallery.add(split, "given", picture, "Given environments", f"The values of {', '.join(finding['columns'])}.")
-    for way in (name for name in INFERRED if name == "inferred" or name in run.about["inferred"]):
+    for way in (
+        name for name in INFERRED if (name == "inferred" and run.about["searched"]) or name in run.about["inferred"]
+    ):
         caption = WAYS[way] + ("" if way == "inferred" else f" Seed {seed}.")
         if (alike := agreement["agreement"][way]) is not None:
             caption += f" Between seeds its adjusted Rand index is {alike:.2f}, where 1 is the same split and 0 chance."

@@ -9,7 +9,8 @@ from causalshift.data.names import in_order
 from causalshift.data.store import Split
 from causalshift.environments.stored import read_finding
 from causalshift.evaluation.metrics import wilson_interval
-from causalshift.evaluation.wording import results_table, spread
+from causalshift.evaluation.tables import rule_tables
+from causalshift.evaluation.wording import results_table, spread, with_cost
 from causalshift.reports.evaluated import Evaluated
 
 MOST_ROWS = 25
@@ -30,7 +31,7 @@ MODULES = {"encoder": "M1", "disentangle": "M2", "dag": "DAG", "counterfactual":
 
 def comparison(results: pd.DataFrame) -> pd.DataFrame:
     compared = results[~results["method"].isin(ABLATION)]
-    return results_table(compared.assign(group_spread=compared["group_variance"] ** 0.5), FIGURES)
+    return results_table(compared.assign(group_spread=compared["group_variance"] ** 0.5), with_cost(compared, FIGURES))
 
 
 def ablation(run: Evaluated) -> pd.DataFrame | None:
@@ -46,12 +47,17 @@ def ablation(run: Evaluated) -> pd.DataFrame | None:
 
 def by_test_set(run: Evaluated) -> pd.DataFrame | None:
     """Test accuracy with a row for each test set, where there are several."""
-    results = run.results[~run.results["method"].isin(ABLATION)]
+    results = run.every_row[~run.every_row["method"].isin(ABLATION) & (run.every_row["primary"] == 1)]
     if results["test_set"].nunique() < 2:
         return None
     table = results.groupby(["test_set", "method"])["accuracy"].agg(spread).unstack(fill_value="n/a")
     table = table.reindex(index=in_order(table.index), columns=results["method"].unique())
     return table.rename_axis("Test set").reset_index(allow_duplicates=True)
+
+
+def by_rule(run: Evaluated) -> list[tuple[str, pd.DataFrame]]:
+    """A table for each of `search.rules`."""
+    return list(rule_tables(run.every_row))[1:]
 
 
 def by_group(run: Evaluated, split: Split, part: str, by: str) -> tuple[pd.DataFrame, int]:

@@ -11,7 +11,7 @@ class Batches:
     """Positions among the n training rows, whose groups [n] are numbered from 0.
 
     Plain batches walk through one shuffle after another. Balanced ones deal their places to the groups in turn, and
-    `per_group` ones are balanced with the batch size for each group. With `weights` [n], rows are drawn in proportion to them.
+    `per_group` ones take the batch size from each. With `weights` [n], rows are drawn in proportion to them.
     """
 
     def __init__(self, options: TrainOptions, groups: Tensor, seed: int, weights: Tensor | None = None) -> None:

@@ -17,7 +17,7 @@ from causalshift.training.trainer import train
 
 
 def with_bias(fit: Fit, bias: np.ndarray) -> Fit:
-    """`bias` [N, K] holds a bias model's log-probabilities for the source rows. The teacher is the same fit under ERM."""
+    """`bias` [N, K] holds a bias model's log-probabilities for the source rows. The teacher is this fit under ERM."""
     plain = replace(fit, plan=fit.plan.under_erm())
     taught = any(objective_type(phase.objective.name).needs_teacher for phase in fit.plan.phases)
 

@@ -1,4 +1,4 @@
-"""Random search: the parameters of one draw."""
+"""Random search: the parameters of each draw, and the plans among which a method chooses."""
 
 import math
 from collections.abc import Mapping
@@ -9,10 +9,11 @@ from pydantic import ValidationError
 
 from causalshift.config.base import naming_keys
 from causalshift.config.params import Params
-from causalshift.config.search import Range
+from causalshift.config.search import MAX_CANDIDATES, Range
 from causalshift.errors import CausalShiftError
 from causalshift.files import digest
 from causalshift.objectives.registry import objective_options
+from causalshift.training.plan import Plan, chain_plan, method_plans
 
 
 def draw_value(span: Range, seed: int, draw: int, key: str, whole: bool) -> Any:
@@ -52,6 +53,26 @@ def drawn(params: Params, seed: int, draw: int, entry: str | None = None) -> tup
             return Params.model_validate(values), tried
     except CausalShiftError as error:
         raise CausalShiftError(f"{error} It comes from search.ranges, in draw {draw} of seed {seed}.") from error
+
+
+def candidate_plans(params: Params, method: str, seed: int) -> list[tuple[int, dict[str, Any], Plan]]:
+    """Each distinct plan of a method, with its draw and the values tried. Under `compare` each draw has the entry's
+    whole grid. A name that is neither an entry nor an ablation row is the chain's.
+    """
+    found: dict[str, tuple[int, dict[str, Any], Plan]] = {}
+    for draw in range(params.search.draws):
+        changed, tried = drawn(params, seed, draw, method if method in params.compare else None)
+        if method in params.compare:
+            plans = method_plans(changed, method)
+        else:
+            plans = [({}, chain_plan(changed, params.ablation.get(method, params.chain)))]
+        for values, plan in plans:
+            found.setdefault(plan.model_dump_json(), (draw, tried | values, plan))
+        if len(found) > MAX_CANDIDATES:
+            raise CausalShiftError(
+                f"params.yaml: search.draws times compare.{method}.search is more than {MAX_CANDIDATES} combinations."
+            )
+    return list(found.values())
 
 
 def _options(entry: Mapping[str, Any]) -> dict[str, Any]:

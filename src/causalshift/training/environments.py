@@ -39,7 +39,11 @@ Found = tuple[pd.DataFrame, dict[str, Any]]
 
 def run(params: Params) -> None:
     searches = {split: _search_once(params, split) for split in read_splits(layout.PREPARED)}
-    keys = {(split, seed): digest(found.name, seed, _needs_reference(params)) for split, found in searches.items() for seed in params.seeds}
+    keys = {
+        (split, seed): digest(found.name, seed, _needs_reference(params))
+        for split, found in searches.items()
+        for seed in params.seeds
+    }
     missing = [
         (params, split, seed, searches[split], key)
         for (split, seed), key in keys.items()

@@ -58,8 +58,7 @@ class Fit:
 
     @cached_property
     def device(self) -> torch.device:
-        wanted = self.params.run.device
-        return torch.device("cuda" if wanted == "cuda" or (wanted == "auto" and torch.cuda.is_available()) else "cpu")
+        return torch.device(self.params.run.device_type())
 
     @cached_property
     def key(self) -> str:

@@ -20,7 +20,16 @@ from causalshift.training.fit import Fit
 from causalshift.training.inputs import Source, group_names, load_source
 from causalshift.training.jobs import run_jobs
 from causalshift.training.plan import chain_plan
-from causalshift.training.stored import FORMAT, Chosen, copy_fit, method_folder, pass_on, read_method, selection_name, write_method
+from causalshift.training.stored import (
+    FORMAT,
+    Chosen,
+    copy_fit,
+    method_folder,
+    pass_on,
+    read_method,
+    selection_name,
+    write_method,
+)
 from causalshift.training.trainer import train
 from causalshift.training.treatments import Cues, treatment
 from causalshift.training.work import cached, work_path

@@ -42,7 +42,7 @@ class FitModule(pl.LightningModule):
         sampling = self.treatment.sampling
         self.batches = Batches(self.options, self.groups, fit.seed, None if sampling is None else sampling[train])
         self.state = FitState(fit, torch.bincount(self.groups))
-        self.bfloat16 = uses_bfloat16(self.options.precision, fit.device.type, self.state.model.large)
+        self.halved = uses_bfloat16(self.options.precision, fit.device.type, self.state.model.large)
 
     @cached_property
     def whole_batch(self) -> Tensor | None:
@@ -83,7 +83,7 @@ class FitModule(pl.LightningModule):
 
     def encode(self, model: Model, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """What the causal modules take for the input (a tuned backbone's output, if there is one), and the features."""
-        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.halved):
             if model.backbone is None:
                 return inputs, model.dropout(ranks.shared(model.features, inputs))
             output = ranks.shared(model.backbone, inputs).float()

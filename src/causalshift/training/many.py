@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,11 @@ from causalshift.data.store import Split
 from causalshift.environments.biases import read_bias
 from causalshift.environments.stored import read_environments
 from causalshift.training.debiasing import with_bias
-from causalshift.training.draws import drawn
+from causalshift.training.draws import candidate_plans
 from causalshift.training.fit import Fit
 from causalshift.training.inputs import Source, load_source
 from causalshift.training.jobs import run_jobs
-from causalshift.training.plan import Plan, chain_plan, method_plans
+from causalshift.training.plan import Plan
 from causalshift.training.trainer import train
 
 
@@ -38,10 +38,14 @@ class Job:
         more = f", draw {self.draw}" * bool(self.draw) + f", validated on {self.left_out}" * bool(self.left_out)
         return f"{self.method} (held out: {self.split.name}, seed {self.seed}{more})"
 
+    def plain_fit(self) -> Fit:
+        """The fit without what it reads from the stages beside the chain."""
+        source = load_source(self.split)
+        return Fit(self.params, self.plan, _without(source, self.left_out) if self.left_out else source, self.seed)
+
     def fit(self) -> Fit:
         environments = read_environments(self.split, self.seed) if self.plan.train.needs_environments else None
-        source = load_source(self.split)
-        fit = Fit(self.params, self.plan, _without(source, self.left_out) if self.left_out else source, self.seed, environments)
+        fit = replace(self.plain_fit(), environments=environments)
         return with_bias(fit, read_bias(self.split, *self.plan.bias)) if self.plan.bias else fit
 
     @cached_property
@@ -53,6 +57,7 @@ class Job:
         return replace(self, plan=self.plan.until(self.plan.train.steps), left_out=domain)
 
 
+@lru_cache(maxsize=8)
 def _without(source: Source, domain: str) -> Source:
     trains = source.rows["part"] == "train"
     part = np.where(trains, np.where(source.rows["domain"] == domain, "val", "train"), "unused")
@@ -60,18 +65,11 @@ def _without(source: Source, domain: str) -> Source:
 
 
 def candidates(params: Params, method: str, split: Split, seed: int, phases: int | None = None) -> list[Job]:
-    """One for each draw and, under `compare`, each combination of the entry's grid. Any other name is the chain's."""
-    jobs: dict[str, Job] = {}
-    for draw in range(params.search.draws):
-        changed, tried = drawn(params, seed, draw, method if method in params.compare else None)
-        if method in params.compare:
-            plans = method_plans(changed, method)
-        else:
-            plan = chain_plan(changed, params.ablation.get(method, params.chain))
-            plans = [({}, plan.first(phases) if phases else plan)]
-        for values, plan in plans:
-            jobs.setdefault(plan.model_dump_json(), Job(params, plan, split, seed, method, draw, tried | values))
-    return list(jobs.values())
+    """The fits among which a method chooses, or the first `phases` of each."""
+    return [
+        Job(params, plan.first(phases) if phases else plan, split, seed, method, draw, tried)
+        for draw, tried, plan in candidate_plans(params, method, seed)
+    ]
 
 
 def train_all(params: Params, jobs: Sequence[Job], title: str) -> None:

@@ -71,7 +71,9 @@ class Plan(Options):
     def final_loss_from(self) -> int:
         """The step from which the loss has all its terms."""
         last = self.phases[-1]
-        return min(each.start for each in self.phases if (each.objective, each.modules) == (last.objective, last.modules))
+        return min(
+            each.start for each in self.phases if (each.objective, each.modules) == (last.objective, last.modules)
+        )
 
     @property
     def compares_groups(self) -> bool:
@@ -144,7 +146,9 @@ def _method_plan(params: Params, name: str, method: MethodOptions) -> Plan:
 
 
 def check_augmentation(params: Params, train: TrainOptions, key: str) -> None:
-    if train.augment != "none" and (params.data.kind == "text" or (params.backbone.pretrained and not params.backbone.tune)):
+    if train.augment != "none" and (
+        params.data.kind == "text" or (params.backbone.pretrained and not params.backbone.tune)
+    ):
         raise CausalShiftError(
             f"params.yaml: {key}.augment changes pixels, and a frozen backbone or a text encoder is shown none in "
             "training. Set it to none, or for images set backbone.tune."

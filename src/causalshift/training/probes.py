@@ -34,7 +34,9 @@ def reference(params: Params, source: Source, seed: int, longer: int = 1) -> tup
         _fit(params, fold, seed, balanced, steps=steps, batch_size=REFERENCE_BATCH)
         for fold in _folds(source, labels, seed)
     ]
-    return _cross_fitted(fits), source.inputs.map(load_model(train(fits[0])).to(fits[0].device).latents, device=fits[0].device)
+    return _cross_fitted(fits), source.inputs.map(
+        load_model(train(fits[0])).to(fits[0].device).latents, device=fits[0].device
+    )
 
 
 def probe(params: Params, source: Source, seed: int, cues: Cues, cut: Cut) -> Tensor:
@@ -79,7 +81,7 @@ def _cross_fitted(fits: list[Fit]) -> Tensor:
 
 
 def views(source: Source, seed: int) -> np.ndarray:
-    """The inputs' principal components [N, at most 64]. Pixels are averaged down to 32 a side first, and tokens counted."""
+    """The inputs' principal components [N, at most 64], of pixels at 32 a side or less, or of token counts."""
 
     def flat(inputs: Tensor) -> Tensor:
         if source.inputs.tokens:

@@ -40,8 +40,6 @@ def on_ranks(work: Callable[[], object], ranks: int, device: str, plugins: tuple
     """Run `work` in so many processes of this machine, set up as a launcher would, and wait for them."""
     from pytorch_lightning.plugins.environments import LightningEnvironment
 
-    if device == "cuda" and torch.cuda.device_count() < ranks:
-        raise CausalShiftError(f"params.yaml: run.ranks is {ranks}, and torch finds {torch.cuda.device_count()} GPUs.")
     # CUDA and macOS do not survive a fork.
     fork = sys.platform == "linux" and device == "cpu"
     with tempfile.TemporaryDirectory() as folder:

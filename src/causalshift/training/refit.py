@@ -29,20 +29,20 @@ def refit(params: Params, method: str, split: Split, seed: int) -> Path:
     """The finished fit's folder. Whatever the method decides from data, it decides afresh."""
     load_plugins(params.plugins)
     torch.set_num_threads(1)
+    # A cut cannot be sent to a worker, so the fits run in this process.
+    searching, params = params, params.model_copy(update={"run": params.run.in_process()})
     load = partial(all_domains, split)
     source = load()
     if method == "invariant":
         stored = read_method(method).find(split.name, seed)
         params = drawn(params, seed, stored.draw if stored else 0)[0]
-        fits = [invariant_fit(params, source, seed, *complete(params, source, seed, search(params, load)))]
+        fits = [invariant_fit(params, source, seed, *complete(params, source, seed, search(searching, load)))]
     else:
         plans = [job.plan for job in candidates(params, method, split, seed)]
         needed = any(plan.train.needs_environments for plan in plans)
-        table = complete(params, source, seed, search(params, load))[0] if needed else None
+        table = complete(params, source, seed, search(searching, load))[0] if needed else None
         fits = [Fit(params, plan, source, seed, table) for plan in plans]
-    # A cut cannot be sent to a worker, so the fits run here.
-    here = params.model_copy(update={"run": params.run.model_copy(update={"workers": 1})})
-    return max(run_jobs(train, [(fit,) for fit in fits], here, "refit"), key=fit_rank)
+    return max(run_jobs(train, [(fit,) for fit in fits], params, "refit"), key=fit_rank)
 
 
 def all_domains(split: Split) -> Source:

@@ -109,8 +109,7 @@ def _try_cuts(params: Params, load: Load, candidates: Sequence[Cues]) -> dict[Cu
     jobs = [(params, load, cues, cut) for cues in candidates for cut in cuts]
     correct = iter(run_jobs(_probe, jobs, params, "trial cuts"))
     return {
-        cues: judge_cuts({cut: next(correct) for cut in cuts}, labels, cues.environments(labels))
-        for cues in candidates
+        cues: judge_cuts({cut: next(correct) for cut in cuts}, labels, cues.environments(labels)) for cues in candidates
     }
 
 

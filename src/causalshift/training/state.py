@@ -118,14 +118,18 @@ class FitState(nn.Module):
         self.chosen, self.best = check, {name: value.detach().clone() for name, value in kept.items()}
 
     def restore_best(self) -> Tensor:
-        """Put the chosen checkpoint into `judged` and `causal`, and return its predictions. Training cannot go on after this."""
+        """Put the chosen checkpoint into `judged` and `causal`, and return its predictions. Training ends here."""
         self.judged.load_state_dict(_under("model.", self.best))
         if self.causal:
             self.causal.load_state_dict(_under("causal.", self.best))
         return self.best["predictions"].cpu()
 
     def save(self, path: Path) -> None:
-        tensors = self.state_dict() | _prefixed("best.", self.best) | {"correct": self.correct, "predictions": self.predictions}
+        tensors = (
+            self.state_dict()
+            | _prefixed("best.", self.best)
+            | {"correct": self.correct, "predictions": self.predictions}
+        )
         for name, weight in self.named_parameters():
             tensors |= _prefixed(f"adam.{name}/", self.optimizer.state.get(weight, {}))
         record = {"format": FORMAT, "step": self.step, "checks": self.checks, "chosen": self.chosen}

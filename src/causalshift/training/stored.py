@@ -100,8 +100,10 @@ def selection_name(select: str, oracle: bool = False) -> str:
 
 
 def copy_fit(source: Path, target: Path, with_state: bool = False) -> None:
-    """One model with its records, or `with_state` all of a fit. Contents alone: DVC may have made the files read-only."""
-    left = None if with_state else shutil.ignore_patterns(STATE, LAST, AVERAGED, *(f"{rule}-*" for rule in get_args(Rule)))
+    """One model with its records, or `with_state` all of a fit. Contents alone: DVC's files may be read-only."""
+    left = (
+        None if with_state else shutil.ignore_patterns(STATE, LAST, AVERAGED, *(f"{rule}-*" for rule in get_args(Rule)))
+    )
     shutil.copytree(source, target, ignore=left, copy_function=shutil.copyfile, dirs_exist_ok=True)
 
 
@@ -124,7 +126,9 @@ def write_method(
                 for source, target in zip(rules[rule], places, strict=True):
                     copy_fit(source, folder / target)
             key = read_json(finished / "fit.json", FORMAT)["key"]
-            listed.append({"holdout": split.name, "seed": seed, "folder": place, "key": key, "draw": draw, "rules": others})
+            listed.append(
+                {"holdout": split.name, "seed": seed, "folder": place, "key": key, "draw": draw, "rules": others}
+            )
         described = {"format": FORMAT, "method": name, "selection": selection, "notes": list(notes), "passes_on": None}
         write_json(folder / "method.json", described | {"fits": listed})
 

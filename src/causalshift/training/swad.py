@@ -99,7 +99,9 @@ class Swad(nn.Module):
         self.checks += 1
         window = self.window
         assert window is not None
-        self._free([slot for slot in self._slots(0, int(self.checks)) if slot not in self._slots(window.start, window.end)])
+        self._free(
+            [slot for slot in self._slots(0, int(self.checks)) if slot not in self._slots(window.start, window.end)]
+        )
         if window.started:
             self._join(self._slots(window.start, window.sure))
             self._join(self._slots(window.sure, window.end))

@@ -50,7 +50,7 @@ def _run_rank(fit: Fit, checkpoint: Path, start: Path | None) -> None:
 
 
 def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
-    start = checkpoint if checkpoint.exists() else fit.previous and train(fit.previous) / STATE
+    start = checkpoint if checkpoint.exists() else train(fit.previous) / STATE if fit.previous else None
     if (ranks := fit.params.run.ranks) > 1:
         if fit.treatment and fit.treatment.teacher:
             fit.treatment.teacher()  # a fit of its own, which the ranks cannot start
@@ -77,8 +77,8 @@ def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
 def _average(module: "FitModule") -> tuple[dict[str, Any], Tensor]:
     """Put SWAD's mean into the judged model. A backbone's BatchNorm is frozen; the latents' is measured again."""
     state, model = module.state, module.state.judged
-    assert state.swad is not None and (window := state.swad.window) is not None
-    end = state.checks[int(state.swad.since) + window.end - 1]["step"]
+    assert state.swad is not None and state.swad.window is not None
+    end = state.checks[int(state.swad.since) + state.swad.window.end - 1]["step"]
     steps = state.swad.copy_into(model.trained)
     if isinstance(model.norm, nn.BatchNorm1d):
         model.train()
@@ -116,5 +116,5 @@ def _store(module: "FitModule", folder: Path, chosen: dict[str, Any], prediction
     elif state.causal and state.causal.contrast and not state.graph.descendants.any():
         warnings.append("The label has no descendants in the graph, so only non-causal counterfactuals were trained.")
     record = {"format": FORMAT, "key": fit.key, "holdout": source.split.name, "seed": fit.seed, "chosen": chosen}
-    record |= {"warnings": warnings, "precision": "bfloat16" if module.bfloat16 else "float32"}
+    record |= {"warnings": warnings, "precision": "bfloat16" if module.halved else "float32"}
     write_json(folder / "fit.json", record | {"plan": fit.plan.model_dump(mode="json"), "checks": state.checks})
