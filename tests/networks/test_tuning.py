@@ -1,0 +1,82 @@
+import copy
+
+import pytest
+import torch
+from tiny_backbones import save_timm, save_transformers
+from torch import nn
+
+from causalshift.config.backbone import BackboneOptions
+from causalshift.errors import CausalShiftError
+from causalshift.networks.backbone_sources import open_backbone
+from causalshift.networks.folding import fold_batch_norms
+from causalshift.networks.trunks import DigitConvNet
+from causalshift.networks.tuning import prepare_tuning, tuned_parameters
+
+
+def stir(network):
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            for value in (module.weight, module.bias, module.running_mean, module.running_var):
+                value.data.uniform_(0.5, 1.5)
+    return network
+
+
+@pytest.fixture
+def resnet(tmp_path):
+    save_timm(tmp_path / "weights")
+    return stir(open_backbone(BackboneOptions(name=str(tmp_path / "weights")), 16))
+
+
+def test_folding_changes_no_output_gradient_or_name(resnet):
+    plain, pixels = copy.deepcopy(resnet), torch.rand(3, 3, 16, 16)
+    prepare_tuning(resnet, True)
+    assert not any(type(module) is nn.BatchNorm2d for module in resnet.modules())
+    outputs = [network.train()(pixels) for network in (plain, resnet)]
+    for output in outputs:
+        output.square().mean().backward()
+    torch.testing.assert_close(*outputs, rtol=1e-4, atol=1e-4)
+    gradients = [{name: weight.grad for name, weight in each.named_parameters()} for each in (plain, resnet)]
+    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-3)
+    torch.testing.assert_close(plain.state_dict(), resnet.state_dict(), rtol=0, atol=0, check_stride=False)
+
+
+class Reused(nn.Sequential):
+    def forward(self, inputs):
+        maps = self[0](inputs)
+        return self[1](maps) + maps
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        Reused(nn.Conv2d(3, 2, 1), nn.BatchNorm2d(2)),
+        nn.Sequential(nn.Conv2d(3, 2, 1), nn.ReLU(inplace=True), nn.BatchNorm2d(2)),
+    ],
+    ids=["an output used twice", "an activation in between"],
+)
+def test_what_cannot_be_folded_is_left(network):
+    pixels = torch.randn(1, 3, 4, 4)
+    before = stir(network).eval()(pixels)
+    assert fold_batch_norms(network, lambda: network(pixels)) == 0
+    assert torch.equal(network(pixels), before)
+
+
+def test_tuning_starts_at_the_named_layer(resnet, tmp_path):
+    prepare_tuning(resnet, "layer3")
+    trained = {name.split(".")[0] for name, weight in resnet.network.named_parameters() if weight.requires_grad}
+    assert trained == {"layer3", "layer4"}
+    with pytest.raises(CausalShiftError, match=r"no layer 'layer9'.*'layer3'"):
+        tuned_parameters(resnet.network, "layer9")
+
+    save_transformers(tmp_path / "vit")
+    vit = open_backbone(BackboneOptions(name=str(tmp_path / "vit")), 48)
+    prepare_tuning(vit, "encoder.layer.1")
+    trained = [name for name, weight in vit.network.named_parameters() if weight.requires_grad]
+    assert trained[0].startswith("encoder.layer.1.") and trained[-1].startswith("layernorm")
+
+
+def test_the_digit_convnet_has_domainbeds_shape():
+    network = DigitConvNet((3, 28, 28), 8)
+    convolutions = 9 * (3 * 64 + 64 * 128 + 2 * 128 * 128)
+    assert sum(weight.numel() for weight in network.parameters()) == convolutions + 3 * (64 + 3 * 128)
+    assert network.convolutions(torch.zeros(1, 3, 28, 28)).shape == (1, 128, 14, 14)

@@ -1,0 +1,67 @@
+"""One fit on two CPU processes under DDP."""
+
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from tiny_projects import refusal, set_params
+
+from causalshift import layout
+from causalshift.config.params import CHAIN, load_params
+from causalshift.data.store import read_splits
+from causalshift.training import ranks
+from causalshift.training.loop import FitModule
+from causalshift.training.many import candidates
+from causalshift.training.stored import STATE
+from causalshift.training.trainer import train
+
+pytestmark = [pytest.mark.xdist_group("tiny"), pytest.mark.usefixtures("project")]
+
+
+def fit_on(processes, entry):
+    set_params({"compare": {"mine": entry}, "run.ranks": processes})
+    return candidates(load_params(), "mine", read_splits(layout.PREPARED)[0], 0)[0].fit()
+
+
+@pytest.mark.parametrize(
+    ("entry", "moved"),
+    [
+        ({"objective": "groupdro", "options": {"step_size": 0.5}, "modules": list(CHAIN)}, "objective.weights"),
+        ({"objective": "irm", "options": {"rescale": True}, "train": {"batch_size": 15}}, "objective.mean_squares"),
+    ],
+    ids=["groupdro with the causal modules", "irm on an odd batch"],
+)
+def test_ranks_agree_with_each_other_and_with_one_process(entry, moved, monkeypatch):
+    original = FitModule.on_before_optimizer_step
+
+    def record(self, optimizer):
+        """Each rank's own state and gradients at every step. The ranks are forked, so they run this too."""
+        tensors = dict(self.state.state_dict())
+        tensors |= {
+            f"gradient.{name}": weight.grad for name, weight in self.named_parameters() if weight.grad is not None
+        }
+        path = f"{self.fit.params.run.ranks}-{ranks.rank()}-{self.state.step}.safetensors"
+        save_file({name: value.clone().contiguous() for name, value in tensors.items()}, path)
+        original(self, optimizer)
+
+    monkeypatch.setattr(FitModule, "on_before_optimizer_step", record)
+    alone, together = (load_file(train(fit_on(count, entry)) / STATE) for count in (1, 2))
+    for step in range(20):
+        torch.testing.assert_close(*(load_file(f"2-{rank}-{step}.safetensors") for rank in (0, 1)), rtol=0, atol=0)
+    torch.testing.assert_close(load_file("2-1-0.safetensors"), load_file("1-0-0.safetensors"), rtol=1e-3, atol=1e-5)
+    assert together[moved].std() > 0
+    torch.testing.assert_close(together[moved], alone[moved], rtol=0.05, atol=1e-6)
+    if "modules" in entry:
+        assert together["causal.graph.lagrangian.trace"].all() and together["causal.graph.frozen"]
+
+
+def test_a_rank_that_diverges_says_so():
+    Path("bad.py").write_text(
+        "from causalshift import Objective, register_objective\n"
+        "@register_objective('bad')\n"
+        "class Bad(Objective):\n"
+        "    def forward(self, step): return step.losses.mean() / 0\n"
+    )
+    set_params({"plugins": ["bad.py"], "compare": {"mine": {"objective": "bad"}}, "run.ranks": 2})
+    assert "Training diverged at step 1 " in refusal("compare")

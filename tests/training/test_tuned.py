@@ -1,0 +1,114 @@
+"""The `domainbed` preset on a tiny ResNet, and a tuned text encoder."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from tiny_backbones import save_timm
+from tiny_projects import TINY, Killed, hashes, plant, refusal, run, run_through, set_params, training_steps
+from tiny_texts import make_text_project
+
+from causalshift import layout, project
+from causalshift.config.params import load_params
+from causalshift.data.store import read_splits
+from causalshift.data.tables import read_csv
+from causalshift.networks.model import load_model
+from causalshift.training.many import candidates
+from causalshift.training.precision import uses_bfloat16
+from causalshift.training.stored import read_method
+from causalshift.training.trainer import train
+
+pytestmark = pytest.mark.xdist_group("search")
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tuned")
+    save_timm(folder / "resnet")
+    project.init(folder / "project", "domainbed", str(plant(folder / "images")))
+    own = {"backbone": {"name": str(folder / "resnet"), "tune": "layer3"}, "compare": {"erm": {}}}
+    own |= {"train.batch_size": 8, "train.precision": "float32", "search.draws": 1, "search.rules": ["swad"]}
+    set_params(TINY | own, folder / "project")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("CAUSALSHIFT_WORK", raising=False)
+        patch.chdir(folder / "project")
+        run()
+    return folder / "project"
+
+
+@pytest.fixture
+def tuned(finished, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(finished, tmp_path / "project"))
+
+
+def job_of(method):
+    return candidates(load_params(), method, read_splits(layout.PREPARED)[0], 0)[0]
+
+
+@pytest.mark.parametrize("method", ["erm", "causal"])
+def test_only_the_tuned_layers_move_and_batch_norm_stays_frozen(tuned, method):
+    pretrained, (fit,) = load_file(layout.FEATURES / "backbone" / "model.safetensors"), read_method(method).fits
+    for folder in (fit.folder, *fit.rules["swad"]):
+        stored = load_file(folder / "backbone" / "model.safetensors")
+        moved = {name for name, value in stored.items() if not torch.equal(value, pretrained[name])}
+        late = {name for name in stored if name.startswith(("layer3", "layer4"))}
+        assert moved == {name for name in late if name.endswith(("weight", "bias"))}
+
+
+def test_the_stored_model_is_the_one_validated_without_augmentation(tuned):
+    (fit,), source = read_method("causal").fits, job_of("causal").fit().source
+    logits = source.inputs.map(load_model(fit.folder), source.val)
+    loss = torch.nn.functional.cross_entropy(logits, source.labels[source.val])
+    assert float(loss) == pytest.approx(fit.record()["chosen"]["val_loss"], abs=1e-4)
+    assert all(list((layout.REPORTS / part).rglob("*.png")) for part in ("cam", "graphs", "tsne"))
+
+
+def test_a_killed_fit_ends_the_same_and_augmentation_matters(tuned):
+    fit = job_of("causal").fit()
+    unbroken = hashes(fit.folder)
+    shutil.rmtree(layout.work_folder())
+    for _ in range(2):
+        with training_steps(kill_after=7), pytest.raises(Killed):
+            train(fit)
+    assert hashes(train(fit)) == unbroken
+    augmented = hashes(train(job_of("erm").fit()), "model.safetensors")
+    set_params({"train.augment": "none"})
+    assert hashes(train(job_of("erm").fit()), "model.safetensors") != augmented
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"backbone.tune": False}, "train.augment changes pixels"),
+        ({"backbone.tune": "Layer3"}, "Did you mean 'layer3'?"),
+        ({"backbone.name": "cnn"}, "tune is for a pretrained backbone"),
+    ],
+)
+def test_what_cannot_be_tuned_is_refused(tuned, change, said):
+    set_params(change)
+    assert said in refusal("validate", "embed")
+
+
+def test_precision_is_chosen_by_hardware_and_size(monkeypatch):
+    monkeypatch.setattr("causalshift.training.precision.has_fast_bfloat16", lambda device: True)
+    cases = [("auto", "cuda", False), ("auto", "cpu", True), ("auto", "cpu", False), ("float32", "cuda", True)]
+    assert [uses_bfloat16(*case) for case in cases] == [True, True, False, False]
+    monkeypatch.setattr("causalshift.training.precision.has_fast_bfloat16", lambda device: False)
+    assert [uses_bfloat16(setting, "cuda", True) for setting in ("auto", "bfloat16")] == [False, True]
+
+
+@pytest.mark.parametrize("tune", [True, False])
+def test_a_text_encoder_learns_and_long_texts_are_named(tmp_path, monkeypatch, tune):
+    own = {"backbone.tune": tune, "backbone.max_tokens": 14, "train.steps": 60, "compare": {"erm": {}}}
+    off = {f"enable.{name}": False for name in ("environments", "ablation", "disentangle", "dag")}
+    monkeypatch.chdir(make_text_project(tmp_path, own | off))
+    run_through("evaluate")
+    results = read_csv(layout.REPORTS / "results.csv", ("accuracy", "in_distribution", "shifted"))
+    erm = results[results["method"] == "erm"].set_index("test_set")
+    assert erm["shifted"].to_dict() == {"symmetric": 1, "test": 0}
+    assert erm.loc["symmetric", "in_distribution"] == erm.loc["test", "accuracy"] > 0.75
+    count = len(read_csv(layout.FEATURES / "too-long.csv"))
+    notes = json.loads((layout.REPORTS / "evaluation.json").read_text())["notes"]
+    assert any(note.startswith("Cut to 14 tokens") and f"{count} texts" in note for note in notes)
