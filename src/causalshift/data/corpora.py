@@ -12,6 +12,7 @@ from causalshift.data.names import counted, some
 from causalshift.errors import CausalShiftError
 
 MAX_CHARACTERS = 100_000
+TOO_LONG = f"is longer than the limit of {MAX_CHARACTERS:,} characters"
 # SNLI's mark for a pair on which the annotators did not agree, and Hugging Face's code for a missing label.
 NO_LABEL = ("", "-")
 NO_CODE = "-1"
@@ -29,7 +30,7 @@ def read_corpus(table: Table, options: DataOptions, labelled: bool, kind: str) -
         raise CausalShiftError(f"{table.source} has a header and no rows.")
     for name in fields:
         long = table.cells.index[table.cells[name].str.len() > MAX_CHARACTERS]
-        table.faults |= dict.fromkeys(long, f"{name!r} is longer than the limit of {MAX_CHARACTERS:,} characters")
+        table.faults |= dict.fromkeys(long, f"{name!r} {TOO_LONG}")
     faulty = table.cells.index.isin(table.faults)
     unreadable = {table.named(place): table.faults[place] for place in table.cells.index[faulty]}
     if faulty.all():
@@ -37,7 +38,12 @@ def read_corpus(table: Table, options: DataOptions, labelled: bool, kind: str) -
         raise CausalShiftError(f"No row of {table.source} can be read. The first is {place}: {fault}.")
     rows, reading = pd.DataFrame(index=table.cells.index), ""
     if labelled:
-        table.cells = table.cells[~faulty]
+        void = (table.cells == "").all(axis=1).to_numpy() & ~faulty
+        if places := [table.named(place) for place in table.cells.index[void]]:
+            table.notes.append(f"Left out {counted(len(places), 'row')} with nothing in any column: {some(places)}.")
+        table.cells = table.cells[~(faulty | void)]
+        if table.cells.empty:
+            raise CausalShiftError(f"Every row of {table.source} is empty or malformed.")
         options = options.model_copy(update={"columns": with_gold_label(table, options.columns)})
         rows, reading = interpret(table, options, texts=fields)
     ids = [table.named(place) for place in rows.index]

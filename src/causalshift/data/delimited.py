@@ -90,10 +90,10 @@ def first_line_names(text: str, columns: Columns) -> list[str]:
 
 
 def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | None = None) -> Table:
-    """The rows under the header, without empty rows and repeats of the header.
+    """The rows under the header, without blank lines and repeats of the header.
 
     A table of texts gives `needed`, the keys of the columns that a row may not lack. Its malformed lines are listed
-    in the table's faults, where a manifest's stop the reading.
+    in the table's faults, where a manifest's stop the reading, and its rows of empty cells are kept.
     """
     refuse_many_rows(max(text.count("\n"), text.count("\r")) - HEADER_WITHIN, path)
     records = _records(text, heading, quoted=needed is None or heading.separator != "\t" or _uses_quotes(text))
@@ -118,8 +118,9 @@ def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | N
             if needed is None:
                 raise CausalShiftError(f"{path}, line {line}: {cells}.")
             faults[f"line {line}"], cells = cells, []
-        elif not any(cells) and (needed is None or len(header) > 1):  # under one name, "" is an empty text
-            continue
+        elif not any(cells):
+            if needed is None:
+                continue
         elif any(cells[len(header) :]) or len(cells) < fewest:
             fault = f"has {counted(len(cells), 'cell')}, and the header names {len(header)}"
             if needed is None:
@@ -165,7 +166,7 @@ def _records(text: str, heading: Heading, quoted: bool) -> Iterator[tuple[int, l
         try:
             for record in reader:
                 cells = [cell.strip() for cell in record]
-                if (headed := headed or any(cells)) and lines[start].strip():
+                if (headed := headed or any(cells)) and lines[start].strip(" \r\n"):
                     yield start + 1, cells
                 start = first + reader.line_num
         except csv.Error as error:

@@ -1,6 +1,7 @@
 """Read JSON Lines, an object on each line, into a table of text."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ def read_jsonl(path: Path) -> Table:
     """A column for each key of plain values. A key that a line lacks is an empty cell."""
     content = read_bytes(path)
     refuse_many_rows(max(content.count(b"\n"), content.count(b"\r")), path)
+    if re.match(rb"\s*\[\s*\{", content):
+        raise CausalShiftError(f"{path} is one JSON array. Save it as JSON Lines, with one object on each line.")
     records: dict[str, dict[str, Any]] = {}
     faults: dict[str, str] = {}
     keys: Counter[str] = Counter()

@@ -21,6 +21,7 @@ from causalshift.errors import CausalShiftError
 DELIMITED = (".csv", ".tsv")
 PARQUET = (".parquet", ".pq")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
+TABLES = (*DELIMITED, *JSON_LINES, *PARQUET)
 LISTS = (".txt", ".lst", ".list")
 MANIFESTS = tuple(stem + suffix for stem in ("metadata", "manifest") for suffix in (*DELIMITED, *PARQUET))
 NOT_READ = {

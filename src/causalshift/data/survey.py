@@ -140,7 +140,7 @@ def survey(listing: Listing, options: DataOptions, store: Store | None = None) -
 
 def _read(listing: Listing, options: DataOptions, store: Store | None) -> Survey:
     if listing.fields:
-        keys, dark = list(map(text_key, texts_of(listing.rows))), []
+        keys, dark = list(map(text_key, texts_of(listing.rows))), list[int]()
         unreadable = [f"{place}: {fault}" for place, fault in listing.malformed.items()]
     else:
         keys, unreadable, dark = _read_images(listing, store)
