@@ -1,0 +1,76 @@
+"""The accuracies under DomainBed's protocol in docs/results.md.
+
+    python benchmarks/protocol.py FOLDER --mnist PATH --pacs PATH [--rows NAME...]
+
+Finished fits are kept in FOLDER, so a stopped run goes on. The CPU time printed is this run's alone.
+"""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from runs import Row, machine, run_row
+
+SEEDS = [300, 301, 302]
+ERM_AND_CAUSAL: dict[str, Any] = {
+    **{f"compare.{name}.enabled": False for name in ("irm", "groupdro", "eiil")},
+    **{f"enable.{name}": False for name in ("environments", "invariant")},
+}
+ONE_DRAW = {"search.draws": 1, "search.rules": ["swad"], "seeds": SEEDS[:1]}
+# Three runs of 150 steps, judged on source validation with sketch held out, guided the weights and learning rates.
+RESNET_18 = {
+    "data.size": 112,
+    "data.val_fraction": 0.1,
+    "backbone": {"name": "microsoft/resnet-18", "tune": "encoder.stages.2"},
+    "train": {"steps": 600, "batch_size": 16, "learning_rate": 1e-4, "head_learning_rate": 1e-3, "checks": 10},
+}
+FROZEN_SEARCH = {
+    "draws": 3,
+    "ranges": {"train.learning_rate": {"log_uniform": [3e-4, 3e-3]}, "network.dropout": {"uniform": [0.1, 0.7]}},
+    "rules": ["oracle"],
+}
+ROTATED = {
+    "enable.ablation": False,
+    "data.val_fraction": 0.2,
+    "train": {"steps": 5001, "batch_size": 64, "select": "group_mean", "checks": 10},
+}
+ROWS = {
+    "rotated-mnist": Row("rotated-mnist", ERM_AND_CAUSAL | ONE_DRAW | ROTATED, "mnist"),
+    "pacs-frozen": Row(
+        "pacs",
+        ERM_AND_CAUSAL | {"search": FROZEN_SEARCH, "data.val_fraction": 0.2, "train.select": "group_mean"},
+        "pacs",
+    ),
+    "pacs-resnet18": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW | RESNET_18, "pacs"),
+    "pacs-resnet50": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW, "pacs"),
+}
+NEEDS_A_GPU = ("pacs-resnet50",)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, help="where the projects are made")
+    for name in ("mnist", "pacs"):
+        parser.add_argument(f"--{name}", metavar="PATH", help="a local copy")
+    usual = [name for name in ROWS if torch.cuda.is_available() or name not in NEEDS_A_GPU]
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=usual, metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("--workers", type=int, default=0)
+    given = parser.parse_args()
+    os.environ.setdefault("CAUSALSHIFT_WORK", str(given.folder.resolve() / "work"))
+    torch.set_num_threads(1)
+    for name in given.rows:
+        row, start = ROWS[name], sum(os.times()[:4])
+        if not (data := getattr(given, str(row.data))):
+            print(f"{name} is left out: it needs --{row.data}.")
+            continue
+        settings = {"seeds": SEEDS, "run.workers": given.workers, **row.settings}
+        run_row(given.folder / name, Row(row.preset, settings), data)
+        tables = (given.folder / name / "reports" / "tables" / "results.md").read_text(encoding="utf-8")
+        minutes = (sum(os.times()[:4]) - start) / 60
+        print(f"\n# {name}\n\n{tables}\nSeeds {settings['seeds']}; {minutes:.0f} CPU-minutes; {machine()}.", flush=True)
+
+
+if __name__ == "__main__":
+    main()
