@@ -54,6 +54,10 @@ def test_images_with_captions_stay_images():
     assert {recognise(Path(name), Columns()) for name in ("data", "m.csv", "s.parquet", "absent")} == {"images"}
 
 
+def test_a_text_that_mentions_an_image_stays_text():
+    assert recognise(write("t.csv", "text,label\nsee cat.jpg,a\nhello,b\n"), Columns()) == "text"
+
+
 def test_stray_quotes_never_join_the_lines_of_a_tsv():
     lines = ['"Go on', "he said", 'and left."', '"Fine."']
     found = texts(write("t.tsv", "text\tlabel\n" + "".join(f"{line}\ta\n" for line in lines)))

@@ -10,6 +10,7 @@ from dvc.repo import Repo
 from tiny_backbones import save_transformers
 from tiny_exports import command
 from tiny_projects import CLASSES, hashes, make_project, run_through, set_params, training_steps
+from tiny_texts import make_text_project
 
 import causalshift
 from causalshift import layout
@@ -93,7 +94,7 @@ def test_a_refit_adds_the_held_out_rows_to_training_and_keeps_the_validation_row
     rows, before = fit.source.rows, source_rows(layout.PREPARED, read_splits(layout.PREPARED)[0])
     assert rows["part"][rows["domain"] == "west"].tolist() == ["train"] * 24
     assert rows["id"][rows["part"] == "val"].tolist() == before["id"][before["part"] == "val"].tolist()
-    assert hashes("../out/model") == hashes(fit.folder, "model.*")
+    assert hashes("../out/model").items() <= hashes(fit.folder, "model.*").items()
     assert hashes("../out/model") != hashes(read_method(method).fits[0].folder, "model.*")
     card = Path("../out/README.md").read_text(encoding="utf-8")
     assert "never tested on an unseen domain" in card
@@ -152,3 +153,53 @@ def test_a_frozen_backbone_goes_with_the_export_and_into_onnx(tmp_path, monkeypa
     session = onnxruntime.InferenceSession("out/model.onnx")
     (found,) = session.run(None, {"pixels": pixels.transpose(0, 3, 1, 2).astype(np.float32) / 255})
     np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_an_export_of_images_keeps_the_first_format_and_reads_primary_rows(project):
+    results = pd.read_csv("reports/results.csv").assign(primary=1)
+    extra = results.assign(selection="swad", primary=0, score=2.0)
+    pd.concat([extra, results]).to_csv("reports/results.csv", index=False)
+    record()
+    assert command("export", "../out") == 0
+    stored = json.loads(Path("../out/export.json").read_bytes())
+    keys = {"format", "causalshift", "classes", "preprocessing", "backbone", "origin", "columns", "names", "sha256"}
+    assert (stored["format"], set(stored)) == (1, keys)
+    assert stored["origin"]["selection"] != "swad"
+
+
+def only_erm(**settings):
+    """The least training that ends in a verdict."""
+    off = {f"enable.{name}": False for name in ("disentangle", "dag", "environments", "invariant", "ablation")}
+    return off | {"compare": {"erm": {}}, "train.checks": 1} | settings
+
+
+def test_a_tuned_backbone_is_exported_as_it_was_trained(tmp_path, monkeypatch):
+    save_transformers(tmp_path / "vit")
+    settings = only_erm(**{"backbone.name": str(tmp_path / "vit"), "backbone.tune": True, "data.size": 16})
+    monkeypatch.chdir(make_project(tmp_path, settings, {"east": (4, 1), "west": (6, 0)}))
+    run_through("evaluate")
+    record()
+    assert command("export", "../out", "--method", "erm") == 0
+    assert_predicts_as_evaluated("../out", tmp_path / "images")
+    assert list(hashes("../out/model")) == ["model.json", "model.safetensors"]
+    assert "`vit`, fine-tuned with its head" in Path("../out/README.md").read_text(encoding="utf-8")
+
+
+def test_a_text_model_goes_with_its_tokenizer_and_predicts_as_evaluated(tmp_path, monkeypatch):
+    monkeypatch.chdir(make_text_project(tmp_path, only_erm(**{"backbone.tune": True}), count=40))
+    run_through("evaluate")
+    record()
+    shutil.rmtree(tmp_path / "bert")
+    assert "--onnx is for models of images" in command("export", "../out", "--onnx")
+    assert command("export", "../out", "--method", "erm") == 0
+    assert json.loads(Path("../out/export.json").read_bytes())["format"] == 2
+    assert not any(bytes(tmp_path) in Path("../out", name).read_bytes() for name in hashes("../out"))
+    card = Path("../out/README.md").read_text(encoding="utf-8")
+    assert "reads `evidence`, then `claim`" in card
+    assert "image" not in card
+
+    expected = pd.read_csv("reports/predictions/none/erm-seed-0.csv").query("test_set == 'symmetric'")
+    assert command("predict", "../out", tmp_path / "texts/symmetric.jsonl", "--out", "../predicted.csv") == 0
+    predicted = pd.read_csv("../predicted.csv", index_col="row").loc[[int(name.split()[-1]) for name in expected["id"]]]
+    assert predicted["prediction"].tolist() == expected["prediction"].tolist()
+    np.testing.assert_allclose(predicted["confidence"], expected["confidence"], atol=1e-5)

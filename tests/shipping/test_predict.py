@@ -143,7 +143,7 @@ def test_images_are_streamed(export, monkeypatch):
     monkeypatch.setattr(decoding, "read_image", lambda *args: decoded.append(1) or read(*args))
     model = causalshift.load(export)
     examples = list_inputs([save_square(Path("a.png"), 0)] * 2000, model.header, Reading())
-    batches = model.batches(examples, [])
+    batches = model.batches(examples, classifier_module.Faults(model.header))
     assert len(next(batches).pixels) == classifier_module.CHUNK
     batches.close()
     assert len(decoded) < 400

@@ -31,7 +31,11 @@ def _holds_text(source: Path, columns: Columns) -> bool:
         names = text_only_columns(source)
     else:
         start = read_start(source)
+        # A manifest names an image on every line, and a corpus only here and there.
+        lines = [line for line in start.splitlines() if line.strip()]
+        if 2 * sum(map(names_an_image, lines)) >= len(lines):
+            return False
         if suffix_of(source) in JSON_LINES:
-            return not names_an_image(start)
-        names = [] if names_an_image(start) else first_line_names(start, columns)
+            return True
+        names = first_line_names(start, columns)
     return bool(usual_fields(names)) and not find_column("path", names, columns)

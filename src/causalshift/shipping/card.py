@@ -1,15 +1,16 @@
 """The model card: what an export was trained on, what was measured, and what was not."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
+from causalshift.config.data import NamedTest
 from causalshift.data.names import counted, in_order, tidy
 from causalshift.data.splits import NO_HOLDOUT
 from causalshift.shipping.choice import ORACLE
-from causalshift.shipping.folder import Header, Origin
+from causalshift.shipping.folder import Header
 
 FIGURES = {
     "accuracy": "Accuracy",
@@ -23,7 +24,7 @@ FEW = 20
 
 @dataclass(frozen=True)
 class Facts:
-    """`rows` are those that the weights were trained and validated on; `results` is all of results.csv."""
+    """`rows` are those that the weights were trained and validated on; `results` is results.csv's primary rows."""
 
     source: str
     trunk: str
@@ -31,6 +32,8 @@ class Facts:
     results: pd.DataFrame
     verdict: str | None
     onnx_difference: float | None
+    tuned: bool
+    tests: Mapping[str, NamedTest]
 
 
 def model_card(header: Header, facts: Facts) -> str:
@@ -38,13 +41,14 @@ def model_card(header: Header, facts: Facts) -> str:
     sections = {
         "Use": _use(header, facts),
         "Origin": _origin(header, facts),
-        "Measured figures": _figures(header.origin, facts.results),
+        "Measured figures": _figures(header, facts),
         "Data": _data(header, facts),
         "Limits": ["\n".join(f"- {limit}" for limit in _limits(header, facts))],
     }
+    kind = ("An image", "A text", "A text pair")[len(header.fields)]
     blocks = [
         "# Model card",
-        f"An image classifier for {counted(len(header.classes), 'class')}, exported by causalshift "
+        f"{kind} classifier for {counted(len(header.classes), 'class')}, exported by causalshift "
         f"{header.causalshift}. In the order of its outputs: {_names(header.classes)}.",
     ]
     for title, content in sections.items():
@@ -53,9 +57,19 @@ def model_card(header: Header, facts: Facts) -> str:
 
 
 def _use(header: Header, facts: Facts) -> list[str]:
-    how = header.preprocessing
+    needs = "With causalshift installed, and no project or network. `DIR` is this folder."
+    if header.text:
+        example = '("...", "...")' if len(header.fields) > 1 else '"..."'
+        return [
+            needs,
+            "```sh\ncausalshift predict DIR TABLE --out predictions.csv\ncausalshift evaluate DIR LABELLED_TABLE\n```",
+            f'```python\ncausalshift.load("DIR").predict([{example}])\n```',
+            f"The model reads {', then '.join(map(_code, header.fields))}, with the tokenizer in `backbone/`. A "
+            f"{header.noun} of more than {header.text.max_tokens} tokens is cut to that length, and is reported.",
+        ]
+    how = header.pictures
     blocks = [
-        "With causalshift installed, and no project or network. `DIR` is this folder.",
+        needs,
         "```sh\ncausalshift predict DIR IMAGES --out predictions.csv\ncausalshift evaluate DIR LABELLED_IMAGES\n```",
         f"An image is turned upright, converted to sRGB on a white background, "
         f"{'cropped to its central square and resized' if how.resize == 'crop' else 'stretched'} to "
@@ -74,7 +88,10 @@ def _origin(header: Header, facts: Facts) -> list[str]:
     origin = header.origin
     held = "None" if origin.holdout == NO_HOLDOUT else _code(origin.holdout)
     chosen = "" if facts.verdict is None else f"; the verdict chose {_code(facts.verdict)}"
-    network = f"A head on the frozen {_code(header.backbone)}" if header.backbone else f"`{facts.trunk}`, from scratch"
+    network = f"`{facts.trunk}`, from scratch"
+    if header.backbone:
+        name = _code(header.backbone)
+        network = f"{name}, fine-tuned with its head" if facts.tuned else f"A head on the frozen {name}"
     rows = [
         ("Method", _code(origin.method) + (", the verdict's choice" if origin.method == facts.verdict else chosen)),
         ("Network", network),
@@ -85,7 +102,8 @@ def _origin(header: Header, facts: Facts) -> list[str]:
     return [_table(("Setting", "Value"), rows)]
 
 
-def _figures(origin: Origin, results: pd.DataFrame) -> list[str]:
+def _figures(header: Header, facts: Facts) -> list[str]:
+    origin, results, inputs = header.origin, facts.results, f"{header.noun}s"
     same = results[(results["method"] == origin.method) & (results["selection"] == origin.selection)]
     fit = same[(same["holdout"] == origin.holdout) & (same["seed"] == origin.seed)]
     shown = [name for name in FIGURES if name in same and same[name].notna().any()]
@@ -93,15 +111,20 @@ def _figures(origin: Origin, results: pd.DataFrame) -> list[str]:
     whose = "The fit before it was trained again on all domains" if origin.refit else "These weights"
     first = fit.iloc[0]
     blocks = [
-        f"All in percent. {whose} scored {_mean(fit['val_accuracy'][:1])} on the source validation images, and "
-        f"{_mean(fit['score'][:1])} by the source-only score that picks among fits. On test images:",
+        f"All in percent. {whose} scored {_mean(fit['val_accuracy'][:1])} on the source validation {inputs}, and "
+        f"{_mean(fit['score'][:1])} by the source-only score that picks among fits. On test {inputs}:",
         _table(
-            ("Test set", "Images", *titles),
+            ("Test set", inputs.capitalize(), *titles),
             [
                 (_code(name), f"{int(rows['n'].iloc[0]):,}", *(_mean(rows[figure]) for figure in shown))
                 for name, rows in fit.groupby("test_set", sort=False)
             ],
         ),
+    ]
+    blocks += [
+        f"In {_code(name)}, the label {_code(label)} has the summed probability of {_names(classes)}."
+        for name, test in facts.tests.items()
+        for label, classes in test.merge.items()
     ]
     baseline = results[(results["method"] == "erm") & ~results["selection"].str.contains(ORACLE)]
     compared = same if first["method"] == "erm" else pd.concat([same, baseline])
@@ -128,11 +151,11 @@ def _data(header: Header, facts: Facts) -> list[str]:
         rows = [(_code(name), *(f"{count:,}" for count in table.loc[name])) for name in in_order(table.index)]
         return _table(({"label": "Class", "domain": "Domain"}[column], "Training", "Validation"), rows)
 
-    return [f"{counted(len(facts.rows), 'image')} from {_code(facts.source)}.", counts("domain"), counts("label")]
+    return [f"{counted(len(facts.rows), header.noun)} from {_code(facts.source)}.", counts("domain"), counts("label")]
 
 
 def _limits(header: Header, facts: Facts) -> Iterable[str]:
-    origin, results = header.origin, facts.results
+    origin, results, noun = header.origin, facts.results, header.noun
     if origin.refit:
         yield (
             "These weights were never tested on an unseen domain, since they were trained on all of them. The figures "
@@ -140,7 +163,9 @@ def _limits(header: Header, facts: Facts) -> Iterable[str]:
         )
     if ORACLE in origin.selection:
         yield "This method's settings were chosen on test data (oracle selection), so its figures are optimistic."
-    if origin.holdout == NO_HOLDOUT:
+    if any(not test.in_distribution for test in facts.tests.values()):
+        yield "A test set is one sample of how data can shift. Run `causalshift evaluate` on data of your own."
+    elif origin.holdout == NO_HOLDOUT:
         yield "No domain was held out. The figures show accuracy on data like the project's, and not at a new site."
     else:
         yield "A held-out domain is one sample of how data can shift. Run `causalshift evaluate` at each new site."
@@ -148,14 +173,15 @@ def _limits(header: Header, facts: Facts) -> Iterable[str]:
         yield "The method was run with one seed, so how far its figures move between runs is unknown."
     trained = facts.rows["label"][facts.rows["part"] == "train"].value_counts()
     if rare := [name for name in header.classes if trained.get(name, 0) < FEW]:
-        yield f"These classes had fewer than {FEW} training images: {_names(rare)}."
-    yield "Every image gets one of the classes, even one that shows none of them."
+        yield f"These classes had fewer than {FEW} training {noun}s: {_names(rare)}."
+    yield f"Every {noun} gets one of the classes, even one that {'fits' if header.text else 'shows'} none of them."
     yield "The confidence is a softmax output that has not been recalibrated, and it can be high on a wrong answer."
-    yield "A shortcut that no training image contradicts cannot be found or removed."
+    yield f"A shortcut that no training {noun} contradicts cannot be found or removed."
     if header.backbone:
+        seen = "texts" if header.text else "images"
         yield (
-            "The backbone's weights are included and keep their own licence. It was pretrained on other images, which "
-            "may resemble the test images."
+            f"The backbone's weights are included{', as tuned here,' if facts.tuned else ''} and keep their own "
+            f"licence. It was pretrained on other {seen}, which may resemble the test {seen}."
         )
 
 

@@ -12,7 +12,7 @@ from causalshift.errors import CausalShiftError, notice
 if TYPE_CHECKING:
     from causalshift.shipping.inputs import Reading
 
-ROLES = ("path", "label", "domain", "split", "together")
+ROLES = ("path", "text", "pair", "label", "domain", "split", "together")
 
 
 def add_commands(subparsers: Any) -> None:
@@ -28,10 +28,16 @@ def add_commands(subparsers: Any) -> None:
     export.add_argument("--force", action="store_true", help="replace an earlier export in DIR")
     export.set_defaults(run=_export)
 
-    predict = _with_export(subparsers, "predict", "classify images with an export")
-    predict.add_argument("inputs", metavar="INPUT", nargs="+", help="image files, folders of images, or manifests")
+    predict = _with_export(subparsers, "predict", "classify images or texts with an export")
     predict.add_argument(
-        "--out", metavar="F", type=_path, required=True, help="the CSV file to write: path, prediction, confidence"
+        "inputs", metavar="INPUT", nargs="+", help="image files, folders of images, manifests, or tables of texts"
+    )
+    predict.add_argument(
+        "--out",
+        metavar="F",
+        type=_path,
+        required=True,
+        help="the CSV file to write: path or row, prediction, confidence",
     )
     predict.add_argument("--probabilities", action="store_true", help="add a column for each class")
     predict.add_argument("--cam", metavar="FOLDER", type=_path, help="draw a Grad-CAM overlay of each image there")
@@ -39,7 +45,7 @@ def add_commands(subparsers: Any) -> None:
     predict.set_defaults(run=_predict, levels=[])
 
     evaluate = _with_export(subparsers, "evaluate", "score an export on new labelled data")
-    evaluate.add_argument("data", metavar="DATA", help="class folders, domain folders of those, or a manifest")
+    evaluate.add_argument("data", metavar="DATA", help="class folders, domain folders of those, or a table")
     evaluate.add_argument("--out", metavar="F", type=_path, help="also write every figure to this JSON file")
     evaluate.add_argument(
         "--by", metavar="COLUMN", nargs="+", action="extend", default=[], help="also score the groups of these columns"
@@ -47,6 +53,9 @@ def add_commands(subparsers: Any) -> None:
     evaluate.add_argument("--split", choices=("train", "val", "test"), help="score only the rows marked as this part")
     evaluate.add_argument(
         "--rename", metavar="LABEL=CLASS", action="append", default=[], help="count a label as one of the classes"
+    )
+    evaluate.add_argument(
+        "--merge", metavar="LABEL=CLASS", action="append", default=[], help="one of the classes that a label stands for"
     )
     evaluate.add_argument(
         "--levels", metavar="ROLE", nargs="+", default=[], help="what each level of folders means, such as: label _"
@@ -68,10 +77,10 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
         type=_column,
         action="append",
         default=[],
-        help="a manifest's name for a column",
+        help="a table's name for a column",
     )
     parser.add_argument("--root", metavar="FOLDER", help="where a manifest's paths start; default: its own folder")
-    parser.add_argument("--skip-unreadable", action="store_true", help="name unreadable images, and go on without them")
+    parser.add_argument("--skip-unreadable", action="store_true", help="go on without unreadable images or lines")
     parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
     parser.add_argument("--force", action="store_true", help="write over earlier output")
 
@@ -113,6 +122,7 @@ def _predict(args: argparse.Namespace) -> int:
     from causalshift.data.tables import write_csv
     from causalshift.shipping.folder import check_parents, read_header
     from causalshift.shipping.inputs import list_inputs
+    from causalshift.shipping.text_inputs import list_texts
 
     _check_output(args.out, args.force)
     if args.cam:
@@ -121,26 +131,32 @@ def _predict(args: argparse.Namespace) -> int:
             raise CausalShiftError(f"--out {args.out} cannot be a file and also a folder for --cam.")
         if not args.force and args.cam.is_dir() and any(args.cam.iterdir()):
             raise CausalShiftError(f"{args.cam} is not empty. Name another folder for --cam, or add --force.")
-    examples = list_inputs(args.inputs, read_header(args.folder), _reading(args))
+    header = read_header(args.folder)
+    if not header.text:
+        examples = list_inputs(args.inputs, header, _reading(args))
+    elif args.cam:
+        raise CausalShiftError("--cam draws on images, and this model reads text. Leave it out.")
+    else:
+        examples = list_texts([Path(name) for name in args.inputs], header, _reading(args))
     _check_not_read(args.out, examples.files, args.folder)
 
-    from causalshift.shipping.classifier import describe_unreadable, load
+    from causalshift.shipping.classifier import load
     from causalshift.shipping.overlays import Overlays
 
     classifier = load(args.folder, args.device)
     overlays = Overlays(classifier, examples.rows["id"].tolist(), args.cam) if args.cam else None
-    table, unreadable = classifier.table(examples, args.probabilities, overlays.draw if overlays else None)
-    done = len(table) - len(unreadable)
+    table, faults = classifier.table(examples, args.probabilities, overlays.draw if overlays else None)
+    done = int(table["prediction"].notna().sum())
     if not done:
-        raise CausalShiftError(describe_unreadable(unreadable))
+        raise CausalShiftError(faults.unreadable_text() if faults.unreadable else "Every row has an empty text.")
     if overlays:
         table["cam"] = overlays.files
     write_csv(table.round(6), args.out, bom=True)
     print(
         f"Wrote {counted(done, 'prediction')} to {args.out}" + (f", and overlays to {args.cam}." if args.cam else ".")
     )
-    if unreadable:
-        message = f"{describe_unreadable(unreadable)}\nTheir rows have no prediction."
+    if faults.unreadable:
+        message = f"{faults.unreadable_text()}\nTheir rows have no prediction."
         if not args.skip_unreadable:
             print(f"Error: {message} With --skip-unreadable this is not an error.", file=sys.stderr)
             return 1
@@ -159,7 +175,7 @@ def _evaluate(args: argparse.Namespace) -> None:
             raise CausalShiftError(f"--out writes JSON, so name it {args.out.with_suffix('.json')}.")
         _check_output(args.out, args.force)
     header = read_header(args.folder)
-    site = list_site(args.data, header, _reading(args), args.by, part=args.split, renames=args.rename)
+    site = list_site(args.data, header, _reading(args), args.by, args.split, args.rename, args.merge)
     if args.out:
         _check_not_read(args.out, site.examples.files, args.folder)
 

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from causalshift.config.data import DIGITS, PACS, Columns, DataOptions
-from causalshift.data.columns import MissingColumn
+from causalshift.config.data import DIGITS, PACS, TEXT_ROLES, Columns, DataOptions
+from causalshift.data.columns import refuse_other_fields
 from causalshift.data.examples import Examples
 from causalshift.data.folders import is_image
 from causalshift.data.paths import existing
-from causalshift.data.sources import list_examples
+from causalshift.data.sources import list_like
 from causalshift.errors import CausalShiftError
 from causalshift.shipping.folder import Header
 
@@ -32,26 +32,26 @@ class Reading:
 
 
 def list_source(source: Path, header: Header, reading: Reading, *, labelled: bool) -> Examples:
-    """List a folder or manifest, with the column names of the project that made the export if it has those."""
+    """List a folder or table, with the column names of the project that made the export if it has those."""
     roles = ("path", "label", "domain") if labelled else ("path",)
     trained_on = {role: column for role, column in header.columns.items() if role in roles}
+    trained_on |= dict(zip(TEXT_ROLES, header.fields, strict=False))
+    if not header.fields and set(TEXT_ROLES) & set(reading.columns):
+        raise CausalShiftError("This model reads images, so --column takes no text or pair.")
     names = header.names if labelled else {}
     # As a `data.source`, these two bare words mean the built-in data sets.
     name = f"./{source}" if str(source) in (DIGITS, PACS) else str(source)
-
-    def attempt(columns: Mapping[str, str]) -> Examples:
-        merged = Columns.model_validate({**columns, **reading.columns})
-        options = DataOptions(source=name, columns=merged, root=reading.root, levels=reading.levels, names=names)
-        return list_examples(options, labelled=labelled)
-
-    # A manifest from one new site seldom has a domain column, and one from elsewhere may use the usual names.
-    for columns in (trained_on, {role: column for role, column in trained_on.items() if role != "domain"}):
-        try:
-            if columns:
-                return attempt(columns)
-        except MissingColumn:
-            continue
-    return attempt({})
+    options = DataOptions(
+        kind="text" if header.fields else "images",
+        source=name,
+        columns=Columns.model_validate(reading.columns),
+        root=reading.root,
+        levels=reading.levels,
+        names=names,
+    )
+    examples = list_like(options, trained_on, labelled=labelled)
+    refuse_other_fields(examples.fields, header.fields, str(source))
+    return examples
 
 
 def list_inputs(inputs: Input | Iterable[Input], header: Header, reading: Reading) -> Examples:
