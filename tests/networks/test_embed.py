@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from tiny_backbones import save_timm
+from torch import nn
 
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.data import DataOptions
@@ -10,8 +12,8 @@ from causalshift.data.prepare import prepare
 from causalshift.data.store import PixelStore
 from causalshift.errors import CausalShiftError
 from causalshift.networks import backbone_inference
-from causalshift.networks.backbone import load_backbone
-from causalshift.networks.backbone_inference import extract_features
+from causalshift.networks.backbone import Backbone, Description, load_backbone
+from causalshift.networks.backbone_inference import extract_features, to_tensor
 from causalshift.training import embed as stage
 
 
@@ -84,3 +86,34 @@ def test_a_named_device_is_used_instead_of_the_best(run, tmp_path, monkeypatch):
     monkeypatch.setattr(backbone_inference, "best_device", lambda: pytest.fail("run.device was ignored"))
     stage.embed(BackboneOptions(name="weights"), tmp_path / "prepared", tmp_path / "again", "cpu")
     assert read_features(tmp_path / "again").identity == read_features(tmp_path / "features").identity
+
+
+class Branching(nn.Module):
+    """Convolutions of several kinds before BatchNorms. With `twice`, one's output also goes round its BatchNorm."""
+
+    def __init__(self, twice):
+        super().__init__()
+        self.twice = twice
+        kinds = [{"stride": 2}, {"groups": 8, "dilation": 2, "bias": False}, {"padding": 1, "padding_mode": "reflect"}]
+        self.first, self.norm = nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8)
+        self.rest = nn.Sequential(*(nn.Sequential(nn.Conv2d(8, 8, 3, **kind), nn.BatchNorm2d(8)) for kind in kinds))
+
+    def forward(self, pixels):
+        raw = self.first(pixels)
+        return self.rest((self.norm(raw) + self.twice * raw).relu()).mean((2, 3))
+
+
+@pytest.mark.parametrize(("twice", "folded"), [(False, 3), (True, 0)])
+def test_folding_keeps_the_features_follows_tuning_and_leaves_the_backbone_alone(twice, folded):
+    torch.manual_seed(0)
+    backbone = Backbone(Branching(twice), Description(name="mine", library="timm", architecture="mine", size=24))
+    images, layers = np.random.default_rng(0).integers(0, 256, (70, 24, 24, 3), np.uint8), repr(backbone)
+    for _ in range(2):
+        backbone.train()(to_tensor(images)).square().sum().backward()
+        torch.optim.Adam(backbone.parameters(), 0.1).step()
+        identity, features = backbone.identity(), extract_features(backbone, images)
+        assert (backbone.identity(), repr(backbone), backbone.training) == (identity, layers, True)
+        expected = backbone.eval()(to_tensor(images)).detach().numpy()
+        np.testing.assert_allclose(features, expected, atol=1e-5 * abs(expected).max())
+        np.testing.assert_array_equal(extract_features(backbone, images[5:6]), features[5:6])
+    assert len(backbone_inference._pairs_to_fold(backbone)) == folded
