@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from runs import Row, machine, run_row
+from runs import Row, machine, run_entries, run_row
+
+from causalshift.evaluation.tables import write_tables
 
 SEEDS = [300, 301, 302]
 ERM_AND_CAUSAL: dict[str, Any] = {
@@ -32,9 +34,9 @@ FROZEN_SEARCH = {
     "rules": ["oracle"],
 }
 ROTATED = {
-    "enable.ablation": False,
+    "network.dropout": 0.3,
     "data.val_fraction": 0.2,
-    "train": {"steps": 5001, "batch_size": 64, "select": "group_mean", "checks": 10},
+    "train": {"steps": 5001, "batch_size": 128, "select": "group_mean", "checks": 20},
 }
 ROWS = {
     "rotated-mnist": Row("rotated-mnist", ERM_AND_CAUSAL | ONE_DRAW | ROTATED, "mnist"),
@@ -46,7 +48,7 @@ ROWS = {
     "pacs-resnet18": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW | RESNET_18, "pacs"),
     "pacs-resnet50": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW, "pacs"),
 }
-NEEDS_A_GPU = ("pacs-resnet50",)
+NEEDS_A_GPU, ERM_ALONE = ("pacs-resnet50",), ("rotated-mnist",)
 
 
 def main() -> None:
@@ -66,7 +68,11 @@ def main() -> None:
             print(f"{name} is left out: it needs --{row.data}.")
             continue
         settings = {"seeds": SEEDS, "run.workers": given.workers, **row.settings}
-        run_row(given.folder / name, Row(row.preset, settings), data)
+        if name in ERM_ALONE:
+            results = run_entries(given.folder / name, Row(row.preset, settings), data)
+            write_tables(results, given.folder / name / "reports" / "tables")
+        else:
+            run_row(given.folder / name, Row(row.preset, settings), data)
         tables = (given.folder / name / "reports" / "tables" / "results.md").read_text(encoding="utf-8")
         minutes = (sum(os.times()[:4]) - start) / 60
         print(f"\n# {name}\n\n{tables}\nSeeds {settings['seeds']}; {minutes:.0f} CPU-minutes; {machine()}.", flush=True)

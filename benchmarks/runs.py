@@ -11,13 +11,18 @@ from typing import Any
 import pandas as pd
 import torch
 
-from causalshift import project
+from causalshift import layout, project
+from causalshift.config.params import load_params
+from causalshift.data.store import read_splits
+from causalshift.evaluation.scoring import Scorer
 from causalshift.evaluation.wording import by_seed
 from causalshift.files import remove
 from causalshift.pipeline import STAGES, run_stage
 from causalshift.reports.evaluated import Evaluated
+from causalshift.training.stored import ORACLE, read_method
 
 UP_TO_THE_VERDICT = list(STAGES)[1 : list(STAGES).index("evaluate") + 1]
+WITHOUT_THE_CHAIN = ("prepare", "embed", "bias", "environments", "compare")
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,19 @@ def run_row(folder: Path, row: Row, data: str | None, stages: Iterable[str] = UP
     with contextlib.chdir(folder):
         for stage in stages:
             run_stage(stage)
+
+
+def run_entries(folder: Path, row: Row, data: str | None) -> pd.DataFrame:
+    """Train and score the entries under `compare` alone, without the causal chain. Returns rows of results.csv."""
+    run_row(folder, row, data, [stage for stage in STAGES if stage in WITHOUT_THE_CHAIN])
+    with contextlib.chdir(folder):
+        params, rows = load_params(), []
+        for split in read_splits(layout.PREPARED):
+            scorer = Scorer(split, params, ORACLE in params.search.rules, params.run.device_type())
+            for method in map(read_method, params.compared):
+                fits = [fit for fit in method.fits if fit.holdout == split.name]
+                rows += [each for fit in fits for each in scorer.score(fit, method.selection)[0].results]
+    return pd.DataFrame(rows)
 
 
 def read_row(folder: Path) -> tuple[Evaluated, pd.DataFrame]:

@@ -23,7 +23,7 @@ from unittest import mock
 
 import timm
 import torch
-from runs import Row, machine, markdown, run_row
+from runs import Row, machine, markdown, run_entries, run_row
 
 from causalshift import layout
 from causalshift.config.params import CHAIN, load_params
@@ -33,7 +33,6 @@ from causalshift.training.fit import Fit
 from causalshift.training.inputs import Source, load_source
 from causalshift.training.loop import FitModule
 from causalshift.training.plan import chain_plan
-from causalshift.training.stored import read_method
 
 HELD_OUT = "sketch"
 
@@ -61,9 +60,6 @@ def sample(pacs: Path, out: Path, each: int) -> Path:
 
 def ours(given: argparse.Namespace, data: Path, precision: str) -> None:
     """From the image files to the stored model and its scores."""
-    from causalshift.evaluation.scoring import Scorer
-
-    folder = given.folder / "ours"
     settings = {
         "data.holdout": [HELD_OUT],
         "backbone.name": given.backbone,
@@ -74,12 +70,7 @@ def ours(given: argparse.Namespace, data: Path, precision: str) -> None:
         **{f"compare.{name}.enabled": False for name in ("irm", "groupdro")},
     }
     with mock.patch("causalshift.training.estimate.announce"):  # once a run, whatever the number of fits
-        run_row(folder, Row("domainbed", settings), str(data), ("prepare", "embed", "environments", "compare"))
-    with contextlib.chdir(folder):
-        params = load_params()
-        Scorer(read_splits(layout.PREPARED)[0], params, False, params.run.device_type()).score(
-            *read_method("erm").fits, ""
-        )
+        run_entries(given.folder / "ours", Row("domainbed", settings), str(data))
 
 
 def theirs(given: argparse.Namespace, data: Path) -> None:
