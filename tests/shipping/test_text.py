@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from causalshift.networks.text import open_text_backbone
 from tiny_exports import command
 from tiny_texts import pairs, save_bert, write_jsonl
 
 import causalshift
 from causalshift import CausalShiftError
 from causalshift.networks.model import Model, ModelSpec, save_model
+from causalshift.networks.text import open_text_backbone
 from causalshift.shipping.folder import BACKBONE, MODEL, Header, Origin, TextInputs, write_header
 
 CLASSES = ("contradiction", "entailment", "neutral")

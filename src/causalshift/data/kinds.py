@@ -33,7 +33,7 @@ def _holds_text(source: Path, columns: Columns) -> bool:
         start = read_start(source)
         # A manifest names an image on every line, and a corpus only here and there.
         lines = [line for line in start.splitlines() if line.strip()]
-        if 2 * sum(map(names_an_image, lines)) >= len(lines):
+        if lines and 2 * sum(map(names_an_image, lines)) >= len(lines):
             return False
         if suffix_of(source) in JSON_LINES:
             return True

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from causalshift.errors import CausalShiftError
 from causalshift.shipping.folder import Header
 from causalshift.shipping.inputs import Reading, list_source
 
-TextInput = str | Sequence[str] | os.PathLike[str] | pd.DataFrame
+TextInput: TypeAlias = str | Sequence[str] | os.PathLike[str] | pd.DataFrame
 
 
 def list_texts(inputs: TextInput | Iterable[TextInput], header: Header, reading: Reading) -> Examples:
