@@ -46,10 +46,10 @@ class Row:
 
 SIMULATED = {
     "linear-50": Row("linear", 50, 5, 5),
-    "mlp-10": Row("mlp", 10, 3, 3),
-    "mlp-20": Row("mlp", 20, 2, 2),
-    "linear-50-standardised": Row("linear", 50, 3, 3, standardise=True),
-    "linear-50-unequal-noise": Row("linear", 50, 3, 3, unequal_noise=True),
+    "mlp-10": Row("mlp", 10, 3, 2),
+    "mlp-20": Row("mlp", 20, 3, 1),
+    "linear-50-standardised": Row("linear", 50, 3, 2, standardise=True),
+    "linear-50-unequal-noise": Row("linear", 50, 3, 2, unequal_noise=True),
     "mlp-10-standardised": Row("mlp", 10, 3, 0, standardise=True),
     "mlp-20-standardised": Row("mlp", 20, 2, 0, standardise=True),
     "linear-500": Row("linear", 500, 1, 0),

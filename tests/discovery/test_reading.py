@@ -66,7 +66,7 @@ def test_parquet_with_an_index_text_dates_and_lists(tmp_path):
     extra.set_axis(np.random.default_rng(0).permutation(24)).to_parquet(tmp_path / "t.parquet")
     table = read_numbers(tmp_path / "t.parquet")
     np.testing.assert_array_equal(table.values, CLEAN)
-    assert "Left out 3 columns without numbers: 'site', 'day', 'tags'." in table.notes
+    assert "Left out 3 columns with few or no numbers: 'site', 'day', 'tags'." in table.notes
 
 
 def test_percentages_truth_values_and_numbered_columns(saved):
@@ -141,6 +141,7 @@ def test_forms_of_a_list_of_edges(saved, abc, content):
     [
         ("source,target\na,bb\n", "t.csv, line 2: data.csv has no column 'bb'. Did you mean 'b b'?"),
         ("Graph Edges:\n1. a --- =c\n", "line 2: '1. a --- =c' is not a directed edge"),
+        ("\n", "t.csv is empty"),
         ("a,a\n", "joins 'a' to itself"),
     ],
 )

@@ -71,7 +71,8 @@ def _nodes(name: str, where: str, places: dict[str, list[int]], table: Numbers) 
 
 def _read_edges(path: Path) -> list[Edge]:
     check_file(path)
-    text = read_text(path)
+    if not (text := read_text(path)).strip():
+        raise CausalShiftError(f"{path} is empty. A list without edges still needs the header source,target.")
     lines = [line.rstrip("\r\n") for line in io.StringIO(text, newline="")]
     for number, line in enumerate(lines[:HEADER_WITHIN]):
         for separator in SEPARATORS:
@@ -82,7 +83,7 @@ def _read_edges(path: Path) -> list[Edge]:
             for header in HEADERS:
                 if set(header) <= set(keys):
                     cells = read_delimited(path, text, Heading(number, separator, known=2)).cells.rename(columns=fold)
-                    return [(f"{path}, {row}", *ends) for row, *ends in cells[list(header)].itertuples()]
+                    return [(f"{path}, {row}", a, b) for row, a, b in cells[list(header)].itertuples()]
     return list(_edges_without_header(path, lines))
 
 

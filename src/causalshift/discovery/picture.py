@@ -96,7 +96,7 @@ def _curve(runs: list[list[float]]) -> Curve:
 
 
 def _caption(names: list[str], weights: np.ndarray, resampled: bool, signed: bool) -> str:
-    count, parts = np.count_nonzero(weights), []
+    count, parts = int(np.count_nonzero(weights)), []
     if count > MOST_EDGES:
         parts.append(f"The {MOST_EDGES} strongest of {counted(count, 'edge')}.")
     if count:

@@ -67,7 +67,7 @@ def read_numbers(path: Path, reading: Reading | None = None) -> Numbers:
     for name, column in cells.items():
         values = _numbers(column, decimal, path)
         if np.isnan(values).all():
-            left_out.setdefault("without numbers", []).append(name)
+            left_out.setdefault("with few or no numbers", []).append(name)
         elif not wanted and _identifies_rows(name, values):
             left_out.setdefault("of row numbers or ids (--columns keeps one)", []).append(name)
         elif np.nanmax(values) - np.nanmin(values) < SMALLEST_RANGE:
