@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from tiny_backbones import save_transformers
 from tiny_texts import WORDS, save_bert
 
@@ -9,6 +10,7 @@ from causalshift.errors import CausalShiftError
 from causalshift.networks import text
 from causalshift.networks.backbone import load_backbone
 from causalshift.networks.backbone_sources import open_backbone, open_encoder
+from causalshift.networks.model import save_tensors
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +70,19 @@ def test_a_saved_encoder_loads_the_same(bert, tmp_path):
     again = load_backbone(tmp_path)
     assert again.identity() == ours.identity() != encoder(bert).identity()
     assert np.array_equal(again.extract(random_pairs(5)), ours.extract(random_pairs(5)))
+
+
+def test_the_encoder_of_a_t5_is_read_and_its_tied_weights_are_stored(bert, tmp_path):
+    import transformers as hf
+
+    hf.T5Model(hf.T5Config(vocab_size=64, d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2)).save_pretrained(
+        tmp_path
+    )
+    encoder(bert).tokenizer.save_pretrained(tmp_path)
+    ours = encoder(tmp_path)
+    assert ours.extract(random_pairs(3)).shape == (3, 8)
+    save_tensors(ours.state_dict(), tmp_path / "state")
+    torch.testing.assert_close(load_file(tmp_path / "state"), dict(ours.state_dict()))
 
 
 def test_the_wrong_kind_of_backbone_is_refused(bert, tmp_path):

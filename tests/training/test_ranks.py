@@ -1,7 +1,11 @@
 """One fit on two CPU processes under DDP."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 
+import cloudpickle
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -10,18 +14,22 @@ from tiny_projects import refusal, set_params
 from causalshift import layout
 from causalshift.config.params import CHAIN, load_params
 from causalshift.data.store import read_splits
+from causalshift.environments.cut import Cut
 from causalshift.training import ranks
+from causalshift.training.debiasing import with_bias
 from causalshift.training.loop import FitModule
 from causalshift.training.many import candidates
 from causalshift.training.stored import STATE
 from causalshift.training.trainer import train
+from causalshift.training.treatments import Cues, treatment
 
 pytestmark = [pytest.mark.xdist_group("tiny"), pytest.mark.usefixtures("project")]
 
 
-def fit_on(processes, entry):
+def fit_on(processes, entry, plain=False):
     set_params({"compare": {"mine": entry}, "run.ranks": processes})
-    return candidates(load_params(), "mine", read_splits(layout.PREPARED)[0], 0)[0].fit()
+    (job,) = candidates(load_params(), "mine", read_splits(layout.PREPARED)[0], 0)
+    return job.plain_fit() if plain else job.fit()
 
 
 @pytest.mark.parametrize(
@@ -54,6 +62,29 @@ def test_ranks_agree_with_each_other_and_with_one_process(entry, moved, monkeypa
     torch.testing.assert_close(together[moved], alone[moved], rtol=0.05, atol=1e-6)
     if "modules" in entry:
         assert together["causal.graph.lagrangian.trace"].all() and together["causal.graph.frozen"]
+
+
+def test_ranks_draw_alike_after_a_trunk_that_drew_differently():
+    def work():
+        torch.distributed.init_process_group("gloo", rank=int(os.environ["LOCAL_RANK"]))
+        torch.manual_seed(0)
+        gathered = ranks.shared(lambda part: part * torch.rand(int(part.sum()))[0], torch.arange(1.0, 5))
+        save_file({"gathered": gathered, "after": torch.rand(3)}, f"{ranks.rank()}.safetensors")
+
+    ranks.on_ranks(work, 2, "cpu", ())
+    first, second = (load_file(f"{rank}.safetensors") for rank in (0, 1))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    assert first["gathered"][0] != first["gathered"][3] / 4
+
+
+def test_treated_fits_can_be_sent_to_ranks_that_are_not_forked():
+    fit = fit_on(1, {"objective": "erm"})
+    cut = treatment(fit.source, Cues(fit.source.labels.numpy(), 2, inferred=True), Cut(True, 1.0))
+    taught = with_bias(
+        fit_on(1, {"objective": "distil", "bias": "prior"}, plain=True), np.zeros((len(fit.source.rows), 2))
+    )
+    for sent in (replace(fit, treatment=cut), taught):
+        assert cloudpickle.loads(cloudpickle.dumps(sent)).key == sent.key
 
 
 def test_a_rank_that_diverges_says_so():

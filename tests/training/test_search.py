@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from tiny_projects import Killed, hashes, make_project, refusal, run, run_through, set_params, training_steps, weights
 
-from causalshift import layout
+from causalshift import layout, project
 from causalshift.config.params import Params, load_params
 from causalshift.config.search import Range
 from causalshift.config.training import TrainOptions
@@ -24,6 +24,7 @@ from causalshift.training.batches import Batches
 from causalshift.training.choosing import inner_jobs
 from causalshift.training.draws import draw_value, drawn
 from causalshift.training.inputs import Inputs
+from causalshift.training.loop import FitModule
 from causalshift.training.many import candidates
 from causalshift.training.selection import leave_one_out
 from causalshift.training.stored import read_method
@@ -169,6 +170,51 @@ def test_swad_as_the_methods_own_rule_is_the_same_average_and_survives_kills(sea
     with torch.no_grad():
         latents = fit.source.inputs.map(load_model(fit.folder).latents, fit.source.train)
     assert latents.mean(0).abs().max() < 0.2 and 0.5 < latents.std(0).min() < 1.2
+
+
+def test_clean_keeps_the_inner_fits_which_hold_no_weights(searched):
+    inner = [each.folder for job in searched for each in inner_jobs(job)]
+    project.clean()
+    assert {file.name for folder in inner for file in folder.iterdir()} == {"fit.json"}
+    assert estimate.work_left(load_params()).steps == 0
+
+
+def test_an_inner_fit_of_several_phases_survives_kills(searched):
+    fit = inner_jobs(candidates(load_params(), "causal", searched[0].split, 0)[0])[0].fit()
+    unbroken = hashes(fit.folder)
+    shutil.rmtree(fit.folder)
+    for _ in range(2):
+        with training_steps(kill_after=6), pytest.raises(Killed):
+            train(fit)
+    assert hashes(train(fit)) == unbroken
+
+
+@pytest.mark.parametrize(("rises_at", "kept"), [(15, (20, 1)), (17, (17, 17))])
+def test_swad_never_ends_before_the_last_module_joins(searched, monkeypatch, rises_at, kept):
+    own = {"modules": ["encoder", "disentangle"], "train": {"checks": 20, "select": "swad"}}
+    set_params({"compare.erm": own, "encoder.share": 0.8, "disentangle.share": 0.2, "swad.stop_patience": 3})
+    set_params({"dag.share": 1e-10, "counterfactual.share": 1e-10, "swad.start_patience": 3})
+    validate = FitModule.validate
+
+    def scripted(self, model):
+        """Flat, then far higher but falling, so that a new window holds only the last step."""
+        figures, predictions = validate(self, model)
+        return figures | {"val_loss": 1 if self.state.step <= rises_at else 50 - self.state.step}, predictions
+
+    monkeypatch.setattr(FitModule, "validate", scripted)
+    folder = train(candidates(load_params(), "erm", searched[0].split, 0)[0].fit())
+    chosen = json.loads((folder / "fit.json").read_text())["chosen"]
+    assert (chosen["step"], chosen["averaged_steps"]) == kept
+
+
+@pytest.mark.parametrize("preset", project.PRESETS)
+def test_every_preset_passes_validation_as_it_is(preset, tmp_path, monkeypatch):
+    (tmp_path / "data").mkdir()
+    project.init(tmp_path / "project", preset, str(tmp_path / "data"))
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setattr("causalshift.validation.source_signature", lambda options: "")
+    run("validate")
+    assert (layout.FINGERPRINTS / "compare").is_file()
 
 
 def test_the_estimate_counts_the_work_that_is_left(searched, monkeypatch, capsys):

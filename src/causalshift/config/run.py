@@ -1,4 +1,4 @@
-"""The `run:` section: where fits run. No stage depends on it, so changing it retrains nothing."""
+"""The `run:` section: where fits run. No stage depends on it, so changing it alone reruns nothing."""
 
 import re
 from typing import Annotated, Literal

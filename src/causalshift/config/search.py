@@ -1,8 +1,8 @@
 """The `search:` and `swad:` sections: random draws of hyper-parameters, and the rules that choose among models."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from causalshift.config.base import Options
 
@@ -29,6 +29,14 @@ class Range(Options):
         return self
 
 
+def _without_nulls(ranges: Any) -> Any:
+    return {key: span for key, span in ranges.items() if span is not None} if isinstance(ranges, dict) else ranges or {}
+
+
+# null takes away a range that a preset set.
+Ranges = Annotated[dict[str, Range], BeforeValidator(_without_nulls)]
+
+
 def check_sections(ranges: dict[str, Range], sections: tuple[str, ...]) -> dict[str, Range]:
     for key in ranges:
         if key.partition(".")[0] not in sections or key.count(".") != 1:
@@ -43,18 +51,12 @@ class SearchOptions(Options):
     """
 
     draws: int = Field(default=1, ge=1, le=MAX_CANDIDATES)
-    ranges: dict[str, Range] = Field(default_factory=dict)
+    ranges: Ranges = Field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
 
-    @field_validator("ranges", "rules", mode="before")
+    @field_validator("rules", mode="before")
     @classmethod
-    def _as_people_write_them(cls, value: Any, about: Any) -> Any:
-        if about.field_name == "ranges":
-            return (
-                {key: each for key, each in value.items() if each is not None}
-                if isinstance(value, dict)
-                else value or {}
-            )
+    def _one_or_none(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value or ()
 
     @field_validator("ranges")

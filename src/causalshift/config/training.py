@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from causalshift.config.base import Names, Options
-from causalshift.config.search import Range, check_sections
+from causalshift.config.search import Range, Ranges, check_sections
 
 # Group columns that the environments stage writes.
 INFERRED = ("inferred", "eiil", "eiil_mlp", "clusters")
@@ -56,7 +56,7 @@ class Search(Options):
 
     options: dict[str, list[Any]] = Field(default_factory=dict)
     train: dict[str, list[Any]] = Field(default_factory=dict)
-    ranges: dict[str, Range] = Field(default_factory=dict)
+    ranges: Ranges = Field(default_factory=dict)
 
     @field_validator("ranges")
     @classmethod

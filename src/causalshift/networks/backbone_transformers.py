@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModel
+from transformers import AutoConfig, AutoModel, AutoModelForTextEncoding
 from transformers.utils import logging
 
 from causalshift.errors import CausalShiftError
@@ -37,7 +37,9 @@ def load_transformers(source: str, reads: str = "pixel_values") -> Any:
     try:
         with _quiet():
             config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-            network, report = AutoModel.from_pretrained(
+            # Of the models that come with a decoder, these have a class for the encoder alone.
+            kind: Any = AutoModelForTextEncoding if config.model_type in ("t5", "mt5", "umt5") else AutoModel
+            network, report = kind.from_pretrained(
                 source,
                 config=getattr(config, "vision_config" if reads == "pixel_values" else "text_config", config),
                 dtype=torch.float32,
@@ -51,7 +53,7 @@ def load_transformers(source: str, reads: str = "pixel_values") -> Any:
     if network.main_input_name != reads:
         kind = "images" if reads == "pixel_values" else "text"
         raise CausalShiftError(f"The backbone {source} is a {config.model_type} model, which does not read {kind}.")
-    if getattr(config, "is_encoder_decoder", False) and reads == "input_ids":
+    if hasattr(network, "decoder") and reads == "input_ids":
         raise CausalShiftError(f"The backbone {source} has a decoder too. Name an encoder, such as a BERT.")
     if hasattr(getattr(network, "pooler", None), "dense"):
         # The tanh pooler of ViT and BERT is unused here, and absent from most checkpoints.

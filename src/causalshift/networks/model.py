@@ -99,8 +99,14 @@ def _trunk(spec: ModelSpec) -> Trunk:
 
 
 def save_tensors(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
-    """Write safetensors through Python's own I/O, so that a full disk is an OSError."""
-    path.write_bytes(save({name: value.detach().cpu().contiguous() for name, value in tensors.items()}, metadata))
+    """Write safetensors through Python's I/O, so that a full disk is an OSError. Tied weights are stored twice."""
+    apart: dict[str, Tensor] = {}
+    seen: set[int] = set()
+    for name, value in tensors.items():
+        value = value.detach().cpu().contiguous()
+        apart[name] = value.clone() if value.data_ptr() in seen else value
+        seen.add(value.data_ptr())
+    path.write_bytes(save(apart, metadata))
 
 
 def save_model(model: Model, folder: Path) -> None:

@@ -41,6 +41,8 @@ compare:
         options.step_size: {log_uniform: [0.001, 0.1]}
   eiil:
     enabled: false
+  importance:
+    train: {batches: plain, batch_size: 96}
   coral:
     search:
       ranges:

@@ -83,11 +83,14 @@ def write_search(
 ) -> None:
     """Store the winners, and where there was a choice, what each candidate tried and scored."""
     write_method(out, name, selection_name(select, oracle), chosen, notes, with_state)
-    if any(len(search) > 1 for search in searches):
+    jobs = [job for search in searches for job in search]
+    inner = any("leave_one_out" in each.rules for each in chosen)
+    if inner or len(jobs) > len(searches):
         tried = [
             {"holdout": job.split.name, "seed": job.seed, "draw": job.draw, "tried": job.tried}
             | {"key": job.folder.name, "value": fit_rank(job.folder)[0]}
-            for search in searches
-            for job in search
+            # `clean` keeps the fits that are named here.
+            | {"inner_keys": [each.folder.name for each in inner_jobs(job)] if inner else []}
+            for job in jobs
         ]
         write_json(out / "search.json", {"format": FORMAT, "candidates": tried})

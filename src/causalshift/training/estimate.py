@@ -117,4 +117,7 @@ def _seconds_an_example(params: Params, split: Split) -> tuple[float, float, flo
     with torch.no_grad():
         inputs, start = module.batch(0)[1], time.perf_counter()
         module.encode(module.state.model.eval(), inputs)[1].cpu()
-    return found[0] / params.run.ranks, found[1] / params.run.ranks, (time.perf_counter() - start) / len(inputs)
+    validated = (time.perf_counter() - start) / len(inputs)
+    del module, inputs
+    torch.cuda.empty_cache()  # the workers will want this GPU
+    return found[0] / params.run.ranks, found[1] / params.run.ranks, validated / params.run.ranks

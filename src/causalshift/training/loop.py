@@ -176,8 +176,12 @@ class FitModule(pl.LightningModule):
         state.correct = torch.cat([state.correct, (state.predictions == self.source.labels[self.source.val])[None]])
         if state.swad:
             state.swad.add_check(figures["val_loss"])
+            # A window that closed before the latest module joined would leave that module out of the average.
+            if state.swad.closed and state.checks[state.swad.last_check]["step"] <= self.fit.plan.final_loss_from:
+                state.swad.restart(len(state.checks))
         if eligible or (last and state.chosen is None):
-            free = state.chosen is None or not state.chosen["eligible"] or self.options.select == "last"
+            latest = self.options.select == "last" or self.phase.cut_short
+            free = state.chosen is None or not state.chosen["eligible"] or latest
             if free or rank(check) > rank(state.chosen or check):
                 state.keep_as_best(check)
 

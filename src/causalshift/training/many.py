@@ -54,7 +54,7 @@ class Job:
 
     def inner(self, domain: str) -> "Job":
         """The fit that tells how these settings do on a source domain that they did not see."""
-        return replace(self, plan=self.plan.until(self.plan.train.steps), left_out=domain)
+        return replace(self, plan=self.plan.for_scores(), left_out=domain)
 
 
 @lru_cache(maxsize=8)

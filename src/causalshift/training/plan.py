@@ -29,17 +29,22 @@ class PlannedObjective(Span):
 
 
 class Phase(Span):
-    """Steps under one loss. `graph_search` is the dag stage's span, from the phase in which the graph joins."""
+    """Steps under one loss. `graph_search` is the dag stage's span, from the phase in which the graph joins.
+
+    One that is `cut_short` keeps its last checkpoint, whatever the rule.
+    """
 
     objective: PlannedObjective
     modules: ModuleOptions = ModuleOptions()
     graph_search: Span | None = None
+    cut_short: bool = False
 
 
 class Plan(Options):
     """Two plans that begin with the same phases share that training.
 
-    With `swad` an average is kept. `bias` names a bias and its model, or None for the chosen one.
+    With `swad` an average is kept. `bias` names a bias and its model, or None for the chosen one. A fit that is
+    `scores_only` stores its checks and no weights.
     """
 
     network: NetworkOptions
@@ -47,20 +52,27 @@ class Plan(Options):
     phases: tuple[Phase, ...]
     swad: SwadOptions | None = None
     bias: tuple[str, str | None] | None = None
+    scores_only: bool = False
 
     def first(self, phases: int) -> "Plan":
         return self.model_copy(update={"phases": self.phases[:phases]})
 
     def until(self, step: int) -> "Plan":
         """The same training, stopped after so many steps, which keeps its last checkpoint."""
-        phases = [each.model_copy(update={"end": min(each.end, step)}) for each in self.phases if each.start < step]
+        *earlier, last = (each for each in self.phases if each.start < step)
+        return self.model_copy(update={"phases": (*earlier, last.model_copy(update={"end": step, "cut_short": True}))})
+
+    def for_scores(self) -> "Plan":
+        """The same training, of which only the accuracy at each check is wanted."""
         train = self.train.model_copy(update={"select": "last"})
-        return self.model_copy(update={"phases": tuple(phases), "train": train, "swad": None})
+        return self.model_copy(update={"train": train, "swad": None, "scores_only": True})
 
     def under_erm(self) -> "Plan":
         """Plain training of the same network."""
         erm = PlannedObjective(name="erm", options={}, start=0, end=self.train.steps)
-        return self.model_copy(update={"phases": (Phase(start=0, end=erm.end, objective=erm),), "bias": None})
+        return self.model_copy(
+            update={"phases": (Phase(start=0, end=erm.end, objective=erm),), "bias": None, "scores_only": False}
+        )
 
     @property
     def whole(self) -> bool:
@@ -128,7 +140,7 @@ def _method_plan(params: Params, name: str, method: MethodOptions) -> Plan:
         train = TrainOptions.model_validate(params.train.model_dump() | method.train)
     if method.modules and network.latents < 2:
         raise CausalShiftError(f"params.yaml: compare.{name}.network.latents: the causal modules need 2 or more.")
-    if train.batches in ("balanced", "per_group") and method.objective == "importance":
+    if train.batches in ("balanced", "per_group") and method.objective == "importance" and method.enabled:
         raise CausalShiftError(
             f"params.yaml: compare.{name}: importance weights on balanced batches would correct twice. Set its "
             "train.batches to plain."

@@ -26,6 +26,13 @@ MAX_AUTOMATIC_WORKERS = 8
 on_step: list[Callable[[], object]] = []
 
 
+def can_fork(device: str) -> bool:
+    """A forked process starts with torch and Lightning imported. macOS does not survive a fork, and nor does autograd
+    on a machine with a GPU, used or not.
+    """
+    return sys.platform == "linux" and device == "cpu" and not torch.cuda.device_count()
+
+
 def worker_count(run: RunOptions) -> int:
     """`run.workers`, or as many as give each rank of each fit a GPU, or else a core, of its own."""
     if run.workers:
@@ -52,9 +59,7 @@ def run_in_pool(
     show_steps: Callable[[int], object],
 ) -> Generator[tuple[int, Any], None, None]:
     """Yield each job's number and outcome as it ends. Closing the iterator kills the workers."""
-    # A forked worker starts with torch and Lightning imported. CUDA and macOS do not survive a fork.
-    fork = sys.platform == "linux" and run.device_type() == "cpu"
-    if fork:
+    if fork := can_fork(run.device_type()):
         importlib.import_module("causalshift.training.loop")
     context: Any = multiprocessing.get_context("fork" if fork else "spawn")
     waiting = deque(enumerate(jobs))

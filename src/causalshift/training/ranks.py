@@ -17,6 +17,8 @@ import torch
 from torch import Tensor, distributed, multiprocessing
 
 from causalshift.errors import CausalShiftError
+from causalshift.training.pool import can_fork
+from causalshift.training.state import seed_torch
 
 
 def rank() -> int:
@@ -29,7 +31,10 @@ def shared(function: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
         return function(inputs)
     ranks = distributed.get_world_size()
     each = -(-len(inputs) // ranks)
-    own = function(inputs[torch.arange(rank() * each, (rank() + 1) * each) % len(inputs)]).float().contiguous()
+    # Dropout inside draws as many numbers as this rank's share has tokens. What follows must draw alike on all.
+    with torch.random.fork_rng([inputs.device] if inputs.is_cuda else []):
+        seed_torch(inputs.device, torch.initial_seed(), rank())
+        own = function(inputs[torch.arange(rank() * each, (rank() + 1) * each) % len(inputs)]).float().contiguous()
     parts = [torch.empty_like(own) for _ in range(ranks)]
     distributed.all_gather(parts, own.detach())
     parts[rank()] = own.detach() + ranks * (own - own.detach())
@@ -40,8 +45,7 @@ def on_ranks(work: Callable[[], object], ranks: int, device: str, plugins: tuple
     """Run `work` in so many processes of this machine, set up as a launcher would, and wait for them."""
     from pytorch_lightning.plugins.environments import LightningEnvironment
 
-    # CUDA and macOS do not survive a fork.
-    fork = sys.platform == "linux" and device == "cpu"
+    fork = can_fork(device)
     with tempfile.TemporaryDirectory() as folder:
         said = Path(folder, "error")
         arguments = (work if fork else cloudpickle.dumps(work), ranks, LightningEnvironment().main_port, plugins, said)

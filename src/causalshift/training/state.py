@@ -34,6 +34,11 @@ def seed_torch(device: torch.device, *numbers: int) -> None:
         torch.cuda.manual_seed(seed)
 
 
+def saved_step(checkpoint: Path) -> int:
+    with safe_open(checkpoint, "pt") as stored:
+        return json.loads(stored.metadata()["record"])["step"]
+
+
 def new_model(fit: Fit) -> Model:
     """The model before training. In a later phase its statistics come with the state that is loaded."""
     source, tuned = fit.source, fit.source.inputs.tuned

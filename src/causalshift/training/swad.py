@@ -73,6 +73,12 @@ class Swad(nn.Module):
         window = self.window
         return bool(window and window.closed)
 
+    @property
+    def last_check(self) -> int:
+        """The place, among all the fit's checks, of the last one in the window."""
+        window = self.window
+        return int(self.since) + (window.end if window else 0) - 1
+
     def restart(self, checks_so_far: int) -> None:
         self.since.fill_(checks_so_far)
         self.steps.zero_()
@@ -108,8 +114,13 @@ class Swad(nn.Module):
 
     @torch.no_grad()
     def copy_into(self, weights: Sequence[Tensor]) -> int:
-        """Set the weights to the window's mean, and return the number of steps in it. Averaging cannot go on."""
+        """Set the weights to the window's mean, and return the number of steps in it. Averaging cannot go on.
+
+        A window that has only just restarted leaves the weights as they are.
+        """
         slots = self._slots(0, int(self.checks))
+        if not slots:
+            return 1
         self._join(slots)
         for mean, weight in zip(_shaped(self.means[slots[0]], weights), weights, strict=True):
             weight.copy_(mean)

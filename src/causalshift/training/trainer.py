@@ -1,6 +1,7 @@
 """Turn a fit into a finished folder, going on from whatever the work folder already holds."""
 
 import shutil
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from causalshift.objectives.dfr import DFR
 from causalshift.training.fit import Fit
 from causalshift.training.ranks import on_ranks
 from causalshift.training.selection import selection_value
+from causalshift.training.state import saved_step
 from causalshift.training.stored import AVERAGED, FORMAT, LAST, STATE
 from causalshift.training.work import cached
 
@@ -49,8 +51,7 @@ def _run_rank(fit: Fit, checkpoint: Path, start: Path | None) -> None:
     _resumed(fit, checkpoint, start).run(fit.params.run.ranks)
 
 
-def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
-    start = checkpoint if checkpoint.exists() else train(fit.previous) / STATE if fit.previous else None
+def _last_phase(fit: Fit, checkpoint: Path, start: Path | None) -> "FitModule":
     if (ranks := fit.params.run.ranks) > 1:
         if fit.treatment and fit.treatment.teacher:
             fit.treatment.teacher()  # a fit of its own, which the ranks cannot start
@@ -58,6 +59,23 @@ def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
         start = checkpoint
     module = _resumed(fit, checkpoint, start)
     module.run()
+    return module
+
+
+def _train_for_scores(fit: Fit, checkpoint: Path, folder: Path) -> None:
+    """All phases go through the one checkpoint, so that no weights are left behind."""
+    for count, phase in enumerate(fit.plan.phases, 1):
+        if not checkpoint.exists() or saved_step(checkpoint) <= phase.end:
+            part = replace(fit, plan=fit.plan.first(count))
+            checks = _last_phase(part, checkpoint, checkpoint if checkpoint.exists() else None).state.checks
+    write_json(folder / "fit.json", {"format": FORMAT, "key": fit.key, "checks": checks})
+
+
+def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
+    if fit.plan.scores_only:
+        return _train_for_scores(fit, checkpoint, folder)
+    start = checkpoint if checkpoint.exists() else train(fit.previous) / STATE if fit.previous else None
+    module = _last_phase(fit, checkpoint, start)
     # Lightning leaves its module on the CPU.
     state, whole = module.state.to(fit.device), fit.plan.whole
     # Nothing goes on from a whole fit, and a tuned backbone's state is many times its weights.
@@ -77,8 +95,8 @@ def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
 def _average(module: "FitModule") -> tuple[dict[str, Any], Tensor]:
     """Put SWAD's mean into the judged model. A backbone's BatchNorm is frozen; the latents' is measured again."""
     state, model = module.state, module.state.judged
-    assert state.swad is not None and state.swad.window is not None
-    end = state.checks[int(state.swad.since) + state.swad.window.end - 1]["step"]
+    assert state.swad is not None
+    end = state.checks[state.swad.last_check]["step"]
     steps = state.swad.copy_into(model.trained)
     if isinstance(model.norm, nn.BatchNorm1d):
         model.train()

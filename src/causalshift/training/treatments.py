@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from causalshift.files import digest
 from causalshift.fingerprints import code_fingerprint
 from causalshift.training.fit import Treatment
 from causalshift.training.inputs import Source
+from causalshift.training.work import once
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ def treatment(source: Source, cues: Cues, cut: Cut) -> Treatment:
     offsets = torch.from_numpy((prior + cut.strength * (tie - prior)) / 2).float()[torch.tensor(cues.codes)]
     sampling = (-offsets[torch.arange(len(labels)), source.labels]).exp()
     pairs = torch.from_numpy(domain_codes(source) * cues.kinds + cues.codes)
-    swap = cache(lambda: source_swap(source, cues))
+    swap = once(lambda: source_swap(source, cues))
 
     def edit(inputs: Tensor, rows: Tensor) -> Tensor:
         others = source.train[torch.randint(len(train), rows.shape)]

@@ -2,11 +2,26 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock
 
 from causalshift import layout
 from causalshift.files import atomic_folder
+
+Made = TypeVar("Made")
+
+
+def once(make: Callable[[], Made]) -> Callable[[], Made]:
+    """`make`, called at most once. Unlike with functools.cache, a closure can still be sent to another process."""
+    made: list[Made] = []
+
+    def get() -> Made:
+        if not made:
+            made.append(make())
+        return made[0]
+
+    return get
 
 
 def work_path(kind: str, key: str) -> Path:
