@@ -16,13 +16,14 @@ class BackboneOptions(Options):
 
     `name` is `cnn`, `mlp` or `convnet` (trained from scratch), a timm or transformers name, a folder of either kind,
     or a weights file. `architecture` is the timm or torchvision name of what a weights file holds. `tune` is false,
-    true, or the first layer to train.
+    true, or the first layer to train. `text_dropout` replaces a text encoder's own rates while it is tuned.
     """
 
     name: _Text = "cnn"
     architecture: _Text | None = None
     tune: bool | _Text = False
     max_tokens: int = Field(default=128, ge=8, le=8192)
+    text_dropout: float | None = Field(default=None, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _has_weights_to_tune(self) -> "BackboneOptions":

@@ -45,7 +45,7 @@ def open_encoder(options: BackboneOptions) -> TextBackbone:
         )
     with torch.random.fork_rng(devices=[]), _hub_errors(name):
         torch.default_generator.manual_seed(0)
-        return open_text_backbone(name, str(path or name), options.max_tokens)
+        return open_text_backbone(name, str(path or name), options.max_tokens, options.text_dropout)
 
 
 def _from_folder(name: str, folder: Path, size: int) -> Backbone:
