@@ -30,6 +30,19 @@ stages:
     outs:
       - artifacts/features
 
+  bias:
+    desc: Capture the named biases, with their easy and challenge sets and each bias model's opinions.
+    cmd: python stages/bias.py
+    deps:
+      - stages/bias.py
+      - artifacts/fingerprints/bias
+      - artifacts/prepared/source
+      - artifacts/prepared/pixels
+      - artifacts/prepared/texts
+      - artifacts/features
+    outs:
+      - artifacts/bias
+
   environments:
     desc: Infer environments, look for a shortcut and fix the weights of the score.
     cmd: python stages/environments.py
@@ -39,6 +52,7 @@ stages:
       - artifacts/prepared/source
       - artifacts/prepared/pixels
       - artifacts/features
+      - artifacts/bias
     params: [seeds, backbone, network, train, environments]
     outs:
       - artifacts/environments
@@ -152,6 +166,7 @@ stages:
       - artifacts/prepared/source
       - artifacts/prepared/pixels
       - artifacts/features
+      - artifacts/bias
       - artifacts/environments
     params: [seeds, backbone, network, train, compare]
     outs:
@@ -236,12 +251,14 @@ stages:
       - stages/report.py
       - artifacts/fingerprints/report
       - artifacts/prepared
+      - artifacts/bias
       - artifacts/environments
       - models/invariant
       - reports/results.csv
       - reports/groups.csv
       - reports/evaluation.json
       - reports/verdict.json
+      - reports/predictions
       - reports/plots
       - reports/graphs
       - reports/cam

@@ -32,6 +32,7 @@ backbone:
   architecture: null
   tune: false # true, or the first layer to train, such as layer3
   max_tokens: 128
+  text_dropout: null # a tuned text encoder's dropout rate; null keeps its own
 
 seeds: [0, 1, 2]
 
@@ -106,6 +107,16 @@ counterfactual:
   weight: 0.3
   fraction: 0.5
 
+bias:
+  names: [] # overlap, subsequence, negation, first_only, second_only or COLUMN_only; mean_colour for images
+  models: [logistic] # logistic, mlp, or transformers encoders
+  choose: purest # or challenge
+  easy_only: false
+  folds: 2
+  steps: null
+  learning_rate: null
+  seed: 0
+
 environments:
   columns: [] # metadata columns that name the environments; with none they are inferred
   references: 3
@@ -170,6 +181,11 @@ compare:
     enabled: false
     objective: dfr
     train: {groups: [domain, label]}
+  poe:
+    enabled: false
+    objective: poe
+    bias: mean_colour
+    train: {select: score}
   causal_groupdro:
     enabled: false
     objective: groupdro

@@ -16,6 +16,7 @@ STAGES = {
     "validate": ("causalshift.validation", "run"),
     "prepare": ("causalshift.data.prepare", "prepare"),
     "embed": ("causalshift.training.embed", "embed"),
+    "bias": ("causalshift.training.bias", "run"),
     "environments": ("causalshift.training.environments", "run"),
     **dict.fromkeys(CHAIN, ("causalshift.training.chain", "run_module")),
     "causal": ("causalshift.training.chain", "run_causal"),
@@ -47,7 +48,7 @@ def run_stage(name: str) -> None:
                 from causalshift.objectives.registry import load_plugins
 
                 load_plugins(params.plugins)
-            if name not in ("validate", "prepare"):
+            if name not in ("validate", "prepare", "bias"):
                 from causalshift.training.columns import check_columns
 
                 check_columns(params)

@@ -147,6 +147,8 @@ def _parameters(preset: str, data: str | None, settings: Sequence[str], tests: S
     absent = [name for name in names if isinstance(offered[name], Mapping) and offered[name]["source"] == OWN_TEST]
     for name in absent:
         del offered[name]
+    if absent and not offered:
+        offered.fa.set_flow_style()  # emptied in block style, it would be written as invalid YAML
     with naming_keys():
         params = Params.model_validate(values)
     if params.data.source == OWN_DATA:
@@ -203,7 +205,9 @@ def clean(everything: bool = False) -> int:
     """Remove working files that the present outputs do not name, or all of them. Returns the bytes freed."""
     load_params()
     records = [
-        file for folder in (layout.MODELS, layout.ENVIRONMENTS, layout.FEATURES) for file in folder.rglob("*.json")
+        file
+        for folder in (layout.MODELS, layout.ENVIRONMENTS, layout.FEATURES, layout.BIAS)
+        for file in folder.rglob("*.json")
     ]
     named = (
         set()

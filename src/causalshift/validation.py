@@ -6,15 +6,19 @@ The package's code and the user's files lie outside the project, so each stage d
 from pathlib import Path
 from typing import Any
 
+from ruamel.yaml import YAML, YAMLError
+
 from causalshift import layout
+from causalshift.config.bias import PRIOR, naming_encoder
 from causalshift.config.params import Params
 from causalshift.data.signature import source_signature
-from causalshift.errors import CausalShiftError
+from causalshift.errors import CausalShiftError, suggest
 from causalshift.files import atomic_folder, digest, file_digest
 from causalshift.fingerprints import code_fingerprint
 from causalshift.networks.backbone_location import backbone_signature
 from causalshift.objectives.registry import BUILT_IN, objective_type
 from causalshift.pipeline import ESTIMATED, STAGES, TRAINING
+from causalshift.training.debiasing import biased_methods
 from causalshift.training.draws import candidate_plans, drawn
 from causalshift.training.jobs import check_executor
 from causalshift.training.plan import check_augmentation, inferred_in_use, method_plans
@@ -38,6 +42,7 @@ def run(params: Params) -> None:
     for name in params.compare:
         method_plans(params, name)
     _check_search(params)
+    _check_biases(params)
     plans = {
         name: [
             plan.model_dump(mode="json") for seed in params.seeds for *_, plan in candidate_plans(params, name, seed)
@@ -47,8 +52,12 @@ def run(params: Params) -> None:
     outside: dict[str, Any] = {
         "prepare": (files := source_signature(params.data)),
         "embed": [backbone_signature(params.backbone), files if params.data.kind == "text" else None],
-        "evaluate": params.data.model_dump(mode="json", include={"tests", "val_fraction", "seed"}),
-        "environments": [params.enable.environments, inferred_in_use(params)],
+        "bias": _bias_inputs(params),
+        "evaluate": [
+            params.data.model_dump(mode="json", include={"tests", "val_fraction", "seed"}),
+            [params.biases, biased_methods(params)],
+        ],
+        "environments": [params.enable.environments, inferred_in_use(params), params.bias.main],
         "compare": [
             {name: plans[name] for name in params.compared},
             plugins := [file_digest(Path(file)) for file in params.plugins],
@@ -58,13 +67,56 @@ def run(params: Params) -> None:
     shared: list[Any] = [params.search.model_dump(mode="json"), params.swad.model_dump()]
     # A plugin may replace a built-in objective, and the chain trains under one.
     shared += plugins if objective_type("erm") is not BUILT_IN["erm"] else []
-    for stage in TRAINING:
+    for stage in (*TRAINING, *(["bias"] if params.bias.encoders else [])):
         outside[stage] = [outside.get(stage), shared]
     ESTIMATED.unlink(missing_ok=True)
     with atomic_folder(layout.FINGERPRINTS) as folder:
         for stage, (module, _) in STAGES.items():
             if stage != "validate":
                 (folder / stage).write_text(digest(code_fingerprint(module), outside.get(stage)), encoding="ascii")
+
+
+def _bias_inputs(params: Params) -> list[Any]:
+    if not params.biases:
+        return []
+    inputs: list[Any] = [params.biases, params.bias.model_dump(mode="json")]
+    for model in params.bias.encoders:
+        with naming_encoder(model):
+            signature = backbone_signature(params.bias.encoder(model, params.backbone))
+        inputs.append(
+            [signature, params.backbone.model_dump(), params.train.model_dump(mode="json"), params.network.model_dump()]
+        )
+    return inputs
+
+
+def _check_biases(params: Params) -> None:
+    """Whether the data has a bias is known only once it is prepared."""
+    if params.biases and not _has_stage("bias"):
+        raise CausalShiftError(
+            f"params.yaml names the bias {params.biases[0]!r}, and this project's dvc.yaml is from a release without "
+            "the bias stage. Run `causalshift init NEW_DIR`, and copy its dvc.yaml and stages/ over this project's."
+        )
+    if params.bias.encoders and params.data.kind != "text":
+        raise CausalShiftError(
+            f"params.yaml: bias.models: {params.bias.encoders[0]!r} would be a text encoder, and the data is images. "
+            "Write logistic or mlp."
+        )
+    for name, method in biased_methods(params).items():
+        if (model := method["model"]) and method["bias"] == PRIOR:
+            raise CausalShiftError(f"params.yaml: compare.{name}: the prior has no bias_model. Remove that key.")
+        if model and model not in params.bias.models:
+            raise CausalShiftError(
+                f"params.yaml: compare.{name}.bias_model: {model!r} is not under bias.models."
+                f"{suggest(model, params.bias.models)} Add it there, or name one of those."
+            )
+
+
+def _has_stage(name: str) -> bool:
+    """A dvc.yaml that cannot be read is DVC's to complain of."""
+    try:
+        return name in YAML(typ="safe", pure=True).load(Path("dvc.yaml"))["stages"]
+    except (OSError, YAMLError, KeyError, TypeError):
+        return True
 
 
 def _check_search(params: Params) -> None:

@@ -145,6 +145,6 @@ def test_related_examples_share_a_fold(tmp_path, monkeypatch):
     run("prepare", "embed")
     source = load_source(read_splits(layout.PREPARED)[0])
     patients = source.rows["domain"] + source.rows["id"].map(lambda path: str(int(Path(path).stem) // 3))
-    for fold in probes._folds(source, source.labels.numpy(), 0):
+    for fold in probes.folds(source, source.labels.numpy(), 0):
         assert len(fold.train)
         assert not set(patients[fold.train.numpy()]) & set(patients[fold.val.numpy()])

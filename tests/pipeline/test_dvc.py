@@ -166,6 +166,7 @@ def test_a_toggle_leaves_nothing_stale_and_both_versions_come_back_without_train
     assert set(STAGES) - set(stages_run(output)) == {
         "prepare",
         "embed",
+        "bias",
         "environments",
         "encoder",
         "disentangle",

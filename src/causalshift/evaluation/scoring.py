@@ -48,6 +48,11 @@ class Scored:
     def score(self) -> float:
         return float(self.weights @ self.val_correct)
 
+    @property
+    def familiar(self) -> np.ndarray:
+        """The test rows that are in distribution, where others are not."""
+        return self.test_weights == 0
+
 
 class Scorer:
     """Holds one split's rows and inputs for all of its fits.

@@ -22,6 +22,7 @@ from causalshift.evaluation.scoring import Scored, Scorer
 from causalshift.evaluation.tables import write_tables
 from causalshift.evaluation.verdict import BASELINE, Fits, choose
 from causalshift.files import atomic_file, atomic_folder, slug, write_json
+from causalshift.training.debiasing import biased_methods
 from causalshift.training.jobs import run_jobs
 from causalshift.training.plan import inferred_in_use
 from causalshift.training.stored import ORACLE, StoredFit, StoredMethod, read_method, selection_name
@@ -98,6 +99,9 @@ def _about(params: Params) -> dict[str, Any]:
         "chain": params.chain,
         "searched": params.enable.environments,
         "inferred": inferred_in_use(params),
+        "biases": params.biases,
+        "debiased": biased_methods(params),
+        "named_tests": list(params.data.tests),
         "setup": {"tuned": bool(params.backbone.tune), "data": data, "backbone": backbone, "steps": params.train.steps},
     }
 
@@ -154,13 +158,12 @@ def _verdict(params: Params, splits: dict[Split, Fits], groups: pd.DataFrame) ->
     choice = choose(list(splits.values()), shortcut, "invariant" if thin else None)
     sentences = [
         wording.evidence(findings),
-        wording.who_suffers(groups, findings),
+        wording.who_suffers(groups, findings, bool(params.data.tests)),
         " ".join(wording.comparison(choice, len(params.seeds), len(splits))),
         *wording.diagnoses(findings, ("domain", *params.environments.columns)),
     ]
-    headline = wording.headline(
-        choice, shortcut, any(finding["tested"] for finding in findings), params.enable.environments
-    )
+    tested, bias = any(finding["tested"] for finding in findings), findings[0].get("bias", {}).get("name")
+    headline = wording.headline(choice, shortcut, tested, params.enable.environments, bias)
     return {"shortcut": shortcut, **asdict(choice), "headline": headline, "sentences": sentences}
 
 

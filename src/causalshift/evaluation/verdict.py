@@ -24,6 +24,7 @@ class Choice:
     score: Lead | None = None
     val_accuracy: Lead | None = None
     test_accuracy: Lead | None = None
+    in_distribution: Lead | None = None
 
 
 def choose(splits: Sequence[Fits], shortcut: bool, favourite: str | None = None) -> Choice:
@@ -56,4 +57,7 @@ def choose(splits: Sequence[Fits], shortcut: bool, favourite: str | None = None)
 
     score = lead("val_correct", "weights", len(rivals))
     ship = best if favourite or score.clear or (shortcut and score.mean > 0) else BASELINE
-    return Choice(ship, best, score, lead("val_correct"), lead("test_correct", "test_weights"))
+    # Beside shifted test sets, those in distribution weigh nothing in the test accuracy.
+    measured = all((fits[best][0].test_weights == 0).any() for fits in splits)
+    cost = lead("test_correct", "familiar") if measured else None
+    return Choice(ship, best, score, lead("val_correct"), lead("test_correct", "test_weights"), cost)

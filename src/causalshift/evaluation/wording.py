@@ -18,11 +18,15 @@ def found_shortcut(findings: Sequence[Finding]) -> bool:
     return 2 * sum(finding["shortcut"] for finding in findings) >= len(findings)
 
 
-def headline(choice: Choice, shortcut: bool, tested: bool, searched: bool = True) -> str:
+def headline(choice: Choice, shortcut: bool, tested: bool, searched: bool = True, bias: str | None = None) -> str:
     found = (
         "There is a shortcut." if shortcut else "No shortcut was found." if tested else "No shortcut could be tested."
     )
     found = found if searched or shortcut else "No shortcut was looked for."
+    if bias:
+        found = (
+            f"The bias {bias} gives labels away." if shortcut else f"The bias {bias} was not seen to give labels away."
+        )
     if choice.ship == BASELINE:
         return f"{found} No method beat ERM: ship {BASELINE}."
     unsure = choice.score and not choice.score.clear
@@ -34,6 +38,8 @@ def headline(choice: Choice, shortcut: bool, tested: bool, searched: bool = True
 def evidence(findings: Sequence[Finding]) -> str:
     """What the environments stage's trials showed, from a finding for each split."""
     notes = list(dict.fromkeys(note for finding in findings for note in finding["notes"]))
+    if "bias" in findings[0]:
+        return " ".join([*_given_away([finding["bias"] for finding in findings]), *notes])
     shortcut = found_shortcut(findings)
     tested = [finding for finding in findings if finding["shortcut" if shortcut else "tested"]]
     if not tested:
@@ -56,10 +62,34 @@ def evidence(findings: Sequence[Finding]) -> str:
     return " ".join(sentences + notes)
 
 
-def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding]) -> str:
-    """From the rows of groups.csv: ERM's if it ran, and else the causal model's."""
+def _given_away(biases: Sequence[dict[str, Any]]) -> list[str]:
+    """From what the bias stage measured in each split."""
+
+    def mean(section: str, name: str) -> float:
+        return sum(bias[section][name] for bias in biases) / len(biases)
+
+    first, sentences = biases[0], []
+    if first["given_away"]:
+        sentences.append(
+            f"A model that sees only {first['sees']} gets {mean('given_away', 'accuracy'):.1%} of source examples "
+            f"right, against {mean('prior', 'accuracy'):.1%} for always naming the commonest class; as the mean over "
+            f"classes, {mean('given_away', 'balanced'):.1%} against {mean('prior', 'balanced'):.1%}."
+        )
+    if first["usual"] is not None and len({bias["usual"] for bias in biases}) == 1:
+        easy, present = mean("rows", "easy"), mean("rows", "easy") + mean("rows", "challenge")
+        sentences.append(
+            f"In {present:,.0f} of {mean('rows', 'all'):,.0f} source examples {first['feature']}, and "
+            f"{easy / present:.1%} of those are labelled {first['usual']}."
+        )
+    return sentences
+
+
+def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding], named_tests: bool = False) -> str:
+    """From the rows of groups.csv: ERM's if it ran, and else the causal model's. Named test sets are not pooled."""
     method = BASELINE if (groups["method"] == BASELINE).any() else "causal"
     own, name = groups[groups["method"] == method], "ERM" if method == BASELINE else method
+    if named_tests:
+        own = own.assign(group=own["group"].mask(own["part"] == "test", own["group"] + " in " + own["test_set"]))
 
     def table(part: str, by: str) -> pd.DataFrame:
         rows = own[(own["part"] == part) & (own["by"] == by)]
@@ -70,8 +100,11 @@ def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding]) -> str:
     cells = table("val", "environment")
     if found_shortcut(findings) and not findings[0]["columns"] and {AGREES, CONTRADICTS} <= set(cells.index):
         few, most = cells.loc[CONTRADICTS], cells.loc[AGREES]
+        cue = "bias" if "bias" in findings[0] else "cue"
+        suffer = "suffer" if few["accuracy"] < most["accuracy"] else "do not suffer"
+        opening = f"Examples that contradict the {cue} {suffer}: in validation"
         return (
-            f"Examples that contradict the cue suffer: in validation, {name} gets {few['accuracy']:.1%} of those "
+            f"{opening}, {name} gets {few['accuracy']:.1%} of those "
             f"{few['n']:,.0f} right, and {most['accuracy']:.1%} of the rest. {text}"
         )
     return text
@@ -88,6 +121,8 @@ def comparison(choice: Choice, seeds: int, splits: int = 1) -> list[str]:
         f"On test data{', which played no part in the choice,' * (splits == 1)} its accuracy is "
         f"{_against(choice.test_accuracy)}.",
     ]
+    if choice.in_distribution:
+        sentences.append(f"That is under shift; on test data in distribution it is {_against(choice.in_distribution)}.")
     if splits > 1:
         sentences.append(
             "Each test domain is source data in the other splits, so only each split's own verdict is blind to it."

@@ -2,3 +2,40 @@ data:
   kind: text
   source: --data
   holdout: null
+backbone:
+  name: google/bert_uncased_L-2_H-128_A-2
+  tune: true
+  text_dropout: 0.0
+enable:
+  environments: true
+  invariant: true
+  ablation: false
+  cam: false
+train:
+  steps: 700
+  batch_size: 32
+  learning_rate: 0.0004
+  average: 0.98
+  checks: 7
+compare:
+  irm:
+    train: {groups: [inferred], batches: balanced, select: score}
+  groupdro:
+    train: {groups: [inferred], select: score}
+  eiil:
+    enabled: false
+  poe: # these three need a bias under bias.names
+    bias: null
+  reweight:
+    enabled: false
+    objective: reweight
+    train: {select: score}
+  distil:
+    enabled: false
+    objective: distil
+    train: {select: score}
+  prior:
+    enabled: true
+    objective: poe
+    bias: prior
+    train: {select: score}

@@ -3,11 +3,15 @@
 from causalshift import layout
 from causalshift.config.params import Params
 from causalshift.data.store import read_splits
+from causalshift.data.texts import holds_text
 from causalshift.reports.gallery import open_gallery
 
 
 def run(params: Params) -> None:
     with open_gallery(layout.REPORTS / "cam") as gallery:
+        if holds_text(layout.PREPARED):
+            gallery.note("Class activation maps are drawn on images, and this data is texts.")
+            return
         if not params.enable.cam:
             gallery.note("Class activation maps are switched off: enable.cam is false.")
             return

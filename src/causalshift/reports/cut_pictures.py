@@ -11,14 +11,15 @@ from safetensors.numpy import load_file
 
 from causalshift.data.names import in_order
 from causalshift.data.store import PixelStore
+from causalshift.data.texts import TextStore
 from causalshift.environments.cut import Trial
 from causalshift.reports.drawing import COLOURS, FAINT, figure, text
-from causalshift.reports.tiles import show_tiles
+from causalshift.reports.tiles import show_texts, show_tiles
 
-SAMPLES, MOST_ENVIRONMENTS, MOST_CLASSES = 10, 6, 12
+SAMPLES, TEXT_SAMPLES, MOST_ENVIRONMENTS, MOST_CLASSES = 10, 6, 6, 12
 
 
-def environments_picture(rows: pd.DataFrame, environments: pd.Series, pixels: PixelStore) -> Figure:
+def environments_picture(rows: pd.DataFrame, environments: pd.Series, store: PixelStore | TextStore) -> Figure:
     """For each of the largest environments: examples dealt from its classes in turn, and its count of each class."""
     names = in_order(environments.value_counts().index[:MOST_ENVIRONMENTS])
     classes = in_order(rows["label"].value_counts().index[:MOST_CLASSES])
@@ -26,12 +27,17 @@ def environments_picture(rows: pd.DataFrame, environments: pd.Series, pixels: Pi
     fig, axes = figure(9.6, 0.7 + 1.2 * len(names), **shape)
     for (left, right), name in zip(axes, names, strict=True):
         inside = rows[(environments == name).to_numpy()]
-        dealt = inside.assign(turn=inside.groupby("label").cumcount()).sort_values(["turn", "label"]).head(SAMPLES)
-        dealt = dealt.sort_values("label", kind="stable")
-        images = np.full((1, SAMPLES, pixels.size, pixels.size, 3), 255, np.uint8)
-        images[0, : len(dealt)] = pixels.take(dealt["key"])
-        show_tiles(left, images)
-        left.set_xticks(range(len(dealt)), [text(label, 9) for label in dealt["label"]], size=7)
+        dealt = inside.assign(turn=inside.groupby("label").cumcount()).sort_values(["turn", "label"])
+        dealt = dealt.head(TEXT_SAMPLES if isinstance(store, TextStore) else SAMPLES).sort_values(
+            "label", kind="stable"
+        )
+        if isinstance(store, TextStore):
+            show_texts(left, dealt["label"], store.take(dealt["key"]), TEXT_SAMPLES, 100)
+        else:
+            images = np.full((1, SAMPLES, store.size, store.size, 3), 255, np.uint8)
+            images[0, : len(dealt)] = store.take(dealt["key"])
+            show_tiles(left, images)
+            left.set_xticks(range(len(dealt)), [text(label, 9) for label in dealt["label"]], size=7)
         left.set_title(f"{text(name, 60)}: {len(inside):,} of {len(rows):,}")
         counts = inside["label"].value_counts().reindex(classes, fill_value=0)
         right.bar_label(right.bar(range(len(classes)), counts, color=COLOURS[5]), size=6)

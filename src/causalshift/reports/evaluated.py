@@ -3,8 +3,10 @@
 from typing import Any
 
 from causalshift import layout
+from causalshift.data.names import in_order
 from causalshift.data.store import Split, read_splits
 from causalshift.data.tables import read_csv
+from causalshift.data.texts import holds_text
 from causalshift.evaluation.stage import FORMAT
 from causalshift.evaluation.wording import headline_rows
 from causalshift.files import read_json
@@ -22,10 +24,18 @@ class Evaluated:
         self.splits = read_splits(layout.PREPARED)
         self.about, self.verdict = (read_json(folder / name, FORMAT) for name in ("evaluation.json", "verdict.json"))
         self.seeds: list[int] = self.about["seeds"]
+        self.biases: list[str] = self.about.get("biases", [])
+        self.debiased: dict[str, dict[str, Any]] = self.about.get("debiased", {})
+        self.reads_text = holds_text(layout.PREPARED)
         self.every_row = read_csv(folder / "results.csv", RESULT_FIGURES)
         self.results = headline_rows(self.every_row)
         self.groups = read_csv(folder / "groups.csv", ("seed", "n", "correct", "accuracy", "low", "high"))
         self.curves = read_csv(folder / "plots" / "curves.csv", ("seed", "step", "accuracy", "worst_group", "score"))
+
+    def test_sets(self, split: Split) -> list[str | None]:
+        """Named test sets have labels and groups of their own, so each is shown alone. None stands for all together."""
+        names = self.every_row["test_set"][self.every_row["holdout"] == split.name]
+        return [*in_order(names)] if self.about.get("named_tests") else [None]
 
     def verdict_of(self, split: Split) -> dict[str, Any]:
         return next(each for each in self.verdict["splits"] if each["holdout"] == split.name)

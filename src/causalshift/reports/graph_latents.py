@@ -6,7 +6,9 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from causalshift import layout
 from causalshift.data.store import Split
+from causalshift.data.texts import TextStore, holds_text
 from causalshift.networks.decoder import Decoder
 from causalshift.reports.drawing import figure, text
 from causalshift.reports.gallery import Gallery
@@ -19,11 +21,11 @@ from causalshift.reports.graph_fits import (
     ranked_latents,
     weight,
 )
-from causalshift.reports.tiles import show_tiles
+from causalshift.reports.tiles import show_texts, show_tiles
 from causalshift.training.inputs import Inputs
 
 LABEL_LATENTS, ENVIRONMENT_LATENTS = 6, 2
-EXAMPLES = 5
+EXAMPLES, TEXT_EXAMPLES = 5, 3
 # In standard deviations of the latent.
 STEPS = (-3.0, -1.5, 0.0, 1.5, 3.0)
 ROW_STEP = 1.28
@@ -36,13 +38,14 @@ def add(gallery: Gallery, split: Split, fitted: FittedGraph, rows: pd.DataFrame,
     if not names:
         return
     also = " or the environment" if environment_latents(graph) else ""
+    texts = holds_text(layout.PREPARED)
     caption = (
         f"The latents most strongly tied to the label{also} (seed {fitted.seed}), each with the source validation "
-        "images on which it is lowest and highest, and their classes."
+        f"{'texts' if texts else 'images'} on which it is lowest and highest, and their classes."
     )
     if fitted.decoder.draws_pixels:
         caption += " In the middle, the decoder draws the average latents with this one alone moved."
-    fig = draw(fitted, names, rows, inputs)
+    fig = (draw_texts if texts else draw)(fitted, names, rows, inputs)
     gallery.add(split, f"{fitted.method}-latents", fig, f"What the {fitted.method} model's latents mean", caption)
 
 
@@ -84,6 +87,19 @@ def draw(fitted: FittedGraph, names: list[str], rows: pd.DataFrame, inputs: Inpu
     for axes in panels:
         axes.set_ylim(heights[-1] + 0.78, -0.5)
     panels[0].set_yticks(heights, [_described(fitted, name) for name in names], fontsize=8.5)
+    return fig
+
+
+def draw_texts(fitted: FittedGraph, names: list[str], rows: pd.DataFrame, inputs: Inputs) -> Figure:
+    latents, store = inputs.map(fitted.model.latents), TextStore(layout.PREPARED)
+    both = extremes(latents[:, [latent_index(name) for name in names]], TEXT_EXAMPLES)
+    fig, grid = figure(11, 0.4 + 0.65 * len(names), nrows=len(names), ncols=2, squeeze=False)
+    for panels, ends, title in zip(grid.T, both, ("Lowest", "Highest"), strict=True):
+        for axes, places in zip(panels, ends.numpy(), strict=True):
+            show_texts(axes, rows["label"].iloc[places], store.take(inputs.keys[places]), TEXT_EXAMPLES, 72)
+        panels[0].set_title(title)
+    for axes, name in zip(grid[:, 0], names, strict=True):
+        axes.set_ylabel(_described(fitted, name), rotation=0, ha="right", va="center", size=8.5)
     return fig
 
 

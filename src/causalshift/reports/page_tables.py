@@ -60,10 +60,11 @@ def by_rule(run: Evaluated) -> list[tuple[str, pd.DataFrame]]:
     return list(rule_tables(run.every_row))[1:]
 
 
-def by_group(run: Evaluated, split: Split, part: str, by: str) -> tuple[pd.DataFrame, int]:
+def by_group(run: Evaluated, split: Split, part: str, by: str, test_set: str | None = None) -> tuple[pd.DataFrame, int]:
     """Each group's accuracy and interval under each method, worst first, and how many groups were left out."""
     rows = run.groups[(run.groups["holdout"] == split.name) & ~run.groups["method"].isin(ABLATION)]
     rows = rows[(rows["part"] == part) & (rows["by"] == by)]
+    rows = rows if test_set is None else rows[rows["test_set"] == test_set]
     summed = rows.groupby(["group", "method", "seed"])[["n", "correct"]].sum().groupby(["group", "method"]).mean()
     summed["accuracy"] = summed["correct"] / summed["n"]
     first = summed.xs(rows["method"].iloc[0], level="method").sort_values("accuracy", kind="stable")

@@ -12,7 +12,7 @@ from causalshift import layout
 from causalshift.config.params import Params
 from causalshift.data import store
 from causalshift.files import atomic_file, atomic_folder, read_json
-from causalshift.reports import gallery, page_tables
+from causalshift.reports import debiasing, gallery, page_tables
 from causalshift.reports.drawing import DPI
 from causalshift.reports.evaluated import Evaluated
 from causalshift.reports.figures import draw_figures
@@ -21,6 +21,7 @@ PIXELS_AN_INCH = 106
 GALLERIES = {
     "results": "figures/results",
     "shortcut": "figures/shortcut",
+    "bias": "figures/bias",
     "graph": "graphs",
     "cam": "cam",
     "tsne": "tsne",
@@ -41,6 +42,7 @@ def run(params: Params) -> None:
     page = templates.get_template("index.html").render(
         run=evaluated,
         tables=page_tables,
+        debiasing=debiasing,
         dataset=read_json(layout.PREPARED / "dataset.json", store.FORMAT),
         galleries={name: _embedded(layout.REPORTS / folder) for name, folder in GALLERIES.items()},
         version=version("causalshift"),

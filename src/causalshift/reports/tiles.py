@@ -1,8 +1,12 @@
-"""Small images side by side in one axes, which draws far faster than an axes for each."""
+"""Examples in one axes: small images side by side, which draws far faster than an axes for each, or lines of text."""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from PIL import Image
+
+from causalshift.reports.drawing import text
 
 # In pixels. A tile and the gap after it are one unit of the axes.
 SIDE, GAP = 140, 8
@@ -25,4 +29,13 @@ def show_tiles(axes: Axes, images: np.ndarray, row_step: float = 1.0) -> None:
     axes.imshow(sheet, extent=(-0.5, columns - 0.5, (rows - 1) * row_step + 0.5, -0.5))
     axes.set(xticks=[], yticks=[])
     axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def show_texts(axes: Axes, labels: Iterable[str], texts: Sequence[tuple[str, ...]], lines: int, letters: int) -> None:
+    """A line of about so many letters for each text or pair, after its label, in an axes with room for `lines`."""
+    for place, (label, fields) in enumerate(zip(labels, texts, strict=True)):
+        shown = "  |  ".join(text(field, letters // len(fields)) for field in fields)
+        axes.text(0, place, f"{text(label, 14)}:  {shown}", size=7, va="center", clip_on=True)
+    axes.set(xlim=(0, 1), ylim=(lines - 0.5, -0.5), xticks=[], yticks=[])
     axes.spines[:].set_visible(False)

@@ -1,4 +1,4 @@
-"""Refuse a column name that the data lacks, before any stage after `prepare` does its work."""
+"""Refuse a column or a bias that the data lacks, before any stage after `prepare` does its work."""
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -7,11 +7,14 @@ from causalshift import layout
 from causalshift.config.params import Params
 from causalshift.config.training import INFERRED
 from causalshift.data.store import META, column, read_splits
+from causalshift.environments.named_biases import prepared_bias
 from causalshift.errors import CausalShiftError
 from causalshift.training.plan import inferred_in_use
 
 
 def check_columns(params: Params) -> None:
+    for bias in params.biases:
+        prepared_bias(bias)
     named = {
         "train.groups": params.train.groups,
         "evaluate.groups": params.evaluate.groups,

@@ -17,6 +17,7 @@ from causalshift.config.params import Params
 from causalshift.config.training import INFERRED
 from causalshift.data.store import META, Split, read_splits
 from causalshift.environments import diagnosis, eiil
+from causalshift.environments.biases import read_cues, read_summary
 from causalshift.environments.stored import AGREES, CONTRADICTS, FORMAT
 from causalshift.errors import notice
 from causalshift.files import atomic_folder, digest, read_json, write_json
@@ -24,10 +25,10 @@ from causalshift.fingerprints import code_fingerprint
 from causalshift.objectives.irm import scale_gradients
 from causalshift.training import probes
 from causalshift.training.fit import Fit
-from causalshift.training.inputs import Source, load_source
+from causalshift.training.inputs import Source, load_source, table_digest
 from causalshift.training.jobs import run_jobs
 from causalshift.training.plan import chain_plan, inferred_in_use
-from causalshift.training.search import has_enough, search
+from causalshift.training.search import from_bias, guiding_bias, has_enough, search
 from causalshift.training.state import seed_torch
 from causalshift.training.work import cached, work_path
 
@@ -89,9 +90,13 @@ def _search_once(params: Params, split: Split) -> Path:
     # A plain fit's key covers the data, the network, the training options and an `erm` that a plugin replaced.
     plain = Fit(params, chain_plan(params, ()), load_source(split), 0)
     key = digest(code_fingerprint(__name__), plain.key, params.environments.model_dump(), params.enable.environments)
+    found = None
+    if bias := guiding_bias(params):
+        found = from_bias(load_source(split), read_cues(split, bias), read_summary(split, bias))
+        key = digest(key, table_digest(found[0]), found[1])
 
     def make(folder: Path) -> None:
-        _store(folder, search(params, partial(load_source, split)), search_key=key)
+        _store(folder, found or search(params, partial(load_source, split)), search_key=key)
 
     return cached("environments", key, make)
 
@@ -161,5 +166,6 @@ def _agreement(params: Params, folder: Path) -> dict[str, Any]:
         elif pairs and np.mean(pairs) < diagnosis.RANDOM_AGREEMENT:
             warnings[name] = f"it is close to random, with an adjusted Rand index of {np.mean(pairs):.2f} between seeds"
     if not params.environments.columns and not any(finding["shortcut"] for finding in findings):
-        warnings.setdefault("inferred", "no cut along it helps, so it only sets the hard examples apart")
+        cause = "the bias gives nothing away" if guiding_bias(params) else "no cut along it helps"
+        warnings.setdefault("inferred", f"{cause}, so it only sets the hard examples apart")
     return {"format": FORMAT, "agreement": agreement, "warnings": warnings}

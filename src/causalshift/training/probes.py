@@ -18,6 +18,8 @@ from causalshift.training.trainer import train
 from causalshift.training.treatments import Cues, treatment
 
 FOLDS = 2
+# What a short fit changes in `train`.
+PLAIN = {"checks": 1, "select": "last", "batches": "plain", "groups": ("domain",)}
 # Long enough to learn what is easiest, and too short to learn past it.
 REFERENCE_STEPS, STEPS_A_CLASS, REFERENCE_BATCH = 40, 4, 64
 PROBE_SHARE = 0.35
@@ -32,7 +34,7 @@ def reference(params: Params, source: Source, seed: int, longer: int = 1) -> tup
     steps = min(longer * steps, max(params.train.steps, REFERENCE_STEPS))
     fits = [
         _fit(params, fold, seed, balanced, steps=steps, batch_size=REFERENCE_BATCH)
-        for fold in _folds(source, labels, seed)
+        for fold in folds(source, labels, seed)
     ]
     return _cross_fitted(fits), source.inputs.map(
         load_model(train(fits[0])).to(fits[0].device).latents, device=fits[0].device
@@ -42,8 +44,8 @@ def reference(params: Params, source: Source, seed: int, longer: int = 1) -> tup
 def probe(params: Params, source: Source, seed: int, cues: Cues, cut: Cut) -> Tensor:
     """Logits [N, K] of ERM under a cut, on a part of the step budget."""
     steps = max(round(PROBE_SHARE * params.train.steps), 20)
-    folds = _folds(source, source.labels.numpy() * cues.kinds + cues.codes, seed)
-    return _cross_fitted([_fit(params, fold, seed, treatment(fold, cues, cut), steps=steps) for fold in folds])
+    parts = folds(source, source.labels.numpy() * cues.kinds + cues.codes, seed)
+    return _cross_fitted([_fit(params, fold, seed, treatment(fold, cues, cut), steps=steps) for fold in parts])
 
 
 def units(source: Source) -> pd.Series:
@@ -51,7 +53,7 @@ def units(source: Source) -> pd.Series:
     return source.rows.get("unit", source.rows["key"])
 
 
-def _folds(source: Source, strata: np.ndarray, seed: int) -> list[Source]:
+def folds(source: Source, strata: np.ndarray, seed: int, count: int = FOLDS) -> list[Source]:
     """Each fold in turn is judged by a model of the others' training rows. Related examples stay in one fold.
 
     Validation rows are judged and never trained on: they may hold less of the shortcut than the real fits see.
@@ -59,16 +61,15 @@ def _folds(source: Source, strata: np.ndarray, seed: int) -> list[Source]:
     _, first, image = np.unique(units(source).to_numpy(str), return_index=True, return_inverse=True)
     trains = (source.rows["part"] == "train").to_numpy()
     order = np.lexsort((np.random.default_rng([seed, 2]).random(len(first)), strata[first], trains[first]))
-    fold_of, otherwise = (order.argsort() % FOLDS)[image], np.where(trains, "train", "unused")
+    fold_of, otherwise = (order.argsort() % count)[image], np.where(trains, "train", "unused")
     return [
         Source(source.split, source.rows.assign(part=np.where(fold_of == fold, "val", otherwise)), source.inputs)
-        for fold in range(FOLDS)
+        for fold in range(count)
     ]
 
 
 def _fit(params: Params, source: Source, seed: int, treated: Treatment, **budget: int) -> Fit:
-    plain = {"checks": 1, "select": "last", "batches": "plain", "groups": ("domain",)}
-    plan = chain_plan(params, (), params.train.model_copy(update=plain | budget))
+    plan = chain_plan(params, (), params.train.model_copy(update=PLAIN | budget))
     return Fit(params, plan, source, seed, treatment=treated)
 
 

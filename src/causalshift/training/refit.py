@@ -1,6 +1,6 @@
 """Train a method again on every domain, for an export."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,15 +12,17 @@ from causalshift.data.names import in_order
 from causalshift.data.splits import NO_HOLDOUT
 from causalshift.data.store import Split, source_rows, test_rows
 from causalshift.objectives.registry import load_plugins
+from causalshift.training.capture import capture
 from causalshift.training.choosing import fit_rank
+from causalshift.training.debiasing import with_bias
 from causalshift.training.draws import drawn
-from causalshift.training.environments import complete
+from causalshift.training.environments import Found, complete
 from causalshift.training.fit import Fit
 from causalshift.training.inputs import Inputs, Source
 from causalshift.training.invariant import invariant_fit
 from causalshift.training.jobs import run_jobs
 from causalshift.training.many import candidates
-from causalshift.training.search import search
+from causalshift.training.search import from_bias, guiding_bias, search
 from causalshift.training.stored import read_method
 from causalshift.training.trainer import train
 
@@ -32,16 +34,27 @@ def refit(params: Params, method: str, split: Split, seed: int) -> Path:
     # A cut cannot be sent to a worker, so the fits run in this process.
     searching, params = params, params.model_copy(update={"run": params.run.in_process()})
     load = partial(all_domains, split)
-    source = load()
+    source, captured = load(), cache(partial(capture, searching, load))
+
+    def searched() -> Found:
+        bias = guiding_bias(params)
+        return from_bias(source, captured(bias).cues, captured(bias).summary) if bias else search(searching, load)
+
+    def debiased(fit: Fit) -> Fit:
+        if not fit.plan.bias:
+            return fit
+        name, model = fit.plan.bias
+        return with_bias(fit, captured(name).opinions[model or captured(name).summary["chosen"]])
+
     if method == "invariant":
         stored = read_method(method).find(split.name, seed)
         params = drawn(params, seed, stored.draw if stored else 0)[0]
-        fits = [invariant_fit(params, source, seed, *complete(params, source, seed, search(searching, load)))]
+        fits = [invariant_fit(params, source, seed, *complete(params, source, seed, searched()))]
     else:
         plans = [job.plan for job in candidates(params, method, split, seed)]
         needed = any(plan.train.needs_environments for plan in plans)
-        table = complete(params, source, seed, search(searching, load))[0] if needed else None
-        fits = [Fit(params, plan, source, seed, table) for plan in plans]
+        table = complete(params, source, seed, searched())[0] if needed else None
+        fits = [debiased(Fit(params, plan, source, seed, table)) for plan in plans]
     return max(run_jobs(train, [(fit,) for fit in fits], params, "refit"), key=fit_rank)
 
 

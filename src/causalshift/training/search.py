@@ -67,6 +67,34 @@ def search(params: Params, load: Load) -> tuple[pd.DataFrame, dict[str, Any]]:
     }
 
 
+def from_bias(source: Source, cues: np.ndarray, summary: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The same from a named bias, with no search: rows agree with the class that it points to, or contradict it."""
+    labels, val = source.labels.numpy(), source.val.numpy()
+    contradicts, shortcut = (cues != labels).astype(int), summary["gives_away"]
+    weights = np.zeros(len(labels))
+    weights[val] = balanced_weights(labels[val], (contradicts if shortcut else domain_codes(source))[val])
+    names = np.where(contradicts, CONTRADICTS, AGREES)
+    table = pd.DataFrame({"cue": cues, "environment": names, "inferred": names, "weight": weights})
+    notes = ["No other shortcut was looked for, and no cut was tried: enable.environments is false."]
+    if shortcut and contradicts[val].sum() < SMALL_CELL:
+        notes.append(f"Fewer than {SMALL_CELL} validation examples contradict the bias, so the score says little.")
+    return table.assign(id=source.rows["id"]), {
+        "columns": [],
+        "kinds": len(source.split.classes),
+        "shortcut": shortcut,
+        "tested": False,
+        "thin": False,
+        "trials": [],
+        "notes": notes,
+        "bias": {key: value for key, value in summary.items() if key not in ("models", "choices", "chosen", "keys")},
+    }
+
+
+def guiding_bias(params: Params) -> str | None:
+    """The bias that gives the environments, where they are neither searched for nor given as columns."""
+    return None if params.enable.environments or params.environments.columns else params.bias.main
+
+
 def has_enough(source: Source) -> bool:
     return probes.units(source).iloc[source.train.numpy()].nunique() >= FEWEST_IMAGES
 
