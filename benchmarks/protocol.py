@@ -36,13 +36,14 @@ FROZEN_SEARCH = {
 ROTATED = {
     "network.dropout": 0.3,
     "data.val_fraction": 0.2,
-    "train": {"steps": 5001, "batch_size": 128, "select": "group_mean", "checks": 20},
+    "train": {"steps": 5001, "batch_size": 64, "select": "group_mean", "checks": 20},
 }
 ROWS = {
     "rotated-mnist": Row("rotated-mnist", ERM_AND_CAUSAL | ONE_DRAW | ROTATED, "mnist"),
     "pacs-frozen": Row(
         "pacs",
-        ERM_AND_CAUSAL | {"search": FROZEN_SEARCH, "data.val_fraction": 0.2, "train.select": "group_mean"},
+        ERM_AND_CAUSAL
+        | {"seeds": SEEDS[:2], "search": FROZEN_SEARCH, "data.val_fraction": 0.2, "train.select": "group_mean"},
         "pacs",
     ),
     "pacs-resnet18": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW | RESNET_18, "pacs"),

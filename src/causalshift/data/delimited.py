@@ -59,7 +59,9 @@ def read_start(path: Path) -> str:
 
 
 def read_text(path: Path) -> str:
-    match = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    matches = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    # Its own ranking takes some short UTF-8 files for Windows-1252.
+    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if match is None:
         raise CausalShiftError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     return str(match)

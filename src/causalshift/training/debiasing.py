@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from causalshift.objectives.registry import objective_type
 from causalshift.training.fit import Fit, Treatment
 from causalshift.training.plan import method_plans
 from causalshift.training.trainer import train
+from causalshift.training.work import once
 
 
 def biased_methods(params: Params) -> dict[str, dict[str, Any]]:
@@ -36,7 +36,7 @@ def with_bias(fit: Fit, bias: np.ndarray) -> Fit:
     plain = replace(fit, plan=fit.plan.under_erm())
     taught = any(objective_type(phase.objective.name).needs_teacher for phase in fit.plan.phases)
 
-    @cache
+    @once
     def teacher() -> Tensor:
         return fit.source.inputs.map(load_model(train(plain)).to(fit.device), device=fit.device).log_softmax(1)
 
