@@ -19,7 +19,7 @@ from causalshift import layout
 from causalshift.data.store import read_splits, test_rows
 from causalshift.data.synthetic import OTHER_CUES, generate
 from causalshift.environments.stored import read_finding
-from causalshift.evaluation.wording import spread
+from causalshift.evaluation.metrics import spread
 from causalshift.networks.cam import grad_cam
 from causalshift.networks.model import load_model
 from causalshift.training.inputs import Inputs

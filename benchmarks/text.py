@@ -24,8 +24,8 @@ from causalshift.config.params import Params, load_params
 from causalshift.data.store import Split, read_splits
 from causalshift.environments.biases import read_summary
 from causalshift.environments.stored import read_environments
+from causalshift.evaluation.metrics import spread
 from causalshift.evaluation.scoring import Scorer
-from causalshift.evaluation.wording import spread
 from causalshift.files import remove
 from causalshift.pipeline import run_stage
 from causalshift.training.inputs import load_source

@@ -66,7 +66,7 @@ def _arguments(name: str, params: Params) -> tuple[Any, ...]:
     if name == "prepare":
         return params.data, layout.PREPARED
     if name == "embed":
-        return params.backbone, layout.PREPARED, layout.FEATURES, params.run.device
+        return params.backbone, layout.PREPARED, layout.FEATURES, params.run.in_process().device
     return (name, params) if name in CHAIN else (params,)
 
 

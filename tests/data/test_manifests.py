@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 
 from causalshift import CausalShiftError
 from causalshift.data import examples
+from causalshift.data.delimited import read_text
 from causalshift.data.images import read_image
 from causalshift.data.sources import list_examples
 from causalshift.data.store import PixelStore, read_splits, source_rows, test_rows
@@ -90,6 +91,11 @@ def test_a_fault_is_named_with_its_file(content, message):
 def test_other_kinds_of_file_say_what_to_do(name, message):
     with pytest.raises(CausalShiftError, match=message):
         listed(write(name, b"PK\x03\x04"))
+
+
+def test_a_short_utf_8_file_is_not_taken_for_windows_1252(tmp_path):
+    (tmp_path / "short.txt").write_text(text := "# by eye\na -> b b\n\nb b→=c", encoding="utf-8")
+    assert read_text(tmp_path / "short.txt") == text
 
 
 def test_a_repeated_row_is_left_out_with_a_note_unless_it_is_to_be_predicted():

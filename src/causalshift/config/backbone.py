@@ -37,3 +37,8 @@ class BackboneOptions(Options):
     def pretrained(self) -> bool:
         """Whether there are weights to load, rather than a small network to train from scratch."""
         return self.name not in SMALL_NETWORKS
+
+    @property
+    def heavy(self) -> bool:
+        """Whether a pass of a trained model over the data takes more than seconds."""
+        return bool(self.tune) or self.name == "convnet"

@@ -11,6 +11,14 @@ Z = 1.959964
 CALIBRATION_BINS = 10
 
 
+def spread(values: pd.Series, error: bool = False) -> str:
+    """Percent, with the standard deviation, or the standard `error`, where there is more than one seed."""
+    percent = 100 * values.dropna()
+    if percent.empty:
+        return "n/a"
+    return f"{percent.mean():.1f}" + (f" ± {percent.sem() if error else percent.std():.1f}" if len(percent) > 1 else "")
+
+
 def wilson_interval(correct: Any, n: Any) -> tuple[Any, Any]:
     """The 95% Wilson score interval of an accuracy, for numbers or arrays with n > 0."""
     centre = (correct + Z**2 / 2) / (n + Z**2)

@@ -113,7 +113,7 @@ def _score(params: Params, split: Split, methods: Sequence[StoredMethod], out: P
         for fit in filter(None, (method.find(split.name, seed) for seed in params.seeds))
     ]
     oracle, found = any(ORACLE in fit.rules for fit, _ in fits), defaultdict[str, list[Scored]](list)
-    if params.backbone.tune:
+    if params.backbone.heavy:
         scores = run_jobs(
             _score_on_device, [(params, split, fit.seed, oracle, fit, rule) for fit, rule in fits], params, "evaluate"
         )
@@ -129,7 +129,7 @@ def _score(params: Params, split: Split, methods: Sequence[StoredMethod], out: P
 def _score_on_device(
     params: Params, split: Split, _seed: int, oracle: bool, fit: StoredFit, selection: str
 ) -> tuple[Scored, pd.DataFrame]:
-    """A tuned backbone has to be run over the test sets, which is a job of its own."""
+    """A heavy network has to be run over the test sets, which is a job of its own."""
     return Scorer(split, params, oracle, params.run.device_type()).score(fit, selection)
 
 

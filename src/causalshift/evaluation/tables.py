@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from causalshift.data.names import in_order, tidy
+from causalshift.evaluation.metrics import spread
 from causalshift.files import atomic_folder
 from causalshift.training.stored import ORACLE
 
@@ -29,12 +30,6 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 }
 
 
-def mean_and_error(values: pd.Series) -> str:
-    """Percent, with the standard error over seeds where there are several."""
-    percent = 100 * values.dropna()
-    return "n/a" if percent.empty else f"{percent.mean():.1f}" + (f" ± {percent.sem():.1f}" if len(percent) > 1 else "")
-
-
 def accuracy_table(results: pd.DataFrame) -> pd.DataFrame:
     """The mean is over the sets that are out of distribution, for the seeds that have them all."""
     several = results.groupby("test_set")["holdout"].nunique().max() > 1
@@ -45,7 +40,7 @@ def accuracy_table(results: pd.DataFrame) -> pd.DataFrame:
     if len(shifted) > 1:
         cells.insert(len(cells.columns), "Mean", cells[shifted].mean(axis=1, skipna=False), allow_duplicates=True)
     methods = results["method"].unique()
-    rows = [[name, *(mean_and_error(values) for _, values in cells.loc[name].items())] for name in methods]
+    rows = [[name, *(spread(values, error=True) for _, values in cells.loc[name].items())] for name in methods]
     return pd.DataFrame(rows, columns=["Method", *cells.columns])
 
 

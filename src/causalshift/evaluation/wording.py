@@ -8,6 +8,7 @@ import pandas as pd
 from causalshift.data.names import some
 from causalshift.environments.stored import AGREES, CONTRADICTS
 from causalshift.evaluation.intervals import Lead
+from causalshift.evaluation.metrics import spread
 from causalshift.evaluation.verdict import BASELINE, Choice
 
 Finding = dict[str, Any]
@@ -174,14 +175,6 @@ def by_seed(results: pd.DataFrame) -> pd.DataFrame:
     figures = results.select_dtypes("number").columns.drop("seed")
     splits = results.groupby(["method", "seed", "holdout"], sort=False)[figures].mean()
     return splits.groupby(["method", "seed"], sort=False).mean().reset_index()
-
-
-def spread(values: pd.Series) -> str:
-    """Percent, with the standard deviation where there is more than one seed."""
-    percent = 100 * values.dropna()
-    if percent.empty:
-        return "n/a"
-    return f"{percent.mean():.1f}" + (f" ± {percent.std():.1f}" if len(percent) > 1 else "")
 
 
 def results_table(results: pd.DataFrame, figures: dict[str, str]) -> pd.DataFrame:

@@ -54,11 +54,6 @@ class Model(nn.Module):
         self.register_buffer("blanket", torch.ones(size))
 
     @property
-    def large(self) -> bool:
-        """Whether a step is mostly large matrix products."""
-        return self.backbone is not None or self.spec.trunk == "convnet"
-
-    @property
     def trained(self) -> list[nn.Parameter]:
         return [weight for weight in self.parameters() if weight.requires_grad]
 

@@ -13,8 +13,9 @@ from causalshift.data.store import Split, test_rows
 from causalshift.data.tables import read_csv
 from causalshift.data.texts import TextStore
 from causalshift.environments.biases import read_summary
+from causalshift.evaluation.metrics import spread
 from causalshift.evaluation.verdict import BASELINE
-from causalshift.evaluation.wording import by_seed, spread, with_cost
+from causalshift.evaluation.wording import by_seed, with_cost
 from causalshift.files import slug
 from causalshift.reports.evaluated import Evaluated
 from causalshift.reports.subjects import sample

@@ -8,9 +8,9 @@ from causalshift.config.params import ABLATION
 from causalshift.data.names import in_order
 from causalshift.data.store import Split
 from causalshift.environments.stored import read_finding
-from causalshift.evaluation.metrics import wilson_interval
+from causalshift.evaluation.metrics import spread, wilson_interval
 from causalshift.evaluation.tables import rule_tables
-from causalshift.evaluation.wording import results_table, spread, with_cost
+from causalshift.evaluation.wording import results_table, with_cost
 from causalshift.reports.evaluated import Evaluated
 
 MOST_ROWS = 25

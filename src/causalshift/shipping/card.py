@@ -9,8 +9,9 @@ import pandas as pd
 from causalshift.config.data import NamedTest
 from causalshift.data.names import counted, in_order, tidy
 from causalshift.data.splits import NO_HOLDOUT
-from causalshift.shipping.choice import ORACLE
+from causalshift.evaluation.metrics import spread
 from causalshift.shipping.folder import Header
+from causalshift.training.stored import ORACLE
 
 FIGURES = {
     "accuracy": "Accuracy",
@@ -111,12 +112,12 @@ def _figures(header: Header, facts: Facts) -> list[str]:
     whose = "The fit before it was trained again on all domains" if origin.refit else "These weights"
     first = fit.iloc[0]
     blocks = [
-        f"All in percent. {whose} scored {_mean(fit['val_accuracy'][:1])} on the source validation {inputs}, and "
-        f"{_mean(fit['score'][:1])} by the source-only score that picks among fits. On test {inputs}:",
+        f"All in percent. {whose} scored {spread(fit['val_accuracy'][:1])} on the source validation {inputs}, and "
+        f"{spread(fit['score'][:1])} by the source-only score that picks among fits. On test {inputs}:",
         _table(
             ("Test set", inputs.capitalize(), *titles),
             [
-                (_code(name), f"{int(rows['n'].iloc[0]):,}", *(_mean(rows[figure]) for figure in shown))
+                (_code(name), f"{int(rows['n'].iloc[0]):,}", *(spread(rows[figure]) for figure in shown))
                 for name, rows in fit.groupby("test_set", sort=False)
             ],
         ),
@@ -137,7 +138,7 @@ def _figures(header: Header, facts: Facts) -> list[str]:
             _table(
                 ("Held out", "Test set", "Method", "Seeds", *titles),
                 [
-                    (*(_code(str(name)) for name in names), str(len(rows)), *(_mean(rows[each]) for each in shown))
+                    (*(_code(str(name)) for name in names), str(len(rows)), *(spread(rows[each]) for each in shown))
                     for names, rows in compared.groupby(keys)
                 ],
             ),
@@ -183,13 +184,6 @@ def _limits(header: Header, facts: Facts) -> Iterable[str]:
             f"The backbone's weights are included{', as tuned here,' if facts.tuned else ''} and keep their own "
             f"licence. It was pretrained on other {seen}, which may resemble the test {seen}."
         )
-
-
-def _mean(values: pd.Series) -> str:
-    percent = 100 * values.dropna()
-    if percent.empty:
-        return "n/a"
-    return f"{percent.mean():.1f}" + (f" ± {percent.std():.1f}" if len(percent) > 1 else "")
 
 
 def _code(text: str) -> str:

@@ -7,8 +7,7 @@ import pandas as pd
 from causalshift.data.names import fold, some
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.shipping.folder import Origin
-
-ORACLE = "oracle"
+from causalshift.training.stored import ORACLE
 
 
 def choose(

@@ -17,7 +17,7 @@ from causalshift.data.texts import TextStore, holds_text
 from causalshift.errors import CausalShiftError, notice
 from causalshift.files import read_json, write_json
 from causalshift.shipping.card import FIGURES, Facts, model_card
-from causalshift.shipping.choice import ORACLE, choose, verdict_choice
+from causalshift.shipping.choice import choose, verdict_choice
 from causalshift.shipping.folder import (
     BACKBONE,
     CARD,
@@ -32,7 +32,7 @@ from causalshift.shipping.folder import (
     writing,
 )
 from causalshift.shipping.freshness import RESULTS, VERDICT, check_project
-from causalshift.training.stored import read_method
+from causalshift.training.stored import ORACLE, read_method
 
 VERDICT_FORMAT = 1
 CHECKED_IMAGES = 16

@@ -37,7 +37,7 @@ class Work:
 
 def announce(params: Params) -> None:
     work = work_left(params)
-    if work.steps < (1 if params.backbone.tune or params.backbone.name == "convnet" else MANY_STEPS):
+    if work.steps < (1 if params.backbone.heavy else MANY_STEPS):
         return
     plain, causal, validated = run_jobs(
         _seconds_an_example, [(params, read_splits(layout.PREPARED)[0])], params, "timing"

@@ -20,10 +20,12 @@ MOST_DIRECTIONS, LEAST_SHARE = 9, 0.02
 EDGE_SHARE = 0.1
 
 
-def environment_edges(source: Source, cues: Cues, model_folder: Path) -> dict[str, float]:
+def environment_edges(source: Source, cues: Cues, model_folder: Path, device: str) -> dict[str, float]:
     """The latents that follow the cue once the class is known, each with the share of its variance that does."""
     rows = _sample(source, cues, SAMPLE)
-    latents = source.inputs.map(load_model(model_folder).latents, torch.from_numpy(rows)).double().numpy()
+    latents = (
+        source.inputs.map(load_model(model_folder).to(device).latents, torch.from_numpy(rows), device).double().numpy()
+    )
     labels = source.labels.numpy()
     weights = balanced_weights(labels[rows], cues.environments(labels)[rows])
     shares = within_class_shares(latents, labels[rows], cues.codes[rows], weights)

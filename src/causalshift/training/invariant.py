@@ -92,7 +92,9 @@ def _cut_once(params: Params, split: Split, seed: int, causal: Path, key: str) -
         record = {"format": FORMAT, "key": key, "cut": bool(cut.strength), "name": cut.name, **asdict(cut)}
         known = cut.strength or finding["shortcut"] or finding["columns"]
         models = {"causal": causal, "invariant": trained} if known else {}
-        record["environment_edges"] = {name: environment_edges(source, cues, path) for name, path in models.items()}
+        record["environment_edges"] = {
+            name: environment_edges(source, cues, path, params.run.device_type()) for name, path in models.items()
+        }
         write_json(folder / "cut.json", record | (describe_cut(source, cues, cut, folder) if cut.strength else {}))
 
     cached("cuts", key, make)

@@ -42,7 +42,9 @@ class FitModule(pl.LightningModule):
         sampling = self.treatment.sampling
         self.batches = Batches(self.options, self.groups, fit.seed, None if sampling is None else sampling[train])
         self.state = FitState(fit, torch.bincount(self.groups))
-        self.halved = uses_bfloat16(self.options.precision, fit.device.type, self.state.model.large)
+        self.halved = uses_bfloat16(
+            self.options.precision, fit.device.type, bool(fit.source.inputs.tuned) or fit.params.backbone.heavy
+        )
 
     @cached_property
     def whole_batch(self) -> Tensor | None:

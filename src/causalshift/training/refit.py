@@ -28,7 +28,7 @@ from causalshift.training.trainer import train
 
 
 def refit(params: Params, method: str, split: Split, seed: int) -> Path:
-    """The finished fit's folder. Whatever the method decides from data, it decides afresh."""
+    """The finished fit's folder. It keeps the draw that won. All else that it decides from data, it decides afresh."""
     load_plugins(params.plugins)
     torch.set_num_threads(1)
     # A cut cannot be sent to a worker, so the fits run in this process.
@@ -46,12 +46,13 @@ def refit(params: Params, method: str, split: Split, seed: int) -> Path:
         name, model = fit.plan.bias
         return with_bias(fit, captured(name).opinions[model or captured(name).summary["chosen"]])
 
+    stored = read_method(method).find(split.name, seed)
+    draw = stored.draw if stored else 0
     if method == "invariant":
-        stored = read_method(method).find(split.name, seed)
-        params = drawn(params, seed, stored.draw if stored else 0)[0]
+        params = drawn(params, seed, draw)[0]
         fits = [invariant_fit(params, source, seed, *complete(params, source, seed, searched()))]
     else:
-        plans = [job.plan for job in candidates(params, method, split, seed)]
+        plans = [job.plan for job in candidates(params, method, split, seed) if job.draw == draw]
         needed = any(plan.train.needs_environments for plan in plans)
         table = complete(params, source, seed, searched())[0] if needed else None
         fits = [debiased(Fit(params, plan, source, seed, table)) for plan in plans]
@@ -61,7 +62,7 @@ def refit(params: Params, method: str, split: Split, seed: int) -> Path:
 def all_domains(split: Split) -> Source:
     """The held-out rows all join the training rows, so that no relative of one can be in validation."""
     rows, held = source_rows(layout.PREPARED, split), test_rows(layout.PREPARED, split)
-    held = held[held["domain"].isin(split.holdout) & ~held["key"].isin(rows["key"][rows["part"] == "val"])]
+    held = held[held["test_set"].isin(split.holdout) & ~held["key"].isin(rows["key"][rows["part"] == "val"])]
     rows = pd.concat([rows, held.assign(part="train", unit=held["key"])[rows.columns]], ignore_index=True)
     whole = Split(NO_HOLDOUT, NO_HOLDOUT, (), tuple(in_order(rows["label"])))
     return Source(whole, rows, Inputs(rows["key"]))
