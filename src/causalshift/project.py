@@ -138,7 +138,7 @@ def _parameters(preset: str, data: str | None, settings: Sequence[str], tests: S
     _merge(values, _yaml().load(PRESETS[preset]))
     if data:
         values["data"]["source"] = _absolute(data, "--data")
-    offered = values["data"].get("tests") or {}
+    offered: Any = values["data"].get("tests") or {}
     names = list(offered)
     for name, path in named_paths(tests).items():
         _merge(values["data"], {"tests": {name: {"source": path}}})
