@@ -55,7 +55,7 @@ def run(params: Params) -> None:
         "bias": _bias_inputs(params),
         "evaluate": [
             params.data.model_dump(mode="json", include={"tests", "val_fraction", "seed"}),
-            [params.biases, biased_methods(params)],
+            [params.biases, params.bias.models, biased_methods(params)],
         ],
         "environments": [params.enable.environments, inferred_in_use(params), params.bias.main],
         "compare": [

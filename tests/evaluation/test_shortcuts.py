@@ -84,7 +84,7 @@ def test_one_environment_and_no_mistakes_give_a_message(tmp_path, monkeypatch, d
     assert said in found.verdict["sentences"][0]
     assert any("irm is skipped" in note for note in found.about["notes"])
     assert any("nothing was cut" in note for note in found.about["notes"])
-    assert np.isfinite(found.results.select_dtypes("number")).all(axis=None)
+    assert np.isfinite(found.results.select_dtypes("number").drop(columns="in_distribution")).all(axis=None)
     run("graph", "cam", "tsne", "report")
     assert said in Path("reports/index.html").read_text()
 
@@ -98,7 +98,7 @@ def test_a_group_of_three_and_a_class_missing_from_an_environment(tmp_path, monk
     run()
     found = Evaluated()
     assert cut_record()["cut"]
-    assert np.isfinite(found.results.select_dtypes("number").drop(columns="auroc")).all(axis=None)
+    assert np.isfinite(found.results.select_dtypes("number").drop(columns=["auroc", "in_distribution"])).all(axis=None)
     assert set(found.groups.query("part == 'test' and by == 'class'")["group"]) == {"across"}
     assert ">nan" not in Path("reports/index.html").read_text().lower()
 

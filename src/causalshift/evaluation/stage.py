@@ -93,6 +93,7 @@ def _about(params: Params) -> dict[str, Any]:
     """How the run was set up, without this machine's folders."""
     data, backbone = params.data.generator_name or Path(params.data.source).name, params.backbone.name
     backbone = Path(backbone).name if Path(backbone).is_absolute() else backbone
+    places = {model: place for place, model in enumerate(params.bias.models)}
     return {
         "seeds": params.seeds,
         "groups": params.evaluate.groups,
@@ -100,7 +101,9 @@ def _about(params: Params) -> dict[str, Any]:
         "searched": params.enable.environments,
         "inferred": inferred_in_use(params),
         "biases": params.biases,
-        "debiased": biased_methods(params),
+        "debiased": {
+            name: each | {"model": places.get(each["model"])} for name, each in biased_methods(params).items()
+        },
         "named_tests": list(params.data.tests),
         "setup": {"tuned": bool(params.backbone.tune), "data": data, "backbone": backbone, "steps": params.train.steps},
     }

@@ -89,7 +89,7 @@ def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding], named_tests: 
     method = BASELINE if (groups["method"] == BASELINE).any() else "causal"
     own, name = groups[groups["method"] == method], "ERM" if method == BASELINE else method
     if named_tests:
-        own = own.assign(group=own["group"].mask(own["part"] == "test", own["group"] + " in " + own["test_set"]))
+        own = own.assign(group=own["group"].mask(own["part"] == "test", own["group"] + " (" + own["test_set"] + ")"))
 
     def table(part: str, by: str) -> pd.DataFrame:
         rows = own[(own["part"] == part) & (own["by"] == by)]

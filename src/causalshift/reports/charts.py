@@ -21,14 +21,15 @@ def methods_chart(seeds: pd.DataFrame, figures: Mapping[str, str], marked: str |
     fig.set_layout_engine("constrained", wspace=0.08)
     places = seeds["method"].map(methods.index)
     colours = [COLOURS[1] if name == marked else COLOURS[5] for name in methods]
+    edge = 116 if len(figures) < 4 else 130  # room for the figure past a full bar
     for panel, (name, title) in zip(axes[0], figures.items(), strict=True):
         percent = 100 * seeds[name]
         means = percent.groupby(places).mean()
         panel.barh(means.index, means, 0.66, color=colours)
         panel.scatter(percent, places, 9, INK, zorder=3, clip_on=False)
         for place, mean in means.items():
-            panel.text(116, place, f"{mean:.1f}", ha="right", va="center")
-        panel.set(title=title, xlim=(0, 116), xticks=range(0, 101, 25), xlabel="%")
+            panel.text(edge, place, f"{mean:.1f}", ha="right", va="center")
+        panel.set(title=title, xlim=(0, edge), xticks=range(0, 101, 25), xlabel="%")
         panel.spines["bottom"].set_bounds(0, 100)
         panel.grid(axis="x")
     axes[0, 0].set(yticks=range(len(methods)), yticklabels=map(text, methods), ylim=(len(methods) - 0.5, -0.5))

@@ -1,6 +1,7 @@
 """The page's tables on named biases: what each gives away, its models, what debiasing cost, and what it changed."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -29,6 +30,11 @@ def summaries(run: Evaluated, split: Split) -> list[dict[str, Any]]:
     return [read_summary(split, name) for name in run.biases if name != PRIOR]
 
 
+def model_name(model: str) -> str:
+    """Without this machine's folders."""
+    return Path(model).name if Path(model).is_absolute() else model
+
+
 def _percent(value: float | None) -> str:
     return "n/a" if value is None else f"{100 * value:.1f}"
 
@@ -54,7 +60,9 @@ def capacity_results(run: Evaluated, split: Split, summary: dict[str, Any]) -> p
     seeds, entries = by_seed(run.results[run.results["holdout"] == split.name]), dict[str, str]()
     for name, each in run.debiased.items():
         if (each["objective"], each["bias"]) == ("poe", summary["name"]):
-            entries.setdefault(each["model"] or summary["chosen"], name)
+            entries.setdefault(
+                summary["chosen"] if each["model"] is None else [*summary["models"]][each["model"]], name
+            )
     found = seeds[seeds["method"].isin(entries.values())]
     return found.assign(model=found["method"].map({name: model for model, name in entries.items()}))
 
@@ -66,7 +74,12 @@ def capacity(run: Evaluated, split: Split, summary: dict[str, Any]) -> pd.DataFr
         marks = [CHOICES[rule] for rule, chosen in summary["choices"].items() if chosen == model]
         rows.append(
             [
-                *(model, _percent(judged["easy"]), _percent(judged["challenge"]), _percent(judged["accuracy"])),
+                *(
+                    model_name(model),
+                    _percent(judged["easy"]),
+                    _percent(judged["challenge"]),
+                    _percent(judged["accuracy"]),
+                ),
                 *(f"{judged['log_loss']:.3f}", ", ".join(marks), next(iter(own["method"]), "none")),
                 *(spread(own[name]) for name in figures),
             ]
