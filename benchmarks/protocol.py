@@ -21,12 +21,13 @@ ERM_AND_CAUSAL: dict[str, Any] = {
     **{f"enable.{name}": False for name in ("environments", "invariant")},
 }
 ONE_DRAW = {"search.draws": 1, "search.rules": ["swad"], "seeds": SEEDS[:1]}
-# Three runs of 150 steps, judged on source validation with sketch held out, guided the weights and learning rates.
+# Short runs, judged on source validation, guided the weights and learning rates. The sizes are set by the CPU budget.
 RESNET_18 = {
     "data.size": 112,
+    "network.latents": 16,
     "data.val_fraction": 0.1,
     "backbone": {"name": "microsoft/resnet-18", "tune": "encoder.stages.2"},
-    "train": {"steps": 600, "batch_size": 16, "learning_rate": 1e-4, "head_learning_rate": 1e-3, "checks": 10},
+    "train": {"steps": 600, "batch_size": 8, "learning_rate": 5e-5, "head_learning_rate": 1e-3, "checks": 10},
 }
 FROZEN_SEARCH = {
     "draws": 3,

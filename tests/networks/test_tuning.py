@@ -5,10 +5,14 @@ import torch
 from tiny_backbones import save_timm, save_transformers
 from torch import nn
 
+from causalshift.causal.modules import CausalModules
 from causalshift.config.backbone import BackboneOptions
+from causalshift.config.causal import ModuleOptions
+from causalshift.config.params import CHAIN
 from causalshift.errors import CausalShiftError
 from causalshift.networks.backbone_sources import open_backbone
 from causalshift.networks.folding import fold_batch_norms
+from causalshift.networks.model import Model, ModelSpec
 from causalshift.networks.trunks import DigitConvNet
 from causalshift.networks.tuning import prepare_tuning, tuned_parameters
 
@@ -80,3 +84,18 @@ def test_the_digit_convnet_has_domainbeds_shape():
     convolutions = 9 * (3 * 64 + 64 * 128 + 2 * 128 * 128)
     assert sum(weight.numel() for weight in network.parameters()) == convolutions + 3 * (64 + 3 * 128)
     assert network.convolutions(torch.zeros(1, 3, 28, 28)).shape == (1, 128, 14, 14)
+
+
+def test_no_causal_term_grows_as_a_tuned_backbones_output_drifts():
+    torch.manual_seed(0)
+    model = Model(ModelSpec("features", (6,), ("a", "b"), 8, 3, 0.0), nn.Identity())
+    modules = CausalModules(model, ModuleOptions.model_validate({name: {} for name in CHAIN}))
+    nn.init.normal_(modules.log_variance.weight, std=0.3)
+    modules.graph.from_label.data.normal_()
+    modules.graph.freeze()
+    output, labels, terms = torch.randn(20, 6), torch.arange(20) % 2, []
+    for drifted in (output, 30 * output + 50 * torch.randn(6)):
+        torch.manual_seed(1)
+        terms.append(modules(model, drifted, drifted, model.project(drifted), labels))
+    assert "counterfactual" in terms[0]
+    torch.testing.assert_close(*terms, rtol=1e-2, atol=1e-3)

@@ -42,6 +42,13 @@ class CausalModules(nn.Module):
         """The weighted loss terms by name. `features` [B, width] come after dropout; `raw` [B, m] before BatchNorm."""
         centre, spread = raw.mean(0), (raw.var(0, correction=0) + 1e-5).sqrt()
         latents, target = (raw - centre) / spread, model.trunk.scale(inputs).detach()
+        shift: Tensor | float = 0.0
+        size: Tensor | float = 1.0
+        if model.backbone is not None:
+            # The latents' BatchNorm leaves a tuned backbone's output free to drift and grow. Rebuilding it as it is
+            # would soon outweigh the class, so it is standardised by the batch.
+            shift, size = target.mean(0), (target.var(0, correction=0).mean() + 1e-6).sqrt()
+            target, features = (target - shift) / size, (features.detach() - shift) / size
         posterior = (latents, self.log_variance(features).clamp(-8, 4))
         standard = (torch.zeros_like(latents), torch.zeros_like(latents))
         elbo = variational.negative_elbo(self.decoder, target, posterior, standard, self.embedding.kl)
@@ -65,7 +72,12 @@ class CausalModules(nn.Module):
         if contrast and self.contrast is not None and self.graph is not None and self.graph.blanket.any():
             # Counterfactuals are normalised by the real batch, so they never enter BatchNorm's running statistics.
             def encode(scaled: Tensor) -> Tensor:
-                return (model.project(model.dropout(model.trunk(scaled))) - centre) / spread
+                return (
+                    model.project(
+                        model.dropout(model.trunk(scaled if model.backbone is None else scaled * size + shift))
+                    )
+                    - centre
+                ) / spread
 
             # Drawn at random, since a balanced or full batch may be ordered by group and class.
             some = torch.randperm(len(labels))[: max(2, round(contrast.fraction * len(labels)))]

@@ -25,6 +25,8 @@ from causalshift.training.precision import uses_bfloat16
 from causalshift.training.selection import rank, selection_value
 from causalshift.training.state import FitState, seed_torch
 
+ROWS_AT_A_CHECK = 192
+
 
 class FitModule(pl.LightningModule):
     """Trains a fit's last phase. A "batch" is a step number, from which the rows and all random draws follow."""
@@ -150,6 +152,15 @@ class FitModule(pl.LightningModule):
             if due:
                 state.save(self.checkpoint)
 
+    @torch.no_grad()
+    def measure_latents(self, model: Model, rows: int) -> None:
+        """Set the latents' BatchNorm to their statistics under the present weights, on training batches."""
+        if isinstance(model.norm, nn.BatchNorm1d):
+            model.train()
+            batches = range(-(-rows // len(self.batches(0))))
+            raw = torch.cat([model.project(self.encode(model, self.batch(step)[1])[1]) for step in batches])
+            model.norm.running_var, model.norm.running_mean = torch.var_mean(raw, 0)
+
     def validate(self, model: Model) -> tuple[dict[str, float], Tensor]:
         """A model's loss and value on the validation rows, which are never augmented, and its predictions."""
         source, device, labels = self.source, self.state.device, self.source.labels[self.source.val]
@@ -171,6 +182,8 @@ class FitModule(pl.LightningModule):
 
     def _check(self, train_loss: float, eligible: bool, last: bool) -> None:
         state = self.state
+        if state.model.backbone is not None:  # its output moves too fast for running statistics
+            self.measure_latents(state.judged, ROWS_AT_A_CHECK)
         figures, state.predictions = self.validate(state.judged)
         state.model.train()
         check = {"step": state.step, "train_loss": train_loss, **figures, "eligible": eligible}

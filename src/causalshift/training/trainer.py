@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from causalshift.causal.modules import save_modules
 from causalshift.files import remove, write_json
@@ -98,11 +98,7 @@ def _average(module: "FitModule") -> tuple[dict[str, Any], Tensor]:
     assert state.swad is not None
     end = state.checks[state.swad.last_check]["step"]
     steps = state.swad.copy_into(model.trained)
-    if isinstance(model.norm, nn.BatchNorm1d):
-        model.train()
-        batches = range(-(-STATISTICS_ROWS // len(module.batches(0))))
-        raw = torch.cat([model.project(module.encode(model, module.batch(step)[1])[1]) for step in batches])
-        model.norm.running_var, model.norm.running_mean = torch.var_mean(raw, 0)
+    module.measure_latents(model, STATISTICS_ROWS)
     figures, predictions = module.validate(model)
     return {"step": end, "averaged_steps": steps, **figures, "eligible": True}, predictions
 
