@@ -89,7 +89,7 @@ def theirs(given: argparse.Namespace, data: Path) -> None:
         return accuracy(*arguments) if wanted else 0.0
 
     def network(**_: object) -> torch.nn.Module:
-        return timm.create_model(given.backbone, pretrained=True)
+        return timm.create_model(given.backbone.removeprefix("timm/"), pretrained=True)
 
     hparams = {
         "resnet18": "18" in given.backbone,
