@@ -32,7 +32,7 @@ def environments_picture(rows: pd.DataFrame, environments: pd.Series, store: Pix
             "label", kind="stable"
         )
         if isinstance(store, TextStore):
-            show_texts(left, dealt["label"], store.take(dealt["key"]), TEXT_SAMPLES, 100)
+            show_texts(left, dealt["label"], store.take(dealt["key"]), TEXT_SAMPLES, 92)
         else:
             images = np.full((1, SAMPLES, store.size, store.size, 3), 255, np.uint8)
             images[0, : len(dealt)] = store.take(dealt["key"])
