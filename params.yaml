@@ -207,4 +207,13 @@ run:
   workers: 0 # fits at a time on this machine; 0 is one a core, or one a GPU
   device: auto
   ranks: 1 # processes of one fit, under DDP
-  slurm: {} # such as {partition: gpu, gpus: 1, minutes: 240}
+  slurm:
+    partition: null
+    account: null
+    minutes: 240
+    memory_gb: null
+    cpus: 1
+    gpus: 0
+    at_once: 64
+    array_size: 1000
+    options: {}

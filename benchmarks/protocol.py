@@ -44,7 +44,7 @@ ROWS = {
     "pacs-frozen": Row(
         "pacs",
         ERM_AND_CAUSAL
-        | {"seeds": SEEDS[:2], "search": FROZEN_SEARCH, "data.val_fraction": 0.2, "train.select": "group_mean"},
+        | {"seeds": SEEDS[:1], "search": FROZEN_SEARCH, "data.val_fraction": 0.2, "train.select": "group_mean"},
         "pacs",
     ),
     "pacs-resnet18": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW | RESNET_18, "pacs"),

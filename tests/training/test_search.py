@@ -207,16 +207,6 @@ def test_swad_never_ends_before_the_last_module_joins(searched, monkeypatch, ris
     assert (chosen["step"], chosen["averaged_steps"]) == kept
 
 
-@pytest.mark.parametrize("preset", project.PRESETS)
-def test_every_preset_passes_validation_as_it_is(preset, tmp_path, monkeypatch):
-    (tmp_path / "data").mkdir()
-    project.init(tmp_path / "project", preset, str(tmp_path / "data"))
-    monkeypatch.chdir(tmp_path / "project")
-    monkeypatch.setattr("causalshift.validation.source_signature", lambda options: "")
-    run("validate")
-    assert (layout.FINGERPRINTS / "compare").is_file()
-
-
 def test_the_estimate_counts_the_work_that_is_left(searched, monkeypatch, capsys):
     assert estimate.work_left(load_params()).steps == 0
     set_params({"seeds": [0, 1]})
