@@ -29,7 +29,7 @@ def test_every_entry_of_params_yaml_trains_for_the_whole_budget_to_its_own_weigh
     set_params({f"compare.{name}.enabled": True for name in load_params().compare})
     # Over domains of one size, importance weighting is ERM.
     set_params({"compare.importance.train.groups": ["inferred"]})
-    run("environments", "compare", "evaluate")
+    run("bias", "environments", "compare", "evaluate")
     params, table = load_params(), results()
     assert list(table.index) == params.methods
     assert table[["accuracy", "worst_group", "score"]].stack().between(0, 1).all()
