@@ -1,5 +1,6 @@
 """A tiny project on planted images, whose stages run in this process. Paths are relative to the current folder."""
 
+import copy
 import hashlib
 import sys
 from contextlib import contextmanager
@@ -72,7 +73,7 @@ def set_params(settings, folder="."):
         section = values
         for name in sections:
             section = section.setdefault(name, {})
-        section[last] = value
+        section[last] = copy.deepcopy(value)  # a later key may change it in place
     yaml.dump(values, path)
 
 
