@@ -87,6 +87,11 @@ def repro_until_killed():
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+        # DVC takes its lock to be held until the killed process has been reaped, which init does in its own time.
+        with suppress(ProcessLookupError):
+            for _ in range(300):
+                os.killpg(process.pid, 0)
+                time.sleep(0.1)
 
 
 @pytest.fixture(scope="module")
