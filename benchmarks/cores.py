@@ -19,9 +19,10 @@ from pathlib import Path
 from joblib import cpu_count
 from runs import Row, machine, markdown, run_row
 
-from causalshift import layout
-from causalshift.files import file_digest, remove
+from causalshift.files import remove
+from causalshift.keys import file_digest
 from causalshift.pipeline import run_stage
+from causalshift.stages import layout
 
 OTHER_METHODS = ("irm", "groupdro", "eiil")
 

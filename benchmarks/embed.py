@@ -31,10 +31,10 @@ from torchvision.datasets import ImageFolder
 
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.data import DataOptions
-from causalshift.data.features import read_features
-from causalshift.data.images import pixel_key, read_image
 from causalshift.data.prepare import prepare
-from causalshift.training.embed import embed
+from causalshift.data.readers.images import pixel_key, read_image
+from causalshift.data.store.features import read_features
+from causalshift.inputs.embed import embed
 
 SIZE = 224
 PEER_BATCH = 32

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from runs import Row, machine, run_entries, run_row
 
-from causalshift.evaluation.tables import write_tables
+from causalshift.reports.tables import write_tables
 
 SEEDS = [300, 301, 302]
 ERM_AND_CAUSAL: dict[str, Any] = {

@@ -11,15 +11,17 @@ from typing import Any
 import pandas as pd
 import torch
 
-from causalshift import layout, project
+from causalshift.config.names import ORACLE
 from causalshift.config.params import load_params
-from causalshift.data.store import read_splits
+from causalshift.data.store.prepared import read_splits
 from causalshift.evaluation.scoring import Scorer
-from causalshift.evaluation.wording import by_seed
 from causalshift.files import remove
 from causalshift.pipeline import STAGES, run_stage
-from causalshift.reports.evaluated import Evaluated
-from causalshift.training.stored import ORACLE, read_method
+from causalshift.project import init as project
+from causalshift.reports.wording import by_seed
+from causalshift.stages import layout
+from causalshift.stages.artifacts.evaluated import Evaluated
+from causalshift.stages.artifacts.models import read_method
 
 UP_TO_THE_VERDICT = list(STAGES)[1 : list(STAGES).index("evaluate") + 1]
 WITHOUT_THE_CHAIN = ("prepare", "embed", "bias", "environments", "compare")

@@ -17,8 +17,8 @@ import psutil
 from PIL import Image
 from runs import machine, markdown
 
-from causalshift import project
-from causalshift.data.synthetic import generate
+from causalshift.data.builtin.synthetic import generate
+from causalshift.project import init as project
 
 SETTINGS = ["data.generator=null", "seeds=[0]", "enable.ablation=false"]
 

@@ -15,15 +15,15 @@ import pandas as pd
 import torch
 from runs import Row, machine, markdown, read_row, run_row
 
-from causalshift import layout
-from causalshift.data.store import read_splits, test_rows
-from causalshift.data.synthetic import OTHER_CUES, generate
-from causalshift.environments.stored import read_finding
-from causalshift.evaluation.metrics import spread
+from causalshift.data.builtin.synthetic import OTHER_CUES, generate
+from causalshift.data.store.prepared import read_splits, test_rows
+from causalshift.inputs.source import Inputs
 from causalshift.networks.cam import grad_cam
 from causalshift.networks.model import load_model
-from causalshift.training.inputs import Inputs
-from causalshift.training.stored import read_method
+from causalshift.stages import layout
+from causalshift.stages.artifacts.environments import read_finding
+from causalshift.stages.artifacts.models import read_method
+from causalshift.stats.metrics import spread
 
 # No setting was chosen with these seeds.
 SEEDS = [100, 101, 102]

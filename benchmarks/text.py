@@ -19,17 +19,18 @@ from pathlib import Path
 import pandas as pd
 from runs import machine, markdown
 
-from causalshift import layout, project
 from causalshift.config.params import Params, load_params
-from causalshift.data.store import Split, read_splits
-from causalshift.environments.biases import read_summary
-from causalshift.environments.stored import read_environments
-from causalshift.evaluation.metrics import spread
+from causalshift.data.store.prepared import Split, read_splits
 from causalshift.evaluation.scoring import Scorer
 from causalshift.files import remove
+from causalshift.inputs.source import load_source
 from causalshift.pipeline import run_stage
-from causalshift.training.inputs import load_source
-from causalshift.training.stored import StoredFit, read_method
+from causalshift.project import init as project
+from causalshift.stages import layout
+from causalshift.stages.artifacts.biases import read_summary
+from causalshift.stages.artifacts.environments import read_environments
+from causalshift.stages.artifacts.models import StoredFit, read_method
+from causalshift.stats.metrics import spread
 
 # Settings were tried with seed 0.
 SEEDS = [101, 102, 103]

@@ -23,12 +23,13 @@ from runs import machine, markdown
 from transformers import AutoTokenizer, BertForSequenceClassification
 
 import causalshift.training.loop  # noqa: F401  (so that importing Lightning is not timed)
-from causalshift import layout, project
 from causalshift.config.params import load_params
-from causalshift.data.store import read_splits, source_rows
-from causalshift.data.texts import TextStore
+from causalshift.data.store.prepared import read_splits, source_rows
+from causalshift.data.store.texts import TextStore
+from causalshift.methods.candidates import candidates
 from causalshift.pipeline import run_stage
-from causalshift.training.many import candidates
+from causalshift.project import init as project
+from causalshift.stages import layout
 from causalshift.training.trainer import train
 
 TOKENS = 128

@@ -25,12 +25,13 @@ import timm
 import torch
 from runs import Row, machine, markdown, run_entries, run_row
 
-from causalshift import layout
-from causalshift.config.params import CHAIN, load_params
-from causalshift.data.store import read_splits
+from causalshift.config.names import CHAIN
+from causalshift.config.params import load_params
+from causalshift.data.store.prepared import read_splits
 from causalshift.files import remove
+from causalshift.inputs.source import Source, load_source
+from causalshift.stages import layout
 from causalshift.training.fit import Fit
-from causalshift.training.inputs import Source, load_source
 from causalshift.training.loop import FitModule
 from causalshift.training.plan import chain_plan
 
@@ -69,7 +70,7 @@ def ours(given: argparse.Namespace, data: Path, precision: str) -> None:
         "run.workers": 1,
         **{f"compare.{name}.enabled": False for name in ("irm", "groupdro")},
     }
-    with mock.patch("causalshift.training.estimate.announce"):  # once a run, whatever the number of fits
+    with mock.patch("causalshift.stages.estimate.announce"):  # once a run, whatever the number of fits
         run_entries(given.folder / "ours", Row("domainbed", settings), str(data))
 
 

@@ -4,7 +4,8 @@ import re
 import pytest
 
 from causalshift.errors import CausalShiftError
-from causalshift.files import atomic_file, atomic_folder, digest, file_digest, read_json, remove, slug, write_json
+from causalshift.files import atomic_file, atomic_folder, read_json, remove, write_json
+from causalshift.keys import digest, file_digest, slug
 
 
 def names(folder):

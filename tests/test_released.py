@@ -10,9 +10,9 @@ from ruamel.yaml import YAML
 from tiny_projects import plant, refusal, run, set_params
 
 import causalshift
-from causalshift.shipping.choice import choose
-from causalshift.shipping.export import _read_results
-from causalshift.training.stored import read_method
+from causalshift.project.choice import choose
+from causalshift.project.export import _read_results
+from causalshift.stages.artifacts.models import read_method
 
 RELEASED = Path(__file__).parent / "released"
 

@@ -57,8 +57,8 @@ def command(*words):
     """Run a shipping command in this process. Returns its exit status, or the error's text."""
     import argparse
 
+    from causalshift.cli.shipping import add_commands
     from causalshift.errors import CausalShiftError
-    from causalshift.shipping.commands import add_commands
 
     parser = argparse.ArgumentParser()
     add_commands(parser.add_subparsers())

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from causalshift.errors import CausalShiftError
-from causalshift.training.work import cached
+from causalshift.execution.cache import cached
 
 
 def act(name):

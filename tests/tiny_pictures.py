@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from PIL import Image
 
-from causalshift import layout
 from causalshift.causal.modules import CausalModules, save_modules
 from causalshift.config.causal import ModuleOptions
 from causalshift.config.params import Params
 from causalshift.data.prepare import prepare
-from causalshift.data.store import read_splits
+from causalshift.data.store.prepared import read_splits
 from causalshift.files import write_json
+from causalshift.inputs.embed import embed
+from causalshift.inputs.source import load_source
 from causalshift.networks.model import Model, save_model
-from causalshift.training.embed import embed
-from causalshift.training.inputs import load_source
-from causalshift.training.stored import Chosen, method_folder, write_method
+from causalshift.stages import layout
+from causalshift.stages.artifacts.models import Chosen, method_folder, write_method
 
 CLASSES = ("$x$", "_a", "猫")
 # z0 → label → z1 ← z2, and z3 apart.

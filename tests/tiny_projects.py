@@ -12,8 +12,9 @@ import pytest
 from PIL import Image
 from ruamel.yaml import YAML
 
-from causalshift import layout, project
 from causalshift.pipeline import STAGES, run_stage
+from causalshift.project import init as project
+from causalshift.stages import layout
 
 CLASSES = ("across", "down")
 SIZE = 12

@@ -4,7 +4,7 @@ import json
 import random
 from pathlib import Path
 
-from causalshift import project
+from causalshift.project import init as project
 
 CLASSES = ("refutes", "supports")
 THINGS = ("cat", "dog", "bird", "fish", "horse", "mouse", "sheep", "goat")

@@ -1,6 +1,5 @@
 """Writes that either finish or leave nothing, and the versioned JSON that describes stored things."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -8,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from causalshift.errors import CausalShiftError
 
@@ -72,20 +70,10 @@ def read_json(path: Path, newest_format: int) -> dict[str, Any]:
     return content
 
 
-def digest(*parts: Any) -> str:
-    """A short, stable hash of JSON-like values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
-
-
-def file_digest(path: Path) -> str:
-    """The SHA-256 of a file's bytes."""
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def slug(name: str) -> str:
-    """A file name for a user's text: itself when it is short, plain and lower case, else marked by a hash."""
-    if name == name.lower() == quote(name, safe="") and 0 < len(name) <= 60 and name[0].isalnum() and "." not in name:
-        return name
-    plain = "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in name)
-    return f"{plain[:40]}-{digest(name)[:8]}"
+def check_parents(path: Path) -> None:
+    """Fail before the work, rather than after it, when `path` cannot be made."""
+    nearest = next((parent for parent in path.absolute().parents if parent.exists()), path)
+    if not nearest.is_dir():
+        raise CausalShiftError(f"Cannot write {path}: {nearest} is a file.")
+    if not path.is_dir() and not os.access(nearest, os.W_OK):
+        raise CausalShiftError(f"Cannot write {path}: no permission to write in {nearest}.")

@@ -7,27 +7,28 @@ from typing import Any
 
 from filelock import FileLock
 
-from causalshift import layout
-from causalshift.config.params import CHAIN, Params, load_params
+from causalshift.config.names import CHAIN
+from causalshift.config.params import Params, load_params
 from causalshift.errors import plain_errors
+from causalshift.stages import layout
 
 # Each stage's module and function, which takes the parameters.
 STAGES = {
-    "validate": ("causalshift.validation", "run"),
+    "validate": ("causalshift.stages.validate", "run"),
     "prepare": ("causalshift.data.prepare", "prepare"),
-    "embed": ("causalshift.training.embed", "embed"),
-    "bias": ("causalshift.training.bias", "run"),
-    "environments": ("causalshift.training.environments", "run"),
-    **dict.fromkeys(CHAIN, ("causalshift.training.chain", "run_module")),
-    "causal": ("causalshift.training.chain", "run_causal"),
-    "invariant": ("causalshift.training.invariant", "run"),
-    "ablation": ("causalshift.training.chain", "run_ablation"),
-    "compare": ("causalshift.training.compare", "run"),
-    "evaluate": ("causalshift.evaluation.stage", "run"),
-    "graph": ("causalshift.reports.graph", "run"),
-    "cam": ("causalshift.reports.cam", "run"),
-    "tsne": ("causalshift.reports.tsne", "run"),
-    "report": ("causalshift.reports.report", "run"),
+    "embed": ("causalshift.inputs.embed", "embed"),
+    "bias": ("causalshift.stages.bias", "run"),
+    "environments": ("causalshift.stages.environments", "run"),
+    **dict.fromkeys(CHAIN, ("causalshift.stages.chain", "run_module")),
+    "causal": ("causalshift.stages.chain", "run_causal"),
+    "invariant": ("causalshift.stages.invariant", "run"),
+    "ablation": ("causalshift.stages.chain", "run_ablation"),
+    "compare": ("causalshift.stages.compare", "run"),
+    "evaluate": ("causalshift.stages.evaluate", "run"),
+    "graph": ("causalshift.stages.graph", "run"),
+    "cam": ("causalshift.stages.cam", "run"),
+    "tsne": ("causalshift.stages.tsne", "run"),
+    "report": ("causalshift.stages.report", "run"),
 }
 TRAINING = ("environments", *CHAIN, "causal", "invariant", "ablation", "compare")
 # `validate` removes it, so the first training stage of each run is the one that estimates the time.
@@ -49,11 +50,11 @@ def run_stage(name: str) -> None:
 
                 load_plugins(params.plugins)
             if name not in ("validate", "prepare", "bias"):
-                from causalshift.training.columns import check_columns
+                from causalshift.stages.columns import check_columns
 
                 check_columns(params)
             if name in TRAINING and not ESTIMATED.exists():
-                from causalshift.training.estimate import announce
+                from causalshift.stages.estimate import announce
 
                 announce(params)
                 ESTIMATED.touch()

@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 from tiny_projects import make_project, plant, refusal, run, set_params
 
-from causalshift import layout, project
 from causalshift.config.params import Params, load_params
+from causalshift.project import init as project
+from causalshift.stages import layout
 
 FEW = {"east": (4, 1), "west": (2, 0)}
 

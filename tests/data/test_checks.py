@@ -12,12 +12,14 @@ from PIL import Image
 from scipy.stats import chi2_contingency
 
 from causalshift import CausalShiftError
-from causalshift.cli import main
+from causalshift.cli import check, main
 from causalshift.config.base import naming_keys
-from causalshift.data import check, decoding, examples
-from causalshift.data.findings import cramers_v, findings
-from causalshift.data.store import PixelStore, read_splits, source_rows, test_rows
-from causalshift.data.tables import read_csv, write_csv
+from causalshift.data import examples
+from causalshift.data.pitfalls import cramers_v, findings
+from causalshift.data.readers import decoding
+from causalshift.data.store.csv_files import read_csv, write_csv
+from causalshift.data.store.pixels import PixelStore
+from causalshift.data.store.prepared import read_splits, source_rows, test_rows
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from causalshift import project
 from causalshift.config.params import load_params
 from causalshift.data.prepare import prepare
-from causalshift.data.store import read_splits
+from causalshift.data.store.prepared import read_splits
+from causalshift.project import init as project
 
 # Domains, some classes, and the other files that come in the archives.
 SETS = {

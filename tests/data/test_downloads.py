@@ -8,8 +8,8 @@ from data.samples import options, prepared, shard
 from huggingface_hub import constants
 
 from causalshift import CausalShiftError
-from causalshift.data.downloads import PINNED
-from causalshift.data.signature import source_signature
+from causalshift.data.builtin.downloads import PINNED
+from causalshift.data.readers.signature import source_signature
 
 PACS = PINNED["pacs"]
 ROUTE = f"/datasets/{PACS.repository}/resolve/{PACS.revision}/{PACS.file}"

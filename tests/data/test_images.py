@@ -6,8 +6,8 @@ import pytest
 from data.samples import png, prepared, tree, write
 from PIL import Image
 
-from causalshift.data.folders import is_image
-from causalshift.data.images import UnreadableImage, read_image
+from causalshift.data.readers.folders import is_image
+from causalshift.data.readers.images import UnreadableImage, read_image
 
 
 def saved(image, kind="PNG", **settings):

@@ -10,11 +10,12 @@ from ruamel.yaml import YAML
 
 from causalshift import CausalShiftError
 from causalshift.data import examples
-from causalshift.data.delimited import read_text
-from causalshift.data.images import read_image
-from causalshift.data.sources import list_examples
-from causalshift.data.store import PixelStore, read_splits, source_rows, test_rows
-from causalshift.project import PRESETS
+from causalshift.data.readers.delimited import read_text
+from causalshift.data.readers.images import read_image
+from causalshift.data.readers.sources import list_examples
+from causalshift.data.store.pixels import PixelStore
+from causalshift.data.store.prepared import read_splits, source_rows, test_rows
+from causalshift.project.init import PRESETS
 
 CLEAN = "path,label,domain,age\nim/a.png,café,x,3\nim/b.png,dog,y,\nim/c.png,NA,y,5\n"
 ROWS = [["im/a.png", "café", "x", "3"], ["im/b.png", "dog", "y", ""], ["im/c.png", "NA", "y", "5"]]

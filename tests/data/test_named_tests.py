@@ -7,8 +7,9 @@ from tiny_texts import write_jsonl
 from causalshift import CausalShiftError
 from causalshift.cli import main
 from causalshift.config.params import load_params
-from causalshift.data.signature import source_signature
-from causalshift.data.store import PixelStore, read_splits, source_rows, test_rows
+from causalshift.data.readers.signature import source_signature
+from causalshift.data.store.pixels import PixelStore
+from causalshift.data.store.prepared import read_splits, source_rows, test_rows
 
 CLASSES = ("entailment", "neutral", "contradiction")
 TRAIN = [{"premise": f"p {n}", "hypothesis": f"h {n}", "label": CLASSES[n % 3], "genre": "news"} for n in range(30)]

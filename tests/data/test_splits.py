@@ -9,9 +9,9 @@ from ruamel.yaml import YAML
 
 from causalshift import CausalShiftError
 from causalshift.config.data import DataOptions
-from causalshift.data.carving import by_draw
+from causalshift.data.set_aside import by_draw
 from causalshift.data.splits import divide
-from causalshift.project import PRESETS
+from causalshift.project.init import PRESETS
 
 RULES = pytest.mark.parametrize("rule", ["exact", "stable"])
 seeded = settings(

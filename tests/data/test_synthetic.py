@@ -6,8 +6,8 @@ import pytest
 from data.samples import prepared, write
 
 from causalshift import CausalShiftError
-from causalshift.data.mnist import read_digits
-from causalshift.data.synthetic import GENERATORS, OTHER_CUES, PALETTE, generate
+from causalshift.data.builtin.mnist import read_digits
+from causalshift.data.builtin.synthetic import GENERATORS, OTHER_CUES, PALETTE, generate
 
 COUNT = 3000
 

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from causalshift.cli import main
-from causalshift.data.tables import read_csv
+from causalshift.data.store.csv_files import read_csv
 from causalshift.discovery.layers import LANE, lay_out
 from causalshift.discovery.picture import draw_graph
 

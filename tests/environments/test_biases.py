@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from causalshift.environments import bias_models
-from causalshift.environments.named_biases import longest_run, measures, named_bias, words
+from causalshift.bias import bias_models
+from causalshift.bias.named_biases import longest_run, measures, named_bias, words
 from causalshift.errors import CausalShiftError
 
 

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 from causalshift.config.shortcuts import InvariantOptions
-from causalshift.environments import diagnosis, eiil
-from causalshift.environments.cut import NO_CUT, Cut, Trial, choose_cut, judge_cuts, log_class_given_cue, shows_shortcut
-from causalshift.environments.score import balanced_weights, weighted_gain
+from causalshift.reports.page_tables import diagnosis
+from causalshift.shortcuts import eiil
+from causalshift.shortcuts.cut import NO_CUT, Cut, Trial, choose_cut, judge_cuts, log_class_given_cue, shows_shortcut
+from causalshift.stats.score import balanced_weights, weighted_gain
 
 
 def test_every_cell_weighs_the_same():

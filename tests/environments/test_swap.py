@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from causalshift.environments.additive import additive_effects, whitening
-from causalshift.environments.cues import LOOSE, TIGHT, infer_cues
-from causalshift.environments.denoising import denoised, garrote
-from causalshift.environments.swap import colour_maps, fit_swap, move
+from causalshift.shortcuts.additive import additive_effects, whitening
+from causalshift.shortcuts.cues import LOOSE, TIGHT, infer_cues
+from causalshift.shortcuts.denoising import denoised, garrote
+from causalshift.shortcuts.swap import colour_maps, fit_swap, move
 
 CLASSES, COUNT = 3, 900
 COLOURS = torch.tensor([[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]])

@@ -10,14 +10,14 @@ import pytest
 from PIL import Image
 from tiny_projects import make_project, run, run_through, set_params
 
-from causalshift import layout
-from causalshift.data.store import read_splits
-from causalshift.data.tables import read_csv
-from causalshift.environments.stored import read_environments
+from causalshift.data.store.csv_files import read_csv
+from causalshift.data.store.prepared import read_splits
+from causalshift.inputs.source import load_source
 from causalshift.networks.model import load_model, save_model
-from causalshift.reports.evaluated import Evaluated
-from causalshift.training import probes
-from causalshift.training.inputs import load_source
+from causalshift.shortcuts import probes
+from causalshift.stages import layout
+from causalshift.stages.artifacts.environments import read_environments
+from causalshift.stages.artifacts.evaluated import Evaluated
 
 QUICK = {
     "enable.ablation": False,

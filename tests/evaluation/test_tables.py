@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 
-from causalshift.evaluation.metrics import merge_classes
-from causalshift.evaluation.tables import accuracy_table, latex, markdown, rule_tables
+from causalshift.reports.tables import accuracy_table, latex, markdown, rule_tables
+from causalshift.stats.metrics import merge_classes
 
 
 def results(method="erm", selection="val_accuracy", primary=1):

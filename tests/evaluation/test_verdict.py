@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from causalshift.evaluation import wording
-from causalshift.evaluation.intervals import paired_lead
-from causalshift.evaluation.metrics import auroc, summarise, wilson_interval
 from causalshift.evaluation.verdict import choose
+from causalshift.reports import wording
+from causalshift.stats.intervals import paired_lead
+from causalshift.stats.metrics import auroc, summarise, wilson_interval
 
 N = 400
 

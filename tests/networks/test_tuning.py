@@ -8,7 +8,7 @@ from torch import nn
 from causalshift.causal.modules import CausalModules
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.causal import ModuleOptions
-from causalshift.config.params import CHAIN
+from causalshift.config.names import CHAIN
 from causalshift.errors import CausalShiftError
 from causalshift.networks.backbone_sources import open_backbone
 from causalshift.networks.folding import fold_batch_norms

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 from tiny_projects import Killed, hashes, run, run_through, set_params, training_steps
 
-from causalshift import layout
 from causalshift.cli import main
-from causalshift.training.stored import read_method
+from causalshift.stages import layout
+from causalshift.stages.artifacts.models import read_method
 
 pytestmark = [pytest.mark.xdist_group("tiny"), pytest.mark.usefixtures("project")]
 

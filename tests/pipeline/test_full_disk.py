@@ -14,11 +14,11 @@ import pytest
 from tiny_backbones import save_timm, save_transformers
 from tiny_projects import hashes, make_project, run, run_through
 
-from causalshift import layout
 from causalshift.config.backbone import BackboneOptions
-from causalshift.data.features import write_shard
+from causalshift.data.store.features import write_shard
 from causalshift.networks.backbone_sources import open_backbone
 from causalshift.pipeline import STAGES
+from causalshift.stages import layout
 
 pytestmark = [
     pytest.mark.xdist_group("tiny"),

@@ -4,8 +4,9 @@ import pytest
 from tiny_backbones import save_timm
 from tiny_pictures import CLASSES, contents, index_of, make_project, store, words_in
 
-from causalshift.reports import cam, cam_rows
+from causalshift.reports import cam_rows
 from causalshift.reports.subjects import spread
+from causalshift.stages import cam
 
 
 @pytest.fixture(autouse=True)

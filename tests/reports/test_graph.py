@@ -7,11 +7,11 @@ import pytest
 import torch
 from tiny_pictures import CLASSES, EDGES, contents, index_of, make_project, store, words_in
 
-from causalshift import layout
-from causalshift.data.store import read_splits
+from causalshift.data.store.prepared import read_splits
 from causalshift.files import write_json
 from causalshift.networks.decoder import Decoder
-from causalshift.reports import graph, graph_diagram, graph_latents, graph_seeds
+from causalshift.reports import graph_diagram, graph_latents, graph_seeds
+from causalshift.stages import graph, layout
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from tiny_projects import make_project, run
 
-from causalshift.data.tables import read_csv
+from causalshift.data.store.csv_files import read_csv
 
 pytestmark = pytest.mark.xdist_group("page")
 CLASSES = ("<b>", "$x$", "=1+1")

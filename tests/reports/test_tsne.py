@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from tiny_pictures import CLASSES, contents, index_of, make_project, store, words_in
 
-from causalshift import layout
 from causalshift.config.params import Params
-from causalshift.data.store import read_splits, source_rows
-from causalshift.reports import tsne, tsne_panels
+from causalshift.data.store.prepared import read_splits, source_rows
+from causalshift.reports import tsne_panels
+from causalshift.stages import layout, tsne
 
 
 @pytest.fixture(autouse=True)

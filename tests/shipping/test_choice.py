@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from causalshift import CausalShiftError
-from causalshift.shipping.choice import choose
+from causalshift.project.choice import choose
 
 VERDICT = {"ship": "irm", "splits": [{"holdout": "Art", "ship": "erm"}, {"holdout": "NA", "ship": "irm"}]}
 RESULTS = pd.DataFrame(

@@ -13,11 +13,11 @@ from tiny_projects import CLASSES, hashes, make_project, run_through, set_params
 from tiny_texts import make_text_project
 
 import causalshift
-from causalshift import layout
-from causalshift.data.store import read_splits, source_rows
+from causalshift.data.store.prepared import read_splits, source_rows
+from causalshift.project import refit
 from causalshift.shipping.folder import read_header
-from causalshift.training import refit
-from causalshift.training.stored import read_method
+from causalshift.stages import layout
+from causalshift.stages.artifacts.models import read_method
 
 pytestmark = [pytest.mark.xdist_group("tiny"), pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")]
 

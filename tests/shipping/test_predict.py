@@ -13,8 +13,8 @@ from tiny_exports import CLASSES, command, make_export, save_square, square
 
 import causalshift
 from causalshift import CausalShiftError
-from causalshift.data import decoding
-from causalshift.data.tables import read_csv
+from causalshift.data.readers import decoding
+from causalshift.data.store.csv_files import read_csv
 from causalshift.shipping import classifier as classifier_module
 from causalshift.shipping.inputs import Reading, list_inputs
 

@@ -8,7 +8,7 @@ import pytest
 from tiny_exports import command, make_export, save_square
 
 import causalshift
-from causalshift.shipping.site_text import site_text
+from causalshift.cli.site_text import site_text
 
 
 def folders(**colours):

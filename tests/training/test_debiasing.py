@@ -13,17 +13,17 @@ from ruamel.yaml import YAML
 from tiny_projects import hashes, make_project, refusal, run, run_through, set_params
 from tiny_texts import make_text_project, pairs, write_jsonl
 
-from causalshift import layout
+from causalshift.bias.capture import BiasInSource, capture
+from causalshift.bias.named_biases import prepared_bias
 from causalshift.config.params import load_params
-from causalshift.data.store import read_splits
-from causalshift.data.tables import read_csv
-from causalshift.environments.biases import bias_folder, read_bias, read_summary
-from causalshift.environments.named_biases import prepared_bias
-from causalshift.environments.stored import read_environments
-from causalshift.training.capture import View, capture
-from causalshift.training.inputs import Source, load_source
-from causalshift.training.refit import refit
-from causalshift.training.stored import read_method
+from causalshift.data.store.csv_files import read_csv
+from causalshift.data.store.prepared import read_splits
+from causalshift.inputs.source import Source, load_source
+from causalshift.project.refit import refit
+from causalshift.stages import layout
+from causalshift.stages.artifacts.biases import bias_folder, read_bias, read_summary
+from causalshift.stages.artifacts.environments import read_environments
+from causalshift.stages.artifacts.models import read_method
 
 pytestmark = pytest.mark.xdist_group("debiasing")
 OFF = {f"enable.{name}": False for name in ("environments", "invariant", "ablation", "disentangle", "dag", "tsne")}
@@ -81,9 +81,9 @@ def test_a_field_without_the_label_gives_nothing_away_and_the_prior_is_the_class
 @pytest.mark.parametrize("easy_only", [False, True])
 def test_an_opinion_does_not_depend_on_the_labels_of_its_own_fold_or_of_validation(split, easy_only):
     source = load_source(split)
-    view = View(prepared_bias("claim_only"), source, 2, 0)
+    view = BiasInSource(prepared_bias("claim_only"), source, 2, 0)
     fold = view.divided(source)[0]
-    changed = View(view.bias, source, 2, 0)
+    changed = BiasInSource(view.bias, source, 2, 0)
     hidden = (fold.rows["part"] != "train").to_numpy()
     changed.__dict__["labels"] = np.where(hidden, 1 - view.labels, view.labels)
     changed.__dict__["divided"] = view.divided
@@ -95,7 +95,7 @@ def test_relatives_share_a_fold(split):
     source = load_source(split)
     units = source.rows["part"] + (source.rows.index // 4).astype(str)
     related = Source(split, source.rows.assign(unit=units), source.inputs)
-    for fold in View(prepared_bias("claim_only"), related, 3, 0).divided(related):
+    for fold in BiasInSource(prepared_bias("claim_only"), related, 3, 0).divided(related):
         assert not set(units[fold.train.numpy()]) & set(units[fold.val.numpy()])
 
 

@@ -8,15 +8,16 @@ import torch
 from safetensors.torch import load_file
 from tiny_projects import Killed, hashes, refusal, run, set_params, training_steps
 
-from causalshift import layout
-from causalshift.config.params import CHAIN, load_params
-from causalshift.data.store import read_splits
-from causalshift.data.tables import read_csv
+from causalshift.config.names import CHAIN
+from causalshift.config.params import load_params
+from causalshift.data.store.csv_files import read_csv
+from causalshift.data.store.prepared import read_splits
+from causalshift.inputs.source import load_source
+from causalshift.methods.candidates import Candidate
 from causalshift.networks.model import load_model
-from causalshift.training.inputs import load_source
-from causalshift.training.many import Job
+from causalshift.stages import layout
+from causalshift.stages.artifacts.models import STATE, read_method
 from causalshift.training.plan import method_plans
-from causalshift.training.stored import STATE, read_method
 from causalshift.training.trainer import train
 
 pytestmark = [pytest.mark.xdist_group("tiny"), pytest.mark.usefixtures("project")]
@@ -47,7 +48,7 @@ def fit_of(entry):
     set_params({"compare": {"mine": entry}})
     params = load_params()
     ((_, plan),) = method_plans(params, "mine")
-    return Job(params, plan, read_splits(layout.PREPARED)[0], 0).fit()
+    return Candidate(params, plan, read_splits(layout.PREPARED)[0], 0).fit()
 
 
 def use_turning(later, **settings):

@@ -12,10 +12,10 @@ from tiny_jobs import act, calls
 from causalshift.config.base import naming_keys
 from causalshift.config.params import Params
 from causalshift.config.run import RunOptions
-from causalshift.data.store import Split
+from causalshift.data.store.prepared import Split
 from causalshift.errors import CausalShiftError
-from causalshift.training import pool, slurm
-from causalshift.training.jobs import check_executor, run_jobs
+from causalshift.execution import pool, slurm
+from causalshift.execution.jobs import check_executor, run_jobs
 
 
 @pytest.fixture(autouse=True)

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 from tiny_projects import make_project, run, run_through, set_params, training_steps, weights
 
-from causalshift import layout
-from causalshift.config.params import CHAIN, load_params
-from causalshift.data.tables import read_csv
-from causalshift.training.stored import method_folder, read_method
+from causalshift.config.names import CHAIN
+from causalshift.config.params import load_params
+from causalshift.data.store.csv_files import read_csv
+from causalshift.stages import layout
+from causalshift.stages.artifacts.models import method_folder, read_method
 
 pytestmark = pytest.mark.xdist_group("tiny")
 

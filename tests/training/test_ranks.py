@@ -11,17 +11,18 @@ import torch
 from safetensors.torch import load_file, save_file
 from tiny_projects import refusal, set_params
 
-from causalshift import layout
-from causalshift.config.params import CHAIN, load_params
-from causalshift.data.store import read_splits
-from causalshift.environments.cut import Cut
+from causalshift.bias.debiasing import with_bias
+from causalshift.config.names import CHAIN
+from causalshift.config.params import load_params
+from causalshift.data.store.prepared import read_splits
+from causalshift.methods.candidates import candidates
+from causalshift.shortcuts.cut import Cut
+from causalshift.shortcuts.treatments import Cues, treatment
+from causalshift.stages import layout
+from causalshift.stages.artifacts.models import STATE
 from causalshift.training import ranks
-from causalshift.training.debiasing import with_bias
 from causalshift.training.loop import FitModule
-from causalshift.training.many import candidates
-from causalshift.training.stored import STATE
 from causalshift.training.trainer import train
-from causalshift.training.treatments import Cues, treatment
 
 pytestmark = [pytest.mark.xdist_group("tiny"), pytest.mark.usefixtures("project")]
 

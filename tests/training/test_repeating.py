@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from tiny_projects import CLASSES, hashes, make_project, run, run_through, set_params, training_steps, weights
 
-from causalshift import layout
+from causalshift.stages import layout
 
 pytestmark = pytest.mark.xdist_group("tiny")
 

@@ -11,23 +11,23 @@ import torch
 from safetensors.torch import load_file
 from tiny_projects import Killed, hashes, make_project, refusal, run, run_through, set_params, training_steps, weights
 
-from causalshift import layout, project
 from causalshift.config.params import Params, load_params
 from causalshift.config.search import Range
 from causalshift.config.training import TrainOptions
-from causalshift.data import store
-from causalshift.data.tables import read_csv
+from causalshift.data.store import prepared as store
+from causalshift.data.store.csv_files import read_csv
 from causalshift.evaluation.scoring import Scorer
+from causalshift.inputs.source import Inputs
+from causalshift.methods.candidates import candidates
+from causalshift.methods.choosing import inner_jobs
+from causalshift.methods.random_search import draw_value, drawn
 from causalshift.networks.model import load_model
-from causalshift.training import estimate
+from causalshift.project import init as project
+from causalshift.stages import estimate, layout
+from causalshift.stages.artifacts.models import read_method
 from causalshift.training.batches import Batches
-from causalshift.training.choosing import inner_jobs
-from causalshift.training.draws import draw_value, drawn
-from causalshift.training.inputs import Inputs
 from causalshift.training.loop import FitModule
-from causalshift.training.many import candidates
 from causalshift.training.selection import leave_one_out
-from causalshift.training.stored import read_method
 from causalshift.training.trainer import train
 
 pytestmark = pytest.mark.xdist_group("search")

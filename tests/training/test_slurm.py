@@ -1,4 +1,4 @@
-"""Job arrays on a real Slurm."""
+"""Candidate arrays on a real Slurm."""
 
 import multiprocessing
 import os
@@ -12,11 +12,11 @@ from tiny_jobs import act, calls, surroundings
 from tiny_projects import hashes, refusal, run, set_params, training_steps
 from tiny_slurm import MAX_ARRAY_SIZE, ask, queued, running_slurm, wait_until
 
-from causalshift import layout
 from causalshift.config.params import Params
 from causalshift.config.run import RunOptions
 from causalshift.errors import CausalShiftError
-from causalshift.training.jobs import check_executor, run_jobs
+from causalshift.execution.jobs import check_executor, run_jobs
+from causalshift.stages import layout
 
 pytestmark = pytest.mark.xdist_group("tiny")
 

@@ -10,14 +10,15 @@ from tiny_backbones import save_timm
 from tiny_projects import TINY, Killed, hashes, plant, refusal, run, run_through, set_params, training_steps
 from tiny_texts import make_text_project
 
-from causalshift import layout, project
 from causalshift.config.params import load_params
-from causalshift.data.store import read_splits
-from causalshift.data.tables import read_csv
+from causalshift.data.store.csv_files import read_csv
+from causalshift.data.store.prepared import read_splits
+from causalshift.methods.candidates import candidates
 from causalshift.networks.model import load_model
-from causalshift.training.many import candidates
+from causalshift.project import init as project
+from causalshift.stages import layout
+from causalshift.stages.artifacts.models import read_method
 from causalshift.training.precision import uses_bfloat16
-from causalshift.training.stored import read_method
 from causalshift.training.trainer import train
 
 pytestmark = pytest.mark.xdist_group("search")

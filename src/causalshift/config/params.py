@@ -6,30 +6,21 @@ from typing import Any
 from pydantic import Field, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
 
-from causalshift import layout
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.base import Names, Numbers, Options, naming_keys
 from causalshift.config.bias import BiasOptions
 from causalshift.config.causal import CounterfactualOptions, DagOptions, DisentangleOptions, EncoderOptions
 from causalshift.config.data import DataOptions
+from causalshift.config.names import ABLATION, CHAIN, RESERVED
 from causalshift.config.report import ReportOptions
 from causalshift.config.run import RunOptions
 from causalshift.config.search import SearchOptions, SwadOptions
 from causalshift.config.shortcuts import EnvironmentOptions, InvariantOptions
 from causalshift.config.training import MethodOptions, NetworkOptions, TrainOptions
 from causalshift.errors import CausalShiftError
+from causalshift.stages import layout
 
 FORMAT = 1
-CHAIN = ("encoder", "disentangle", "dag", "counterfactual")
-# The paper's ablation; its last row, with all four modules, is the chain itself.
-ABLATION = {
-    "ablation-I": ("encoder",),
-    "ablation-II": ("encoder", "disentangle"),
-    "ablation-III": ("encoder", "dag"),
-    "ablation-IV": ("encoder", "disentangle", "dag"),
-    "ablation-V": ("encoder", "dag", "counterfactual"),
-}
-RESERVED = (*CHAIN, "causal", "invariant", *ABLATION)
 
 
 class Enable(Options):

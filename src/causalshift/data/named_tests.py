@@ -5,13 +5,14 @@ from collections.abc import Mapping
 import pandas as pd
 
 from causalshift.config.data import DataOptions
-from causalshift.data.columns import refuse_other_fields
 from causalshift.data.examples import Examples
-from causalshift.data.names import ONE_DOMAIN, counted, fold, in_order, respell, some, usual_spellings
-from causalshift.data.paths import existing
-from causalshift.data.sources import list_like
-from causalshift.data.store import META, column
+from causalshift.data.names import ONE_DOMAIN, fold, in_order, respell, usual_spellings
+from causalshift.data.readers.columns import refuse_other_fields
+from causalshift.data.readers.paths import existing
+from causalshift.data.readers.sources import list_like
+from causalshift.data.store.prepared import META, column
 from causalshift.errors import CausalShiftError, suggest
+from causalshift.words import counted, some
 
 
 def list_test_set(name: str, options: DataOptions, fields: tuple[str, ...] = ()) -> Examples:

@@ -59,14 +59,3 @@ def in_order(names: Iterable[str]) -> list[str]:
         return [(len(run.lstrip("0")), run.lstrip("0")) if odd % 2 else (0, run) for odd, run in enumerate(pieces)]
 
     return sorted(set(names), key=lambda name: (runs(name), name))
-
-
-def some(names: Iterable[str], most: int = 8) -> str:
-    """A list for a message: 'a', 'b' and 3 more."""
-    names = list(names)
-    shown = ", ".join(repr(name) for name in names[:most])
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")

@@ -10,14 +10,14 @@ import pyarrow.parquet as pq
 
 from causalshift.config.data import DataOptions
 from causalshift.data.examples import texts_of
-from causalshift.data.names import counted
-from causalshift.data.shards import ShardWriter
 from causalshift.data.splits import divide
-from causalshift.data.store import FORMAT
+from causalshift.data.store.pixels import ShardWriter
+from causalshift.data.store.prepared import FORMAT
+from causalshift.data.store.texts import Text, write_texts
 from causalshift.data.survey import Listing, Survey, open_listing, survey
-from causalshift.data.texts import Text, write_texts
 from causalshift.errors import CausalShiftError, notice
 from causalshift.files import atomic_folder, write_json
+from causalshift.words import counted
 
 
 def prepare(options: DataOptions, out: Path) -> None:

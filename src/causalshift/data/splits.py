@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from causalshift.config.data import EACH_DOMAIN, DataOptions
-from causalshift.data.carving import by_count, by_draw, by_quota, units_of
 from causalshift.data.named_tests import with_test_sets
-from causalshift.data.names import counted, fold, in_order, respell, some, usual_spellings
-from causalshift.data.store import META, Split
+from causalshift.data.names import fold, in_order, respell, usual_spellings
+from causalshift.data.set_aside import by_count, by_draw, by_quota, units_of
+from causalshift.data.store.prepared import META, Split
 from causalshift.errors import CausalShiftError, suggest
-from causalshift.files import slug
+from causalshift.keys import slug
+from causalshift.words import counted, some
 
 NO_HOLDOUT = "none"
 

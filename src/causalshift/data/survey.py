@@ -8,19 +8,20 @@ import numpy as np
 import pandas as pd
 
 from causalshift.config.data import DIGITS, DataOptions
-from causalshift.data.columns import USUAL, column_key
-from causalshift.data.corpora import screened
-from causalshift.data.decoding import read_images
 from causalshift.data.examples import Examples, texts_of
-from causalshift.data.findings import findings
-from causalshift.data.images import UnreadableImage, pixel_key
 from causalshift.data.named_tests import list_test_set
-from causalshift.data.names import counted, fold, in_order, respell, some, usual_spellings
-from causalshift.data.paths import existing
-from causalshift.data.sources import list_examples
+from causalshift.data.names import fold, in_order, respell, usual_spellings
+from causalshift.data.pitfalls import findings
+from causalshift.data.readers.columns import USUAL, column_key
+from causalshift.data.readers.corpora import screened
+from causalshift.data.readers.decoding import read_images
+from causalshift.data.readers.images import UnreadableImage, pixel_key
+from causalshift.data.readers.paths import existing
+from causalshift.data.readers.sources import list_examples
 from causalshift.data.splits import holdouts
-from causalshift.data.texts import text_key
+from causalshift.data.store.texts import text_key
 from causalshift.errors import CausalShiftError, suggest
+from causalshift.words import counted, some
 
 NEARLY_BLACK = 20
 MOST_LINES_NAMED = 50
@@ -84,7 +85,7 @@ class Survey:
 def open_listing(options: DataOptions) -> Listing:
     """List the source, and refuse all that can be refused without opening an image."""
     if name := options.generator_name:
-        from causalshift.data.synthetic import generate
+        from causalshift.data.builtin.synthetic import generate
 
         made = generate(name, options.seed, None if options.source == DIGITS else existing(options.source))
         layout = f"the built-in data set {name!r}"

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from causalshift.data.delimited import HEADER_WITHIN, Heading, read_delimited, read_text
-from causalshift.data.names import counted, fold, some
-from causalshift.discovery.heading import SEPARATORS, split_line
+from causalshift.data.names import fold
+from causalshift.data.readers.delimited import HEADER_WITHIN, Heading, read_delimited, read_text
+from causalshift.data.readers.heading import SEPARATORS, split_line
 from causalshift.discovery.table import Numbers, check_file
 from causalshift.errors import CausalShiftError, suggest
+from causalshift.words import counted, some
 
 ANY = "*"
 HEADERS = (("source", "target"), ("from", "to"), ("cause", "effect"), ("parent", "child"))

@@ -11,10 +11,10 @@ import numpy as np
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path as Curve
 
-from causalshift.data.names import counted
 from causalshift.discovery.layers import Point, lay_out
 from causalshift.files import atomic_file
 from causalshift.reports import drawing
+from causalshift.words import counted
 
 MOST_EDGES, MOST_LISTED, LONGEST_NAME = 150, 40, 24
 POSITIVE, NEGATIVE = drawing.COLOURS[0], drawing.COLOURS[3]

@@ -5,13 +5,13 @@ import argparse
 import numpy as np
 from tqdm import tqdm
 
-from causalshift.data.names import counted
-from causalshift.data.tables import write_csv
+from causalshift.data.store.csv_files import write_csv
 from causalshift.discovery.distance import distance
 from causalshift.discovery.edges import edge_table, forbidden_edges, read_known
 from causalshift.discovery.options import MOST_COLUMNS, MOST_SPREAD, Options
 from causalshift.discovery.table import Numbers, Reading, read_numbers
 from causalshift.errors import CausalShiftError, notice
+from causalshift.words import counted
 
 # A ratio of standard deviations from which the columns are unlikely to share a unit.
 DOUBTFUL_SPREAD = 50

@@ -10,12 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from causalshift.data.delimited import HEADER_WITHIN, read_delimited, read_text
-from causalshift.data.names import counted, fold, some, tidy
-from causalshift.discovery.heading import find_numeric_heading
-from causalshift.discovery.numerals import decimal_mark, parse
+from causalshift.data.names import fold, tidy
+from causalshift.data.readers.delimited import HEADER_WITHIN, read_delimited, read_text
+from causalshift.data.readers.heading import find_numeric_heading
+from causalshift.data.readers.numerals import decimal_mark, parse
 from causalshift.discovery.options import FEWEST_ROWS, MOST_CELLS, MOST_COLUMNS
 from causalshift.errors import CausalShiftError, suggest
+from causalshift.words import counted, some
 
 # Beyond these, squares of the values leave the range of float64.
 LARGEST, SMALLEST_RANGE = 1e100, 1e-100

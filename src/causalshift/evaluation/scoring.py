@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 import torch
 
-from causalshift import layout
+from causalshift.config.names import ORACLE
 from causalshift.config.params import Params
-from causalshift.data.carving import by_quota
-from causalshift.data.store import Split, test_rows
-from causalshift.environments.stored import read_environments
-from causalshift.evaluation.metrics import group_table, merge_classes, summarise
+from causalshift.data.set_aside import by_quota
+from causalshift.data.store.prepared import Split, test_rows
+from causalshift.inputs.source import Inputs, group_names, load_source
 from causalshift.networks.model import Model, load_model
-from causalshift.training.inputs import Inputs, group_names, load_source
+from causalshift.stages import layout
+from causalshift.stages.artifacts.environments import read_environments
+from causalshift.stages.artifacts.models import StoredFit
+from causalshift.stats.metrics import group_table, merge_classes, summarise
 from causalshift.training.selection import group_accuracies
-from causalshift.training.stored import ORACLE, StoredFit
 
 # The worst group in training is measured on the first so many rows of each group.
 TRAINING_ROWS_A_GROUP, TUNED_ROWS_A_GROUP = 500, 50

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.config.params import ABLATION
-from causalshift.evaluation.intervals import Lead, mean_lead, paired_lead
+from causalshift.config.names import ABLATION, BASELINE, ORACLE
 from causalshift.evaluation.scoring import Scored
-from causalshift.training.stored import ORACLE
+from causalshift.stats.intervals import Lead, mean_lead, paired_lead
 
-BASELINE = "erm"
 # One split's fits, by method.
 Fits = Mapping[str, Sequence[Scored]]
 

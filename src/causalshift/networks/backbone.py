@@ -11,7 +11,8 @@ from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
 
 from causalshift.errors import CausalShiftError
-from causalshift.files import digest, read_json, write_json
+from causalshift.files import read_json, write_json
+from causalshift.keys import digest
 from causalshift.networks import text
 from causalshift.networks.weights import disk_errors, weights_digest
 

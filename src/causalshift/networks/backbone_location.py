@@ -4,7 +4,7 @@ from pathlib import Path
 
 from causalshift.config.backbone import BackboneOptions
 from causalshift.errors import CausalShiftError
-from causalshift.files import digest, file_digest
+from causalshift.keys import digest, file_digest
 
 WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt", ".tar")
 

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from causalshift.data.features import BACKBONE_FOLDER
+from causalshift.data.store.features import BACKBONE_FOLDER
 from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
 from causalshift.networks.backbone import load_backbone

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from causalshift.data.tokens import PADDING, SEGMENTS
+from causalshift.data.store.tokens import PADDING, SEGMENTS
 
 # A kernel is compiled and kept for each shape, so the tokens are made up to a multiple of this with unused ones.
 ROUND_TO = 64

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from causalshift.data.tokens import PADDING, SEGMENTS, padded
+from causalshift.data.store.tokens import PADDING, SEGMENTS, padded
 from causalshift.errors import CausalShiftError
-from causalshift.files import digest, write_json
+from causalshift.files import write_json
+from causalshift.keys import digest
 from causalshift.networks import packed
 from causalshift.networks.weights import disk_errors, weights_digest
 

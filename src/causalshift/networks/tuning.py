@@ -3,11 +3,11 @@
 import torch
 from torch import nn
 
-from causalshift.data.names import some
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.networks.backbone import Backbone
 from causalshift.networks.folding import fold_batch_norms
 from causalshift.networks.text import TextBackbone
+from causalshift.words import some
 
 
 def tuned_parameters(network: nn.Module, tune: bool | str) -> list[nn.Parameter]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from causalshift.config.base import Options
 from causalshift.errors import CausalShiftError, suggest
-from causalshift.files import digest
+from causalshift.keys import digest
 from causalshift.objectives.base import Objective
 from causalshift.objectives.coral import Coral
 from causalshift.objectives.cvar import WorstFraction

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from causalshift import layout
-from causalshift.config.params import ABLATION
-from causalshift.data.store import PixelStore, Split
-from causalshift.evaluation.verdict import BASELINE
-from causalshift.evaluation.wording import by_seed, with_cost
+from causalshift.config.names import ABLATION, BASELINE
+from causalshift.data.store.pixels import PixelStore
+from causalshift.data.store.prepared import Split
 from causalshift.reports import debiasing
 from causalshift.reports.drawing import COLOURS, INK, MUTED, figure, text
-from causalshift.reports.evaluated import Evaluated
 from causalshift.reports.gallery import Gallery
 from causalshift.reports.tiles import show_tiles
+from causalshift.reports.wording import by_seed, with_cost
+from causalshift.stages import layout
+from causalshift.stages.artifacts.evaluated import Evaluated
 
 RESULTS = {"score": "Balanced score (source)", "accuracy": "Test accuracy"}
 MARKS = "osD^vP"

@@ -8,12 +8,13 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
-from causalshift import layout
 from causalshift.config.params import Params
-from causalshift.data.features import read_features
 from causalshift.data.names import in_order
-from causalshift.data.store import PixelStore, Split, test_rows
+from causalshift.data.store.features import read_features
+from causalshift.data.store.pixels import PixelStore
+from causalshift.data.store.prepared import Split, test_rows
 from causalshift.errors import CausalShiftError
+from causalshift.inputs.source import Inputs
 from causalshift.networks.backbone import Backbone, load_backbone
 from causalshift.networks.backbone_inference import to_tensor
 from causalshift.networks.cam import grad_cam
@@ -22,7 +23,7 @@ from causalshift.reports.drawing import COLOURS, INK, MUTED, figure, text
 from causalshift.reports.gallery import Gallery
 from causalshift.reports.subjects import repeats_causal, shown_fits, spread
 from causalshift.reports.tiles import enlarged, show_tiles
-from causalshift.training.inputs import Inputs
+from causalshift.stages import layout
 
 PER_LINE = 8
 ROW_STEP = 1.24

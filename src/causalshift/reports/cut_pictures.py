@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from safetensors.numpy import load_file
 
 from causalshift.data.names import in_order
-from causalshift.data.store import PixelStore
-from causalshift.data.texts import TextStore
-from causalshift.environments.cut import Trial
+from causalshift.data.store.pixels import PixelStore
+from causalshift.data.store.texts import TextStore
 from causalshift.reports.drawing import COLOURS, FAINT, figure, text
 from causalshift.reports.tiles import show_texts, show_tiles
+from causalshift.shortcuts.cut import Trial
 
 SAMPLES, TEXT_SAMPLES, MOST_ENVIRONMENTS, MOST_CLASSES = 10, 6, 6, 12
 

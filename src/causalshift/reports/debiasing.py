@@ -6,20 +6,19 @@ from typing import Any
 
 import pandas as pd
 
-from causalshift import layout
 from causalshift.config.bias import PRIOR
-from causalshift.config.params import ABLATION
+from causalshift.config.names import ABLATION, BASELINE
 from causalshift.data.names import in_order
-from causalshift.data.store import Split, test_rows
-from causalshift.data.tables import read_csv
-from causalshift.data.texts import TextStore
-from causalshift.environments.biases import read_summary
-from causalshift.evaluation.metrics import spread
-from causalshift.evaluation.verdict import BASELINE
-from causalshift.evaluation.wording import by_seed, with_cost
-from causalshift.files import slug
-from causalshift.reports.evaluated import Evaluated
+from causalshift.data.store.csv_files import read_csv
+from causalshift.data.store.prepared import Split, test_rows
+from causalshift.data.store.texts import TextStore
+from causalshift.keys import slug
 from causalshift.reports.subjects import sample
+from causalshift.reports.wording import by_seed, with_cost
+from causalshift.stages import layout
+from causalshift.stages.artifacts.biases import read_summary
+from causalshift.stages.artifacts.evaluated import Evaluated
+from causalshift.stats.metrics import spread
 
 EXAMPLES, MOST_LETTERS = 6, 400
 RESULTS = {"score": "Score", "accuracy": "Test"}

@@ -4,19 +4,21 @@ from pathlib import Path
 
 import pandas as pd
 
-from causalshift import layout
-from causalshift.config.params import ABLATION
+from causalshift.config.names import ABLATION
 from causalshift.config.training import INFERRED
-from causalshift.data.store import PixelStore, Split, source_rows
-from causalshift.data.texts import TextStore
-from causalshift.environments.cut import Trial
-from causalshift.environments.stored import read_agreement, read_environments, read_finding
-from causalshift.evaluation.wording import by_seed, with_cost
-from causalshift.files import read_json, slug
+from causalshift.data.store.pixels import PixelStore
+from causalshift.data.store.prepared import Split, source_rows
+from causalshift.data.store.texts import TextStore
+from causalshift.files import read_json
+from causalshift.keys import slug
 from causalshift.reports import bias_pictures, charts, cut_pictures
-from causalshift.reports.evaluated import Evaluated
 from causalshift.reports.gallery import Gallery, open_gallery
-from causalshift.training.stored import FORMAT, read_method
+from causalshift.reports.wording import by_seed, with_cost
+from causalshift.shortcuts.cut import Trial
+from causalshift.stages import layout
+from causalshift.stages.artifacts.environments import read_agreement, read_environments, read_finding
+from causalshift.stages.artifacts.evaluated import Evaluated
+from causalshift.stages.artifacts.models import FORMAT, read_method
 
 # Charts of all splits together are filed under this one.
 OVERALL = Split("", ".", (), ())

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from causalshift.data.store import Split
+from causalshift.data.store.prepared import Split
 from causalshift.files import atomic_folder, write_json
 
 if TYPE_CHECKING:

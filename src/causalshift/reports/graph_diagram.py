@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from causalshift.data.store import Split
+from causalshift.data.store.prepared import Split
 from causalshift.reports.drawing import COLOURS, FAINT, INK, MUTED, figure
 from causalshift.reports.gallery import Gallery
 from causalshift.reports.graph_fits import ENVIRONMENT, LABEL, FittedGraph, environment_latents, ranked_latents

@@ -7,12 +7,12 @@ from typing import Any
 import networkx as nx
 
 from causalshift.causal.modules import load_modules
-from causalshift.data.store import Split
+from causalshift.data.store.prepared import Split
 from causalshift.files import read_json
 from causalshift.networks.decoder import Decoder
 from causalshift.networks.model import Model, load_model
 from causalshift.reports.gallery import Gallery
-from causalshift.training.stored import StoredFit, method_folder, read_method
+from causalshift.stages.artifacts.models import StoredFit, method_folder, read_method
 
 CUT_FORMAT = 1
 LABEL, ENVIRONMENT = "label", "environment"

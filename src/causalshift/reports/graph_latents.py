@@ -6,9 +6,9 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from causalshift import layout
-from causalshift.data.store import Split
-from causalshift.data.texts import TextStore, holds_text
+from causalshift.data.store.prepared import Split
+from causalshift.data.store.texts import TextStore, holds_text
+from causalshift.inputs.source import Inputs
 from causalshift.networks.decoder import Decoder
 from causalshift.reports.drawing import figure, text
 from causalshift.reports.gallery import Gallery
@@ -22,7 +22,7 @@ from causalshift.reports.graph_fits import (
     weight,
 )
 from causalshift.reports.tiles import show_texts, show_tiles
-from causalshift.training.inputs import Inputs
+from causalshift.stages import layout
 
 LABEL_LATENTS, ENVIRONMENT_LATENTS = 6, 2
 EXAMPLES, TEXT_EXAMPLES = 5, 3

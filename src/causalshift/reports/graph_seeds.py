@@ -10,13 +10,13 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullFormatter
 from scipy.optimize import linear_sum_assignment
 
-from causalshift.data.names import counted
-from causalshift.data.store import Split
+from causalshift.data.store.prepared import Split
+from causalshift.inputs.source import Inputs
 from causalshift.reports.drawing import COLOURS, FAINT, INK, MUTED, figure
 from causalshift.reports.gallery import Gallery
 from causalshift.reports.graph_diagram import shown_latents
 from causalshift.reports.graph_fits import LABEL, FittedGraph, latent_index
-from causalshift.training.inputs import Inputs
+from causalshift.words import counted
 
 # Two latents count as the same one when they share about half their variance.
 SAME_LATENT = 0.7

@@ -4,14 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from causalshift.config.params import ABLATION
+from causalshift.config.names import ABLATION
 from causalshift.data.names import in_order
-from causalshift.data.store import Split
-from causalshift.environments.stored import read_finding
-from causalshift.evaluation.metrics import spread, wilson_interval
-from causalshift.evaluation.tables import rule_tables
-from causalshift.evaluation.wording import results_table, with_cost
-from causalshift.reports.evaluated import Evaluated
+from causalshift.data.store.prepared import Split
+from causalshift.reports.tables import rule_tables
+from causalshift.reports.wording import results_table, with_cost
+from causalshift.stages.artifacts.environments import read_finding
+from causalshift.stages.artifacts.evaluated import Evaluated
+from causalshift.stats.metrics import spread, wilson_interval
 
 MOST_ROWS = 25
 FIGURES = {

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from causalshift.config.params import Params
-from causalshift.data.store import Split
-from causalshift.files import file_digest
+from causalshift.data.store.prepared import Split
+from causalshift.keys import file_digest
 from causalshift.reports.gallery import Gallery
-from causalshift.training.stored import StoredFit, read_method
+from causalshift.stages.artifacts.models import StoredFit, read_method
 
 
 def shown_fits(params: Params, split: Split, gallery: Gallery) -> list[StoredFit]:

@@ -8,15 +8,15 @@ from matplotlib.lines import Line2D
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
-from causalshift import layout
 from causalshift.config.params import Params
 from causalshift.data.names import in_order
-from causalshift.data.store import Split, source_rows, test_rows
+from causalshift.data.store.prepared import Split, source_rows, test_rows
+from causalshift.inputs.source import Inputs
 from causalshift.networks.model import load_model
 from causalshift.reports.drawing import COLOURS, FAINT, INK, figure, text
 from causalshift.reports.gallery import Gallery
 from causalshift.reports.subjects import repeats_causal, sample, shown_fits
-from causalshift.training.inputs import Inputs
+from causalshift.stages import layout
 
 FEWEST_POINTS = 4
 COLOURED_SHARE = 0.6

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from causalshift.config.data import NamedTest
-from causalshift.data.names import counted, in_order, tidy
+from causalshift.config.names import ORACLE
+from causalshift.data.names import in_order, tidy
 from causalshift.data.splits import NO_HOLDOUT
-from causalshift.evaluation.metrics import spread
 from causalshift.shipping.folder import Header
-from causalshift.training.stored import ORACLE
+from causalshift.stats.metrics import spread
+from causalshift.words import counted
 
 FIGURES = {
     "accuracy": "Accuracy",

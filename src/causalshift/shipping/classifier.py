@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from causalshift.data.corpora import is_blank
-from causalshift.data.decoding import read_images
 from causalshift.data.examples import Examples
-from causalshift.data.images import UnreadableImage
-from causalshift.data.names import counted, some
+from causalshift.data.readers.corpora import is_blank
+from causalshift.data.readers.decoding import read_images
+from causalshift.data.readers.images import UnreadableImage
 from causalshift.errors import CausalShiftError, notice
 from causalshift.networks.backbone import Backbone, load_backbone
 from causalshift.networks.backbone_inference import best_device, extract_features, to_tensor
@@ -24,6 +23,7 @@ from causalshift.networks.model import load_model
 from causalshift.shipping.folder import BACKBONE, HEADER, MODEL, Header, read_header
 from causalshift.shipping.inputs import Input, Reading, list_inputs
 from causalshift.shipping.text_inputs import TextInput, list_texts
+from causalshift.words import counted, some
 
 # Images in memory at a time. A multiple of the backbone's usual batch sizes.
 CHUNK = 64

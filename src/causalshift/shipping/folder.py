@@ -16,10 +16,11 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from causalshift.config.data import MAX_SIZE, Resize
-from causalshift.data.names import some
 from causalshift.data.splits import NO_HOLDOUT
 from causalshift.errors import CausalShiftError
-from causalshift.files import atomic_folder, file_digest, read_json, remove, write_json
+from causalshift.files import atomic_folder, check_parents, read_json, remove, write_json
+from causalshift.keys import file_digest
+from causalshift.words import some
 
 # Each export gets the oldest format that can describe it, so that earlier releases read all that they can.
 IMAGE_FORMAT, TEXT_FORMAT = 1, 2
@@ -160,15 +161,6 @@ def check_destination(folder: Path, force: bool) -> None:
             raise CausalShiftError(f"{folder} already holds an export. Name another folder, or add --force.")
     elif any(not entry.name.startswith(".") for entry in folder.iterdir()):
         raise CausalShiftError(f"{folder} holds other files and is not an export. Name a new or empty folder.")
-
-
-def check_parents(path: Path) -> None:
-    """Fail before the work, rather than after it, when `path` cannot be made."""
-    nearest = next((parent for parent in path.absolute().parents if parent.exists()), path)
-    if not nearest.is_dir():
-        raise CausalShiftError(f"Cannot write {path}: {nearest} is a file.")
-    if not path.is_dir() and not os.access(nearest, os.W_OK):
-        raise CausalShiftError(f"Cannot write {path}: no permission to write in {nearest}.")
 
 
 @contextmanager

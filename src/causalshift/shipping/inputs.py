@@ -11,11 +11,11 @@ import pandas as pd
 from PIL import Image
 
 from causalshift.config.data import DIGITS, PACS, TEXT_ROLES, Columns, DataOptions
-from causalshift.data.columns import refuse_other_fields
 from causalshift.data.examples import Examples
-from causalshift.data.folders import is_image
-from causalshift.data.paths import existing
-from causalshift.data.sources import list_like
+from causalshift.data.readers.columns import refuse_other_fields
+from causalshift.data.readers.folders import is_image
+from causalshift.data.readers.paths import existing
+from causalshift.data.readers.sources import list_like
 from causalshift.errors import CausalShiftError
 from causalshift.shipping.folder import Header
 

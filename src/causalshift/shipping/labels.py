@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from causalshift.data.columns import column_key
-from causalshift.data.names import fold, in_order, respell, some, usual_spellings
+from causalshift.data.names import fold, in_order, respell, usual_spellings
+from causalshift.data.readers.columns import column_key
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.shipping.folder import Header
+from causalshift.words import some
 
 Merge = dict[str, tuple[str, ...]]
 

@@ -5,7 +5,8 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from PIL import Image
 
-from causalshift.files import atomic_file, slug
+from causalshift.files import atomic_file
+from causalshift.keys import slug
 from causalshift.shipping.classifier import Batch, Classifier
 
 SMALLEST_SIDE = 224

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from causalshift.data.corpora import screened
 from causalshift.data.examples import Examples
-from causalshift.data.names import counted, in_order, respell, some, usual_spellings
-from causalshift.data.paths import existing
-from causalshift.data.store import META, column
+from causalshift.data.names import in_order, respell, usual_spellings
+from causalshift.data.readers.corpora import screened
+from causalshift.data.readers.paths import existing
+from causalshift.data.store.prepared import META, column
 from causalshift.errors import CausalShiftError
-from causalshift.evaluation.metrics import group_table, merge_classes, summarise
 from causalshift.shipping.folder import Header
 from causalshift.shipping.inputs import Reading, list_source
 from causalshift.shipping.labels import Merge, as_classes, merges
+from causalshift.stats.metrics import group_table, merge_classes, summarise
+from causalshift.words import counted, some
 
 if TYPE_CHECKING:
     from causalshift.shipping.classifier import Classifier

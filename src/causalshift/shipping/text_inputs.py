@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from causalshift.config.data import TEXT_ROLES
-from causalshift.data.columns import column_key, refuse_other_fields, usual_fields
-from causalshift.data.corpora import MAX_CHARACTERS, TOO_LONG
 from causalshift.data.examples import Examples
-from causalshift.data.names import encodable, some
-from causalshift.data.paths import existing
-from causalshift.data.sources import TABLES, suffix_of
+from causalshift.data.names import encodable
+from causalshift.data.readers.columns import column_key, refuse_other_fields, usual_fields
+from causalshift.data.readers.corpora import MAX_CHARACTERS, TOO_LONG
+from causalshift.data.readers.paths import existing
+from causalshift.data.readers.sources import TABLES, suffix_of
 from causalshift.errors import CausalShiftError
 from causalshift.shipping.folder import Header
 from causalshift.shipping.inputs import Reading, list_source
+from causalshift.words import some
 
 TextInput: TypeAlias = str | Sequence[str] | os.PathLike[str] | pd.DataFrame
 

@@ -11,13 +11,12 @@ from torch import Tensor
 
 from causalshift.config.params import Params
 from causalshift.config.training import INFERRED
-from causalshift.data.store import META
-from causalshift.files import digest, file_digest
-from causalshift.fingerprints import code_fingerprint
+from causalshift.data.store.prepared import META
+from causalshift.execution.cache import work_path
+from causalshift.inputs.source import Source, group_names, table_digest
+from causalshift.keys import code_fingerprint, digest, file_digest
 from causalshift.objectives.registry import BUILT_IN, objective_type
-from causalshift.training.inputs import Source, group_names, table_digest
 from causalshift.training.plan import Plan
-from causalshift.training.work import work_path
 
 
 @dataclass(frozen=True, eq=False)

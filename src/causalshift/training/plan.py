@@ -6,7 +6,8 @@ from typing import Any
 
 from causalshift.config.base import Options, naming_keys
 from causalshift.config.causal import ModuleOptions
-from causalshift.config.params import CHAIN, Params
+from causalshift.config.names import CHAIN
+from causalshift.config.params import Params
 from causalshift.config.search import MAX_CANDIDATES, SwadOptions
 from causalshift.config.training import INFERRED, MethodOptions, NetworkOptions, TrainOptions
 from causalshift.errors import CausalShiftError

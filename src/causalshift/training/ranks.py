@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, distributed, multiprocessing
 
 from causalshift.errors import CausalShiftError
-from causalshift.training.pool import can_fork
+from causalshift.execution.pool import can_fork
 from causalshift.training.state import seed_torch
 
 

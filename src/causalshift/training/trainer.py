@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 
 from causalshift.causal.modules import save_modules
+from causalshift.execution.cache import cached
 from causalshift.files import remove, write_json
 from causalshift.networks.model import save_model, save_tensors
 from causalshift.objectives.dfr import DFR
+from causalshift.stages.artifacts.models import AVERAGED, FORMAT, LAST, STATE
 from causalshift.training.fit import Fit
 from causalshift.training.ranks import on_ranks
 from causalshift.training.selection import selection_value
 from causalshift.training.state import saved_step
-from causalshift.training.stored import AVERAGED, FORMAT, LAST, STATE
-from causalshift.training.work import cached
 
 if TYPE_CHECKING:
     from causalshift.training.loop import FitModule
@@ -130,5 +130,5 @@ def _store(module: "FitModule", folder: Path, chosen: dict[str, Any], prediction
     elif state.causal and state.causal.contrast and not state.graph.descendants.any():
         warnings.append("The label has no descendants in the graph, so only non-causal counterfactuals were trained.")
     record = {"format": FORMAT, "key": fit.key, "holdout": source.split.name, "seed": fit.seed, "chosen": chosen}
-    record |= {"warnings": warnings, "precision": "bfloat16" if module.halved else "float32"}
+    record |= {"warnings": warnings, "precision": "bfloat16" if module.bfloat16 else "float32"}
     write_json(folder / "fit.json", record | {"plan": fit.plan.model_dump(mode="json"), "checks": state.checks})

@@ -1,0 +1,1 @@
+"""Named biases, and the models that capture them."""

@@ -1,0 +1,1 @@
+"""The data sets that need no files of the user's."""

@@ -1,0 +1,146 @@
+"""What in a data set could mislead a model or its figures, in plain sentences."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from causalshift.data.names import in_order, merged_spellings, respell, usual_spellings
+from causalshift.data.store.prepared import META
+from causalshift.words import counted, some
+
+# Cramér's V from which a tie is reported, and the chance of so strong a tie between independent columns.
+TIED = 0.3
+BY_CHANCE = 0.01
+FEWEST_EXAMPLES = 3
+MOST_DOMAINS_NAMED = 8
+MOST_LEVELS_OF_A_NUMBER = 20
+
+
+def findings(rows: pd.DataFrame, holdouts: list[tuple[str, ...]], noun: str = "image") -> list[str]:
+    """Notes on rows with id, key, label and domain, given the domains that each split holds out."""
+    notes = merged_spellings(rows["label"], "class")
+    meta = [name for name in rows if name.startswith(META)]
+    for name in meta:
+        notes += merged_spellings(rows[name], f"value of {name.removeprefix(META)!r}")
+    rows = rows.assign(**{name: respell(rows[name], usual_spellings(rows[name])) for name in ("label", *meta)})
+    # A test set is often built to break the tie that training has, and would hide it.
+    training = rows[~rows["domain"].isin(holdouts[0])] if len(holdouts) == 1 else rows
+    if "split" in rows and (training["split"] == "train").any():
+        training = training[training["split"] == "train"]
+    notes += [*_equal_numbers(rows), *_missing_classes(rows), *_small_classes(rows, noun), *_duplicates(rows, noun)]
+    for name in ("domain", *meta):
+        notes += _tie(training["label"], training[name], name)
+    if rows["domain"].nunique() - len(holdouts[0]) == 1:
+        notes.append(
+            "There is one training domain, so methods that compare domains, such as IRM, have nothing to compare. "
+            "Group by a metadata column with train.groups, or use inferred environments, as the eiil method does."
+        )
+    return notes
+
+
+def _equal_numbers(rows: pd.DataFrame) -> list[str]:
+    names = pd.Series(in_order(rows["label"].unique()))
+    numbers = pd.to_numeric(names, errors="coerce")
+    if (alike := numbers.notna() & numbers.duplicated(keep=False)).any():
+        return [
+            f"These are separate classes, though some are the same number: {some(names[alike])}. "
+            "Join them with data.names if they are one."
+        ]
+    return []
+
+
+def _missing_classes(rows: pd.DataFrame) -> list[str]:
+    present = rows[["domain", "label"]].drop_duplicates()
+    classes = in_order(present["label"])
+    held = {str(domain): set(labels) for domain, labels in present.groupby("domain")["label"]}
+    lacking = [domain for domain in in_order(held) if len(held[domain]) < len(classes)]
+    notes = []
+    for domain in lacking[:MOST_DOMAINS_NAMED]:
+        gaps = [name for name in classes if name not in held[domain]]
+        notes.append(f"The domain {domain!r} lacks {counted(len(gaps), 'class')}: {some(gaps, 5)}.")
+    if rest := lacking[MOST_DOMAINS_NAMED:]:
+        notes.append(f"Classes are also missing from {counted(len(rest), 'more domain')}: {some(rest)}.")
+    if lacking and len(alone := present[~present["label"].duplicated(keep=False)]):
+        home = dict(zip(alone["label"], alone["domain"], strict=True))
+        shown = ", ".join(f"{name!r} in {home[name]!r}" for name in in_order(home)[:5])
+        notes.append(
+            f"Only one domain has each of {counted(len(home), 'class')} ({shown}{', ...' if len(home) > 5 else ''}). "
+            "A class cannot be learnt while its only domain is held out."
+        )
+    return notes
+
+
+def _small_classes(rows: pd.DataFrame, noun: str) -> list[str]:
+    sizes = rows[["label", "key"]].drop_duplicates()["label"].value_counts()
+    if small := in_order(sizes.index[sizes < FEWEST_EXAMPLES]):
+        return [
+            f"There are fewer than {FEWEST_EXAMPLES} different {noun}s, too few to both train and measure, in "
+            f"{counted(len(small), 'class')}: {some(small)}."
+        ]
+    return []
+
+
+def _duplicates(rows: pd.DataFrame, noun: str) -> list[str]:
+    """Texts that are the same, or images whose decoded, resized pixels are."""
+    copies = rows[rows["key"].duplicated(keep=False)].sort_values("id")
+    kinds = {
+        "domain": "Duplicates across domains, which flatter the figures when one of the domains is held out",
+        "split": "Duplicates across the data's own train, val and test parts",
+        "label": "Duplicates with different labels",
+    }
+    notes = []
+    for name, kind in kinds.items():
+        if name in rows:
+            distinct = copies.drop_duplicates(["key", name])
+            differing = distinct[distinct["key"].duplicated(keep=False)]
+            if keys := differing["key"].unique().tolist():
+                shown = [" = ".join(map(repr, differing["id"][differing["key"] == key][:3])) for key in keys[:10]]
+                more = "; ..." if len(keys) > len(shown) else ""
+                notes.append(f"{kind}: {counted(len(keys), noun)} ({'; '.join(shown)}{more}).")
+    if (within := copies.duplicated(["key", "domain"])).any():
+        copy = "file" if noun == "image" else "row"
+        notes.append(
+            f"Duplicates within a domain: {counted(within.sum(), copy)} ({some(copies['id'][within], 3)}). "
+            "A drawn split keeps each with its original."
+        )
+    return notes
+
+
+def _tie(labels: pd.Series, values: pd.Series, name: str) -> list[str]:
+    if name != "domain":
+        values = _levels(values)
+    if values.nunique() > len(values) / 2:  # an identifier
+        return []
+    cells = pd.DataFrame({"value": values, "label": labels}).value_counts()
+    strength, chance = cramers_v(cells)
+    if strength < TIED or chance > BY_CHANCE:
+        return []
+    what = "the domain" if name == "domain" else f"the column {name.removeprefix(META)!r}"
+    knowing, blind = (cells.groupby("value").max().sum(), cells.groupby("label").sum().max())
+    return [
+        f"The label is tied to {what} (Cramér's V {strength:.2f}), which a model may use as a shortcut. Guessing "
+        f"from it alone is right for {knowing / len(labels):.0%} of the training data, against "
+        f"{blind / len(labels):.0%} for the commonest class."
+    ]
+
+
+def _levels(values: pd.Series) -> pd.Series:
+    """A measurement such as an age in fifths; anything else, a serial number too, as it is."""
+    numbers = pd.to_numeric(values, errors="coerce").astype(float)
+    serial = values.is_unique and (numbers % 1 == 0).all()
+    if serial or numbers.nunique() <= MOST_LEVELS_OF_A_NUMBER or (numbers.isna() & (values != "")).mean() > 0.5:
+        return values
+    return pd.Series(np.ceil(5 * numbers.rank(pct=True))).fillna(0)
+
+
+def cramers_v(cells: pd.Series) -> tuple[float, float]:
+    """Bias-corrected V (Bergsma 2013) and the chi-squared p-value, from the non-zero counts under a two-level index."""
+    n = int(cells.sum())
+    height, width = (cells.index.get_level_values(level).nunique() for level in (0, 1))
+    if min(height, width) < 2 or max(height, width) >= n:
+        return 0.0, 1.0
+    down, across = (cells.groupby(level=level).transform("sum").astype(float) for level in (0, 1))
+    phi2 = max(0.0, float((cells.astype(float) ** 2 / (down * across)).sum()) - 1)
+    freedom = (height - 1) * (width - 1)
+    smaller = min(size - (size - 1) ** 2 / (n - 1) for size in (height, width))
+    return min(1.0, (max(0.0, phi2 - freedom / (n - 1)) / (smaller - 1)) ** 0.5), float(chdtrc(freedom, n * phi2))

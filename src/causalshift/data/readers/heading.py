@@ -1,0 +1,60 @@
+"""Find the separator and the header of a table of numbers, whose column names could be anything."""
+
+import csv
+import io
+import re
+from itertools import islice
+from pathlib import Path
+
+from causalshift.data.readers.delimited import HEADER_WITHIN, Heading
+from causalshift.errors import CausalShiftError
+
+# In order of preference: a file with semicolons may well have commas too, but not the reverse.
+SEPARATORS = "\t;|, "
+SAMPLE_LINES = 4 * HEADER_WITHIN
+_NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,'’\u00a0\u202f ]*([eE][-+]?\d+)?%?|true|false", re.IGNORECASE)
+
+
+def find_numeric_heading(path: Path, text: str) -> tuple[Heading, int]:
+    """The fullest line above the first row of numbers, and its number of cells. What is above it is a title."""
+    lines = list(islice(io.StringIO(text, newline=""), SAMPLE_LINES))
+    if not text.strip():
+        raise CausalShiftError(f"{path} is empty.")
+    split = {separator: [split_line(line, separator) for line in lines] for separator in SEPARATORS}
+    numbers = {
+        separator: [sum(bool(_NUMERIC.fullmatch(cell)) for cell in cells) for cells in rows]
+        for separator, rows in split.items()
+    }
+    numeric_rows = {separator: sum(count >= 2 for count in counts) for separator, counts in numbers.items()}
+    if not (most := max(numeric_rows.values())):
+        raise CausalShiftError(
+            f"{path} has no row with two numbers in its first {SAMPLE_LINES} lines. A table needs a column for each "
+            "variable, and commas, semicolons, tabs, bars or spaces between them."
+        )
+    separator = next(each for each in SEPARATORS if 2 * numeric_rows[each] > most)
+    rows, counts = split[separator], numbers[separator]
+    first = next(line for line, count in enumerate(counts) if count >= 2 and 2 * count > max(counts))
+    filled = [sum(map(bool, cells)) for cells in rows]
+    above = [line for line in range(first) if 2 * filled[line] > filled[first] and not lines[line].startswith("sep=")]
+    if _counts_up(rows[first]) and all(filled[line] < filled[first] for line in above):
+        line = first
+    elif above:
+        # Of equally full lines the first wins, since units go under a header, unless it is set apart as a title is.
+        line = max(above, key=lambda at: (min(filled[at], filled[first]), lines[at][0] != "#", filled[at + 1] > 0))
+    else:
+        raise CausalShiftError(
+            f"{path}, line {first + 1} holds numbers, and no header is above it. Add a line that names the columns "
+            "with words."
+        )
+    return Heading(line, separator, known=filled[line]), len(rows[line])
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """0, 1, 2 … is the header that pandas gives an array."""
+    names = [cell for cell in cells if cell]
+    return any(names == [str(start + number) for number in range(len(names))] for start in (0, 1))

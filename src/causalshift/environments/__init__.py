@@ -1,1 +1,0 @@
-"""Inferring environments, and cutting what follows them."""

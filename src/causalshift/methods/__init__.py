@@ -1,0 +1,1 @@
+"""From a method to its plans and fits, and the choice among them."""

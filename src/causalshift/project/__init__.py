@@ -1,0 +1,1 @@
+"""What is done to a project as a whole: init, repro, clean and export."""

@@ -1,0 +1,71 @@
+"""Whether a project's results are those of its present parameters and files.
+
+DVC is asked, rather than the clock: a comment added to params.yaml changes nothing, and `git checkout` changes
+everything while leaving new dates.
+"""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from causalshift.errors import CausalShiftError
+from causalshift.stages import layout
+from causalshift.words import some
+
+RESULTS, VERDICT = layout.REPORTS / "results.csv", layout.REPORTS / "verdict.json"
+
+
+def check_project(destination: Path) -> None:
+    """Refuse unless `repro` has run through to the verdict here, and will leave `destination` alone next time."""
+    if not (layout.PARAMS.is_file() and Path("dvc.yaml").is_file()):
+        raise CausalShiftError(
+            f"{Path.cwd()} is not a project: it has no params.yaml and dvc.yaml. Run export in the folder that "
+            "`causalshift init` made."
+        )
+    if missing := [path for path in (RESULTS, VERDICT) if not path.is_file()]:
+        raise CausalShiftError(
+            f"There is nothing to export yet: {missing[0]} is missing. Run `causalshift repro` first, or "
+            "`dvc pull` if it was run elsewhere."
+        )
+    status, outputs = _ask_dvc()
+    for output in (*outputs, layout.work_folder()):
+        if destination.resolve().is_relative_to(output.resolve()):
+            raise CausalShiftError(
+                f"{destination} is part of {os.path.relpath(output)}, which the pipeline deletes and writes again. "
+                "Name a folder outside it."
+            )
+    if changed := _changes(status):
+        raise CausalShiftError(
+            f"The results are out of date: {some(changed, 5)} changed since they were made. Run `causalshift repro`, "
+            "or undo the change."
+        )
+
+
+def _ask_dvc() -> tuple[dict[str, list[Any]], list[Path]]:
+    """The status of the stages on the way to the results, and every stage's outputs."""
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    try:
+        with Repo(".") as repo:
+            stages = [out.stage.addressing for path in (RESULTS, VERDICT) for out in repo.find_outs_by_path(str(path))]
+            status = repo.status(targets=sorted(set(stages)), with_deps=True)
+            return status, [Path(out.fs_path) for out in repo.index.outs]
+    except DvcException as error:
+        raise CausalShiftError(f"DVC cannot tell whether the results are up to date: {error}") from error
+
+
+def _changes(status: dict[str, list[Any]]) -> list[str]:
+    """The parameters, or failing that the files and stages, that differ from dvc.lock."""
+    parameters, others = [], []
+    for stage, entries in status.items():
+        for entry in entries:
+            if isinstance(entry, str):
+                others += [] if entry == "always changed" else [f"the stage {stage}"]
+                continue
+            for path, state in (item for files in entry.values() for item in files.items()):
+                if isinstance(state, dict):
+                    parameters += [f"{key} in {path}" for key in state]
+                elif state != "not in cache":
+                    others.append(path)
+    return list(dict.fromkeys(parameters or others))

@@ -1,0 +1,1 @@
+"""Finding a shortcut in source data, and cutting it."""
