@@ -2,8 +2,9 @@
 format: 1
 
 data:
-  kind: images # images or text
+  kind: images # images, text or embeddings
   source: digits # digits, pacs, or the path of a folder or manifest
+  labels: null # for embeddings: a table with a row for each vector
   generator: null
   holdout: [unseen] # domain names, all (each in turn) or null
   size: 28
@@ -19,6 +20,7 @@ data:
     path: null
     text: null # the text, or the first of a pair: a premise or the evidence
     pair: null # the second of a pair: a hypothesis or the claim
+    vector: null # for embeddings: the array of an .npz, or the column of a Parquet file
     label: null
     domain: null
     split: null

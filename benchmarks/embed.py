@@ -32,8 +32,7 @@ from torchvision.datasets import ImageFolder
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.data import DataOptions
 from causalshift.data.prepare import prepare
-from causalshift.data.readers.images import pixel_key, read_image
-from causalshift.data.store.features import read_features
+from causalshift.data.readers.images import read_image
 from causalshift.inputs.embed import embed
 
 SIZE = 224

@@ -13,8 +13,6 @@ from typing import Any
 import torch
 from runs import Row, machine, run_entries, run_row
 
-from causalshift.reports.tables import write_tables
-
 SEEDS = [300, 301, 302]
 ERM_AND_CAUSAL: dict[str, Any] = {
     **{f"compare.{name}.enabled": False for name in ("irm", "groupdro", "eiil")},

@@ -14,14 +14,14 @@ import torch
 from causalshift.config.names import ORACLE
 from causalshift.config.params import load_params
 from causalshift.data.store.prepared import read_splits
+from causalshift.evaluation.results import by_seed
 from causalshift.evaluation.scoring import Scorer
 from causalshift.files import remove
-from causalshift.pipeline import STAGES, run_stage
+from causalshift.pipeline import run_stage
 from causalshift.project import init as project
-from causalshift.reports.wording import by_seed
 from causalshift.stages import layout
-from causalshift.stages.artifacts.evaluated import Evaluated
 from causalshift.stages.artifacts.models import read_method
+from causalshift.stages.table import STAGES
 
 UP_TO_THE_VERDICT = list(STAGES)[1 : list(STAGES).index("evaluate") + 1]
 WITHOUT_THE_CHAIN = ("prepare", "embed", "bias", "environments", "compare")

@@ -23,13 +23,13 @@ from causalshift.config.params import Params, load_params
 from causalshift.data.store.prepared import Split, read_splits
 from causalshift.evaluation.scoring import Scorer
 from causalshift.files import remove
-from causalshift.inputs.source import load_source
+from causalshift.methods.trained import Chosen
 from causalshift.pipeline import run_stage
 from causalshift.project import init as project
 from causalshift.stages import layout
 from causalshift.stages.artifacts.biases import read_summary
-from causalshift.stages.artifacts.environments import read_environments
-from causalshift.stages.artifacts.models import StoredFit, read_method
+from causalshift.stages.artifacts.examples import load_source
+from causalshift.stages.artifacts.models import read_method
 from causalshift.stats.metrics import spread
 
 # Settings were tried with seed 0.
@@ -49,7 +49,7 @@ def make_project(folder: Path, options: argparse.Namespace) -> None:
     init([*settings, *(f"compare.{name}.enabled={json.dumps(name in options.methods)}" for name in entries)])
 
 
-def on_validation(fit: StoredFit, split: Split) -> dict[str, float]:
+def on_validation(fit: Chosen, split: Split) -> dict[str, float]:
     source = load_source(split)
     rows = read_environments(split, fit.seed).iloc[source.val.numpy()]
     rows = rows.assign(right=fit.validation()["predictions"] == source.labels[source.val].numpy())
@@ -57,7 +57,7 @@ def on_validation(fit: StoredFit, split: Split) -> dict[str, float]:
     return {"score": rows["right"] @ rows["weight"], "validation": rows["right"].mean(), **by_environment}
 
 
-def on_tests(fit: StoredFit, scorer: Scorer, params: Params) -> dict[str, float]:
+def on_tests(fit: Chosen, scorer: Scorer, params: Params) -> dict[str, float]:
     """Each test set's accuracy, and a shifted one's by label and by its own groups where those are few."""
     scored, figures = scorer.score(fit, "")[0], {}
     for result in scored.results:

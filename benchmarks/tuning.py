@@ -29,11 +29,11 @@ from causalshift.config.names import CHAIN
 from causalshift.config.params import load_params
 from causalshift.data.store.prepared import read_splits
 from causalshift.files import remove
-from causalshift.inputs.source import Source, load_source
+from causalshift.inputs.source import Source
 from causalshift.stages import layout
+from causalshift.stages.artifacts.examples import load_source
 from causalshift.training.fit import Fit
 from causalshift.training.loop import FitModule
-from causalshift.training.plan import chain_plan
 
 HELD_OUT = "sketch"
 

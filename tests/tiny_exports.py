@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from PIL import Image
 
-from causalshift.networks.backbone_inference import extract_features, to_tensor
+from causalshift.networks.backbone_inference import extract_features
 from causalshift.networks.model import Model, ModelSpec, save_model
-from causalshift.shipping.folder import BACKBONE, MODEL, Header, Origin, Preprocessing, write_header
+from causalshift.networks.tensors import to_tensor
+from causalshift.shipping.folder import BACKBONE, MODEL, Header, Origin, write_header
 
 CLASSES = ("red", "green", "blue")
 SIZE = 16
@@ -57,7 +58,7 @@ def command(*words):
     """Run a shipping command in this process. Returns its exit status, or the error's text."""
     import argparse
 
-    from causalshift.cli.shipping import add_commands
+    pass
     from causalshift.errors import CausalShiftError
 
     parser = argparse.ArgumentParser()

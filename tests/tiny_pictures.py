@@ -15,10 +15,11 @@ from causalshift.data.prepare import prepare
 from causalshift.data.store.prepared import read_splits
 from causalshift.files import write_json
 from causalshift.inputs.embed import embed
-from causalshift.inputs.source import load_source
+from causalshift.methods.trained import Chosen
 from causalshift.networks.model import Model, save_model
 from causalshift.stages import layout
-from causalshift.stages.artifacts.models import Chosen, method_folder, write_method
+from causalshift.stages.artifacts.examples import load_source
+from causalshift.stages.artifacts.models import method_folder, write_method
 
 CLASSES = ("$x$", "_a", "猫")
 # z0 → label → z1 ← z2, and z3 apart.

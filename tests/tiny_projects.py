@@ -12,9 +12,10 @@ import pytest
 from PIL import Image
 from ruamel.yaml import YAML
 
-from causalshift.pipeline import STAGES, run_stage
+from causalshift.pipeline import run_stage
 from causalshift.project import init as project
 from causalshift.stages import layout
+from causalshift.stages.table import STAGES
 
 CLASSES = ("across", "down")
 SIZE = 12

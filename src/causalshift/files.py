@@ -3,12 +3,15 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from causalshift.errors import CausalShiftError
+
+# No user's file has such a name, so what lies under one can be deleted.
+SCRATCH = ".partial-causalshift-"
 
 
 def remove(path: Path) -> None:
@@ -26,9 +29,9 @@ def atomic_file(target: Path) -> Iterator[Path]:
     The scratch name is fixed, so the next attempt clears what a killed one left. One writer at a time.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".partial-{target.name}")
+    scratch = target.with_name(f"{SCRATCH}new-{target.name[-200:]}")
     remove(scratch)
-    old = target.with_name(f".old-{target.name}")
+    old = target.with_name(f"{SCRATCH}old-{target.name[-200:]}")
     try:
         yield scratch
         remove(old)
@@ -50,9 +53,7 @@ def atomic_folder(target: Path) -> Iterator[Path]:
 
 def write_json(path: Path, content: Any) -> None:
     """Write strict JSON: NaN is a fault here, a missing figure is None."""
-    with atomic_file(path) as scratch:
-        text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
-        scratch.write_text(text + "\n", encoding="utf-8", newline="\n")
+    write_text(path, json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def read_json(path: Path, newest_format: int) -> dict[str, Any]:
@@ -77,3 +78,25 @@ def check_parents(path: Path) -> None:
         raise CausalShiftError(f"Cannot write {path}: {nearest} is a file.")
     if not path.is_dir() and not os.access(nearest, os.W_OK):
         raise CausalShiftError(f"Cannot write {path}: no permission to write in {nearest}.")
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def copy_folder(source: Path, target: Path, without: Iterable[str] = ()) -> None:
+    """Contents alone: DVC may have made the files read-only, or links into its cache."""
+    ignore = shutil.ignore_patterns(*without)
+    shutil.copytree(source, target, ignore=ignore, copy_function=shutil.copyfile, dirs_exist_ok=True)
+
+
+def check_output(path: Path, flag: str, force: bool, inputs: Iterable[Path] = ()) -> None:
+    """--force is for earlier output, so not even it lets a slip of the hand replace one of a command's `inputs`."""
+    check_parents(path)
+    if path.exists() and not path.is_file():
+        raise CausalShiftError(f"{flag} {path} is a {'folder' if path.is_dir() else 'device'}. Name a file.")
+    if path.exists() and any(os.path.isfile(file) and path.samefile(file) for file in inputs):  # noqa: PTH113
+        raise CausalShiftError(f"{flag} {path} is one of the files that this command reads. Name another.")
+    if os.path.lexists(path) and not force:
+        raise CausalShiftError(f"{path} already exists. Name another file, or add --force.")

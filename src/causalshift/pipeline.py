@@ -3,45 +3,26 @@
 import importlib
 import os
 import sys
-from typing import Any
 
 from filelock import FileLock
 
-from causalshift.config.names import CHAIN
 from causalshift.config.params import Params, load_params
 from causalshift.errors import plain_errors
+from causalshift.execution.runtime import Runtime
 from causalshift.stages import layout
+from causalshift.stages.runtime import project_runtime, with_hardware
+from causalshift.stages.table import STAGES
 
-# Each stage's module and function, which takes the parameters.
-STAGES = {
-    "validate": ("causalshift.stages.validate", "run"),
-    "prepare": ("causalshift.data.prepare", "prepare"),
-    "embed": ("causalshift.inputs.embed", "embed"),
-    "bias": ("causalshift.stages.bias", "run"),
-    "environments": ("causalshift.stages.environments", "run"),
-    **dict.fromkeys(CHAIN, ("causalshift.stages.chain", "run_module")),
-    "causal": ("causalshift.stages.chain", "run_causal"),
-    "invariant": ("causalshift.stages.invariant", "run"),
-    "ablation": ("causalshift.stages.chain", "run_ablation"),
-    "compare": ("causalshift.stages.compare", "run"),
-    "evaluate": ("causalshift.stages.evaluate", "run"),
-    "graph": ("causalshift.stages.graph", "run"),
-    "cam": ("causalshift.stages.cam", "run"),
-    "tsne": ("causalshift.stages.tsne", "run"),
-    "report": ("causalshift.stages.report", "run"),
-}
-TRAINING = ("environments", *CHAIN, "causal", "invariant", "ablation", "compare")
-# `validate` removes it, so the first training stage of each run is the one that estimates the time.
-ESTIMATED = layout.FINGERPRINTS.parent / ".estimated"
 # Set by `causalshift repro`, which prints the results itself once DVC has had its last word.
 SUMMARY_FOLLOWS = "CAUSALSHIFT_SUMMARY_FOLLOWS"
 
 
 def run_stage(name: str) -> None:
     """Run one stage in the project that is the current folder."""
-    module, function = STAGES[name]
+    stage = STAGES[name]
     with plain_errors():
         params = load_params()
+        runtime = project_runtime(params)
         layout.FINGERPRINTS.parent.mkdir(exist_ok=True)
         # When only DVC was killed, its stage lives on, and the next run has to wait for it.
         with FileLock(layout.FINGERPRINTS.parent / ".lock"):
@@ -49,26 +30,27 @@ def run_stage(name: str) -> None:
                 from causalshift.objectives.registry import load_plugins
 
                 load_plugins(params.plugins)
+            if stage.trains:
+                runtime = with_hardware(params, runtime)
             if name not in ("validate", "prepare", "bias"):
                 from causalshift.stages.columns import check_columns
 
                 check_columns(params)
-            if name in TRAINING and not ESTIMATED.exists():
-                from causalshift.stages.estimate import announce
-
-                announce(params)
-                ESTIMATED.touch()
-            getattr(importlib.import_module(module), function)(*_arguments(name, params))
+                if stage.trains and not layout.ESTIMATED.exists():
+                    _estimate(params, runtime)
+            given = params if name == "validate" else stage.given(params)
+            importlib.import_module(f"causalshift.stages.{stage.module}").run(given, runtime, *stage.arguments)
         if name == "report" and not os.environ.get(SUMMARY_FOLLOWS):
             print_summary()
 
 
-def _arguments(name: str, params: Params) -> tuple[Any, ...]:
-    if name == "prepare":
-        return params.data, layout.PREPARED
-    if name == "embed":
-        return params.backbone, layout.PREPARED, layout.FEATURES, params.run.in_process().device
-    return (name, params) if name in CHAIN else (params,)
+def _estimate(params: Params, runtime: Runtime) -> None:
+    from causalshift.methods.estimate import announce
+    from causalshift.stages.artifacts.examples import load_studies
+    from causalshift.stages.options import method_of
+
+    announce([method_of(params, name) for name in params.methods], load_studies(), params.seeds, runtime)
+    layout.ESTIMATED.touch()
 
 
 def print_summary() -> None:

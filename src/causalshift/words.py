@@ -1,6 +1,7 @@
 """How a message lists and counts things."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 
 def some(names: Iterable[str], most: int = 8) -> str:
@@ -12,3 +13,14 @@ def some(names: Iterable[str], most: int = 8) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def unreadable_list(faults: Sequence[str], unit: str, most: int | None) -> str:
+    shown = faults[:most]
+    more = [f"and {rest:,} more"] if (rest := len(faults) - len(shown)) else []
+    return "\n  ".join([f"Cannot read {counted(len(faults), unit)}:", *shown, *more])
+
+
+def short_name(name: str) -> str:
+    """A model's name, without this machine's folders."""
+    return Path(name).name if Path(name).is_absolute() else name

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
-from causalshift.cli.check import run_check
+from causalshift.cli.checking import run_check
 from causalshift.config.data import DataOptions
+from causalshift.data.listing import list_examples
 from causalshift.data.prepare import prepare
-from causalshift.data.readers.sources import list_examples
 
 AWKWARD = ("NA", "007", "猫", "<b>", "=1+1", "$x$")
 OUT = Path("prepared")

@@ -9,7 +9,6 @@ from huggingface_hub import constants
 
 from causalshift import CausalShiftError
 from causalshift.data.builtin.downloads import PINNED
-from causalshift.data.readers.signature import source_signature
 
 PACS = PINNED["pacs"]
 ROUTE = f"/datasets/{PACS.repository}/resolve/{PACS.revision}/{PACS.file}"

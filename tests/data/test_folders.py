@@ -5,7 +5,6 @@ import pytest
 from data.samples import images, listed, options, png, prepared, tree, write
 
 from causalshift import CausalShiftError
-from causalshift.data.readers.signature import source_signature
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ import pytest
 from data.samples import png, prepared, tree, write
 from PIL import Image
 
+from causalshift.data.examples import Unreadable
 from causalshift.data.readers.folders import is_image
-from causalshift.data.readers.images import UnreadableImage, read_image
+from causalshift.data.readers.images import read_image
 
 
 def saved(image, kind="PNG", **settings):
@@ -53,7 +54,7 @@ def test_the_content_decides_the_format_and_no_usual_suffix_is_passed_over():
 
 def test_a_cut_jpeg_is_not_padded_with_grey():
     whole = saved(Image.open(io.BytesIO(png(0))).resize((200, 200)), "JPEG")
-    with pytest.raises(UnreadableImage, match="cut short"):
+    with pytest.raises(Unreadable, match="cut short"):
         read_image(whole[: len(whole) // 2], 8)
 
 
@@ -62,7 +63,7 @@ def test_a_cut_jpeg_is_not_padded_with_grey():
 def test_too_many_pixels_are_refused_from_the_header(side):
     small = png(0)
     header = small[12:16] + 2 * side.to_bytes(4) + small[24:29]
-    with pytest.raises(UnreadableImage, match="limit of 120 megapixels"):
+    with pytest.raises(Unreadable, match="limit of 120 megapixels"):
         read_image(small[:12] + header + zlib.crc32(header).to_bytes(4) + small[33:], 8)
 
 

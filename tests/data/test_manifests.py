@@ -10,9 +10,9 @@ from ruamel.yaml import YAML
 
 from causalshift import CausalShiftError
 from causalshift.data import examples
+from causalshift.data.listing import list_examples
 from causalshift.data.readers.delimited import read_text
 from causalshift.data.readers.images import read_image
-from causalshift.data.readers.sources import list_examples
 from causalshift.data.store.pixels import PixelStore
 from causalshift.data.store.prepared import read_splits, source_rows, test_rows
 from causalshift.project.init import PRESETS

@@ -7,7 +7,6 @@ from tiny_texts import write_jsonl
 from causalshift import CausalShiftError
 from causalshift.cli import main
 from causalshift.config.params import load_params
-from causalshift.data.readers.signature import source_signature
 from causalshift.data.store.pixels import PixelStore
 from causalshift.data.store.prepared import read_splits, source_rows, test_rows
 

@@ -5,7 +5,6 @@ import pytest
 from data.samples import AWKWARD, OUT, checked, contents, images, listed, options, png, prepared, shard, tree, write
 
 from causalshift import CausalShiftError
-from causalshift.data.readers.signature import source_signature
 
 
 def test_a_parquet_manifest_gives_what_its_csv_gives():

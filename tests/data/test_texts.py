@@ -17,9 +17,9 @@ from causalshift import CausalShiftError
 from causalshift.config.data import Columns
 from causalshift.data import examples
 from causalshift.data.readers import delimited
-from causalshift.data.readers.recognition import recognise
 from causalshift.data.store.prepared import read_splits, source_rows, test_rows
-from causalshift.data.store.texts import TextStore, holds_text
+from causalshift.data.store.texts import TextStore
+from causalshift.inputs.kinds.registry import recognise
 
 TEXTS = [('She said "no", twice.', "Zoë refused; he left."), ("NA", "007"), ('"Well, he began', "=1+1")]
 FRAME = pd.DataFrame(TEXTS, columns=["premise", "hypothesis"]).assign(label=["a", "b", "a"])

@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
-from causalshift.config.shortcuts import InvariantOptions
-from causalshift.reports.page_tables import diagnosis
-from causalshift.shortcuts import eiil
+from causalshift.config.shortcuts import CutOptions
+from causalshift.shortcuts import diagnosis, eiil
 from causalshift.shortcuts.cut import NO_CUT, Cut, Trial, choose_cut, judge_cuts, log_class_given_cue, shows_shortcut
 from causalshift.stats.score import balanced_weights, weighted_gain
 
@@ -82,7 +81,7 @@ def test_a_shortcut_needs_a_sure_gain_that_is_large_or_closes_the_gap(gain, erro
 )
 def test_the_user_can_force_the_cut(options, shortcut, expected):
     trials = [Trial(*each, 0, 0, 0, 0) for each in [(False, 0, 0.9), (True, 0.5, 0.8), (False, 1, 0.7)]]
-    assert choose_cut(trials, shortcut, InvariantOptions(**options)) == expected
+    assert choose_cut(trials, shortcut, CutOptions(**options)) == expected
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -12,12 +12,10 @@ from tiny_projects import make_project, run, run_through, set_params
 
 from causalshift.data.store.csv_files import read_csv
 from causalshift.data.store.prepared import read_splits
-from causalshift.inputs.source import load_source
 from causalshift.networks.model import load_model, save_model
 from causalshift.shortcuts import probes
 from causalshift.stages import layout
-from causalshift.stages.artifacts.environments import read_environments
-from causalshift.stages.artifacts.evaluated import Evaluated
+from causalshift.stages.artifacts.examples import load_source
 
 QUICK = {
     "enable.ablation": False,

@@ -13,8 +13,9 @@ from causalshift.config.backbone import BackboneOptions
 from causalshift.errors import CausalShiftError
 from causalshift.networks import backbone_sources
 from causalshift.networks.backbone import load_backbone
-from causalshift.networks.backbone_inference import extract_features, to_tensor
+from causalshift.networks.backbone_inference import extract_features
 from causalshift.networks.backbone_location import backbone_signature
+from causalshift.networks.tensors import to_tensor
 
 KINDS = [(save_transformers, kind) for kind in ("dinov2", "vit", "clip", "resnet")]
 KINDS += [(save_timm, "resnet"), (save_timm, "vit")]

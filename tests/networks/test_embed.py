@@ -8,13 +8,13 @@ from torch import nn
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.data import DataOptions
 from causalshift.data.prepare import prepare
-from causalshift.data.store.features import read_features
 from causalshift.data.store.pixels import PixelStore
 from causalshift.errors import CausalShiftError
 from causalshift.inputs import embed as stage
 from causalshift.networks import backbone_inference
 from causalshift.networks.backbone import Backbone, Description, load_backbone
-from causalshift.networks.backbone_inference import extract_features, to_tensor
+from causalshift.networks.backbone_inference import extract_features
+from causalshift.networks.tensors import to_tensor
 
 
 @pytest.fixture

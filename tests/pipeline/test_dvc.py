@@ -18,7 +18,7 @@ from hatchling.builders.wheel import WheelBuilder
 from tiny_exports import command
 from tiny_projects import TINY, hashes, plant, run, run_through, set_params, weights
 
-from causalshift.pipeline import STAGES
+from causalshift.stages.table import STAGES
 
 pytestmark = [
     pytest.mark.xdist_group("dvc"),

@@ -17,8 +17,8 @@ from tiny_projects import hashes, make_project, run, run_through
 from causalshift.config.backbone import BackboneOptions
 from causalshift.data.store.features import write_shard
 from causalshift.networks.backbone_sources import open_backbone
-from causalshift.pipeline import STAGES
 from causalshift.stages import layout
+from causalshift.stages.table import STAGES
 
 pytestmark = [
     pytest.mark.xdist_group("tiny"),

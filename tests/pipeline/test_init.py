@@ -6,7 +6,7 @@ from tiny_projects import hashes, plant
 
 from causalshift.cli import main
 from causalshift.config.params import load_params
-from causalshift.pipeline import STAGES
+from causalshift.stages.table import STAGES
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ from tiny_backbones import save_timm
 from tiny_pictures import CLASSES, contents, index_of, make_project, store, words_in
 
 from causalshift.reports import cam_rows
-from causalshift.reports.subjects import spread
+from causalshift.reports.subjects import taking_turns
 from causalshift.stages import cam
 
 
@@ -61,6 +61,6 @@ def test_every_split_is_drawn_without_erm_and_switching_off_leaves_a_note():
 
 def test_rare_classes_and_test_sets_get_their_turn():
     rows = pd.DataFrame({"test_set": ["big"] * 96 + ["small"] * 4, "label": ["a"] * 94 + list("bcaadd")})
-    chosen = spread(rows, ["test_set", "label"], 6)
+    chosen = taking_turns(rows, ["test_set", "label"], 6)
     assert chosen["test_set"].value_counts().to_dict() == {"big": 3, "small": 3}
     assert set(chosen["label"]) == set("abcd")

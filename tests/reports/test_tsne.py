@@ -43,11 +43,11 @@ def test_switched_off_it_reads_nothing_and_leaves_a_note():
 
 def test_clusters_stay_together_and_collapsed_features_still_get_places():
     labels = np.arange(45) % 3
-    places = tsne_panels.embed(10 * np.eye(5)[labels] + np.random.default_rng(0).normal(size=(45, 5)))
+    places = tsne_panels.project(10 * np.eye(5)[labels] + np.random.default_rng(0).normal(size=(45, 5)))
     distances = np.linalg.norm(places[:, None] - places, axis=2) + np.diag(np.full(45, np.inf))
     assert (labels[distances.argmin(1)] == labels).all()
     for features in (np.ones((12, 4)), np.ones((12, 4)) * [0, 0, 0, 1] * np.arange(12)[:, None]):
-        assert np.isfinite(tsne_panels.embed(features)).all()
+        assert np.isfinite(tsne_panels.project(features)).all()
 
 
 def test_with_345_classes_and_20_domains_the_colours_and_the_legend_stay_few(monkeypatch):

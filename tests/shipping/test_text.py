@@ -13,7 +13,7 @@ import causalshift
 from causalshift import CausalShiftError
 from causalshift.networks.model import Model, ModelSpec, save_model
 from causalshift.networks.text import open_text_backbone
-from causalshift.shipping.folder import BACKBONE, MODEL, Header, Origin, TextInputs, write_header
+from causalshift.shipping.folder import BACKBONE, MODEL, Header, Origin, write_header
 
 CLASSES = ("contradiction", "entailment", "neutral")
 ROWS = pairs(12)

@@ -14,15 +14,14 @@ from tiny_projects import hashes, make_project, refusal, run, run_through, set_p
 from tiny_texts import make_text_project, pairs, write_jsonl
 
 from causalshift.bias.capture import BiasInSource, capture
-from causalshift.bias.named_biases import prepared_bias
 from causalshift.config.params import load_params
 from causalshift.data.store.csv_files import read_csv
 from causalshift.data.store.prepared import read_splits
-from causalshift.inputs.source import Source, load_source
-from causalshift.project.refit import refit
+from causalshift.inputs.source import Source
+from causalshift.project import refit
 from causalshift.stages import layout
 from causalshift.stages.artifacts.biases import bias_folder, read_bias, read_summary
-from causalshift.stages.artifacts.environments import read_environments
+from causalshift.stages.artifacts.examples import load_source
 from causalshift.stages.artifacts.models import read_method
 
 pytestmark = pytest.mark.xdist_group("debiasing")

@@ -12,12 +12,13 @@ from causalshift.config.names import CHAIN
 from causalshift.config.params import load_params
 from causalshift.data.store.csv_files import read_csv
 from causalshift.data.store.prepared import read_splits
-from causalshift.inputs.source import load_source
 from causalshift.methods.candidates import Candidate
+from causalshift.methods.plans import method_plans
 from causalshift.networks.model import load_model
 from causalshift.stages import layout
-from causalshift.stages.artifacts.models import STATE, read_method
-from causalshift.training.plan import method_plans
+from causalshift.stages.artifacts.examples import load_source
+from causalshift.stages.artifacts.models import read_method
+from causalshift.training.fitted import STATE
 from causalshift.training.trainer import train
 
 pytestmark = [pytest.mark.xdist_group("tiny"), pytest.mark.usefixtures("project")]

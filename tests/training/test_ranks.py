@@ -19,8 +19,8 @@ from causalshift.methods.candidates import candidates
 from causalshift.shortcuts.cut import Cut
 from causalshift.shortcuts.treatments import Cues, treatment
 from causalshift.stages import layout
-from causalshift.stages.artifacts.models import STATE
 from causalshift.training import ranks
+from causalshift.training.fitted import STATE
 from causalshift.training.loop import FitModule
 from causalshift.training.trainer import train
 

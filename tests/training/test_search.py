@@ -18,12 +18,12 @@ from causalshift.data.store import prepared as store
 from causalshift.data.store.csv_files import read_csv
 from causalshift.evaluation.scoring import Scorer
 from causalshift.inputs.source import Inputs
+from causalshift.methods import estimate
 from causalshift.methods.candidates import candidates
-from causalshift.methods.choosing import inner_jobs
 from causalshift.methods.random_search import draw_value, drawn
 from causalshift.networks.model import load_model
 from causalshift.project import init as project
-from causalshift.stages import estimate, layout
+from causalshift.stages import layout
 from causalshift.stages.artifacts.models import read_method
 from causalshift.training.batches import Batches
 from causalshift.training.loop import FitModule

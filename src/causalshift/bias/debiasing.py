@@ -2,30 +2,16 @@
 
 import hashlib
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from causalshift.config.params import Params
 from causalshift.execution.cache import once
-from causalshift.keys import code_fingerprint, digest
-from causalshift.networks.model import load_model
+from causalshift.keys import cache_key
 from causalshift.objectives.registry import objective_type
 from causalshift.training.fit import Fit, Treatment
-from causalshift.training.plan import method_plans
-from causalshift.training.trainer import train
-
-
-def biased_methods(params: Params) -> dict[str, dict[str, Any]]:
-    """The enabled entries that train beside a bias model, each with its objective, bias, and model if it names one."""
-    named = {name: method_plans(params, name)[0][1].bias for name in params.compared}
-    return {
-        name: {"objective": params.compare[name].objective, "bias": bias[0], "model": bias[1]}
-        for name, bias in named.items()
-        if bias
-    }
+from causalshift.training.folds import judged_by
 
 
 def with_bias(fit: Fit, bias: np.ndarray) -> Fit:
@@ -37,9 +23,10 @@ def with_bias(fit: Fit, bias: np.ndarray) -> Fit:
 
     @once
     def teacher() -> Tensor:
-        return fit.source.inputs.map(load_model(train(plain)).to(fit.device), device=fit.device).log_softmax(1)
+        return judged_by(plain, torch.arange(len(bias))).log_softmax(1)
 
     content = hashlib.sha256(bias.astype("<f4").tobytes()).hexdigest()
-    key = digest(code_fingerprint(__name__), content, plain.key if taught else None)
+    earlier = fit.treatment or Treatment("")
+    key = cache_key([__name__], earlier.key, content, plain.key if taught else None)
     opinion = torch.from_numpy(bias.astype(np.float32))
-    return replace(fit, treatment=Treatment(key, bias=opinion, teacher=teacher if taught else None))
+    return replace(fit, treatment=replace(earlier, key=key, bias=opinion, teacher=teacher if taught else None))

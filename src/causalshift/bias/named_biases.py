@@ -1,16 +1,19 @@
 """The biases that can be named: where each applies, and what a model of it may see. Nothing here imports torch."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from causalshift.config.bias import PRIOR
-from causalshift.data.store.texts import TextStore, holds_text
 from causalshift.errors import CausalShiftError, suggest
-from causalshift.stages import layout
+
+if TYPE_CHECKING:
+    from causalshift.inputs.kinds.base import Kind
 
 MEAN_COLOUR, ONLY = "mean_colour", "_only"
 NEGATIONS = ("no", "not", "never", "none", "nobody", "nothing", "nowhere", "neither", "nor", "without")
@@ -30,12 +33,11 @@ class Bias:
     field: int | None = None
 
 
-def named_bias(name: str, fields: Sequence[str]) -> Bias:
-    """`fields` are the data's names for its one or two texts, and images have none."""
-    known = [Bias(PRIOR, "how common each class is")]
-    if not fields:
+def named_bias(name: str, kind: "Kind") -> Bias:
+    known, fields = [Bias(PRIOR, "how common each class is")], kind.fields
+    if kind.pictured:
         known.append(Bias(MEAN_COLOUR, "an image's mean colour"))
-    else:
+    if fields:
         last = repr(fields[-1])
         known.append(Bias("negation", f"the negations in {last}", f"{last} holds a negation"))
     if len(fields) == 2:
@@ -49,16 +51,11 @@ def named_bias(name: str, fields: Sequence[str]) -> Bias:
     for bias in known:
         if bias.name.casefold() == name.casefold():
             return bias
-    data, names = ("images", "single texts", "pairs of texts")[len(fields)], [bias.name for bias in known]
+    data, listed = (kind.name, "single texts", "pairs of texts")[len(fields)], [bias.name for bias in known]
     raise CausalShiftError(
-        f"params.yaml: the data is {data}, which have no bias {name!r}.{suggest(name, names)} They have: "
-        f"{', '.join(dict.fromkeys(names))}."
+        f"params.yaml: the data is {data}, which have no bias {name!r}.{suggest(name, listed)} They have: "
+        f"{', '.join(dict.fromkeys(listed))}."
     )
-
-
-def prepared_bias(name: str) -> Bias:
-    """The bias of that name in the prepared data."""
-    return named_bias(name, TextStore(layout.PREPARED).fields if holds_text(layout.PREPARED) else ())
 
 
 def words(text: str) -> list[str]:
@@ -93,3 +90,22 @@ def measures(name: str, text: Sequence[str]) -> list[float]:
     present = set(first)
     shared = sum(word in present for word in second)
     return [float(shared == count), shared / count, float(np.log1p(count - shared)), *in_order]
+
+
+@dataclass(frozen=True, eq=False)
+class Captured:
+    """One bias in one split. The arrays have a row for each source row; `sets` marks the easy and challenge ones."""
+
+    summary: dict[str, Any]
+    cues: np.ndarray
+    opinions: dict[str, np.ndarray]
+    sets: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+    @property
+    def guide(self) -> tuple[np.ndarray, dict[str, Any]]:
+        """What a search for a shortcut takes of it."""
+        return self.cues, self.summary
+
+    def opinion(self, model: str | None) -> np.ndarray:
+        """Log-probabilities [N, K] of the named model, or of the chosen one."""
+        return self.opinions[model or self.summary["chosen"]]

@@ -18,7 +18,7 @@ def site_text(scores: dict[str, Any]) -> str:
     auroc = "not defined for one class" if scores["auroc"] is None else f"{scores['auroc']:.3f}"
     confidence = sum(each["n"] * each["confidence"] for each in scores["reliability"]) / scores["n"]
     blocks = [
-        f"{scores['model']} on {counted(scores['n'], scores.get('inputs', 'image'))}, read as {scores['layout']}",
+        f"{scores['model']} on {counted(scores['n'], scores['inputs'])}, read as {scores['layout']}",
         f"Accuracy           {scores['accuracy']:.1%} (95% interval {_interval(scores)})\n"
         f"Balanced accuracy  {scores['balanced_accuracy']:.1%}\n"
         f"AUROC              {auroc}\n"

@@ -7,6 +7,8 @@ from pydantic import Field, StringConstraints, model_validator
 from causalshift.config.base import Options
 
 SMALL_NETWORKS = ("cnn", "mlp", "convnet")
+# For inputs that are features already.
+NO_BACKBONE = "none"
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -15,8 +17,8 @@ class BackboneOptions(Options):
     """Which network turns an image or a text into features.
 
     `name` is `cnn`, `mlp` or `convnet` (trained from scratch), a timm or transformers name, a folder of either kind,
-    or a weights file. `architecture` is the timm or torchvision name of what a weights file holds. `tune` is false,
-    true, or the first layer to train. `text_dropout` replaces a text encoder's own rates while it is tuned.
+    a weights file, or `none`. `architecture` is the timm or torchvision name of what a weights file holds. `tune` is
+    false, true, or the first layer to train. `text_dropout` replaces a text encoder's own rates while it is tuned.
     """
 
     name: _Text = "cnn"
@@ -36,9 +38,4 @@ class BackboneOptions(Options):
     @property
     def pretrained(self) -> bool:
         """Whether there are weights to load, rather than a small network to train from scratch."""
-        return self.name not in SMALL_NETWORKS
-
-    @property
-    def heavy(self) -> bool:
-        """Whether a pass of a trained model over the data takes more than seconds."""
-        return bool(self.tune) or self.name == "convnet"
+        return self.name not in (*SMALL_NETWORKS, NO_BACKBONE)

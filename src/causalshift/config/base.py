@@ -10,13 +10,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 from causalshift.errors import CausalShiftError, suggest
 
 
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else () if value is None else [value]
 
 
-# One name may be written without brackets.
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Numbers = Annotated[tuple[int, ...], BeforeValidator(_as_list)]
+# One name may be written without brackets, and null is none.
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Numbers = Annotated[tuple[int, ...], BeforeValidator(as_list)]
+OR_NULL = BeforeValidator(lambda value: {} if value is None else value)
 
 
 class Options(BaseModel):

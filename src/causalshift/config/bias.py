@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field, field_validator
 
@@ -30,11 +30,6 @@ class BiasOptions(Options):
     steps: int | None = Field(default=None, ge=20)
     learning_rate: float | None = Field(default=None, gt=0)
     seed: int = Field(default=0, ge=0)
-
-    @field_validator("names", mode="before")
-    @classmethod
-    def _null_is_no_names(cls, value: Any) -> Any:
-        return () if value is None else value
 
     @field_validator("names", "models")
     @classmethod

@@ -1,10 +1,11 @@
 """The sections of the four causal modules. `share` is the part of `train.steps` that a module's stage trains."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from causalshift.config.base import Options
+from causalshift.config.names import CHAIN
 
 
 class EncoderOptions(Options):
@@ -47,3 +48,14 @@ class ModuleOptions(Options):
     disentangle: DisentangleOptions | None = None
     dag: DagOptions | None = None
     counterfactual: CounterfactualOptions | None = None
+
+    @model_validator(mode="after")
+    def _within_the_budget(self) -> "ModuleOptions":
+        if sum(options.share for options in self.active.values()) > 1 + 1e-9:
+            raise ValueError(f"the `share` keys of {', '.join(CHAIN)} divide train.steps, so they add up to 1 at most")
+        return self
+
+    @property
+    def active(self) -> dict[str, Any]:
+        """By name, in the order in which they join."""
+        return {name: options for name, options in self if options}

@@ -1,13 +1,12 @@
 """The `data:` section: where the examples are, how to read them and how to split them."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from causalshift.config.base import Names, Options
+from causalshift.config.base import OR_NULL, Names, Options
 
-Kind = Literal["images", "text"]
 Resize = Literal["stretch", "crop"]
 SplitRule = Literal["exact", "stable"]
 
@@ -25,6 +24,7 @@ class Columns(Options):
     path: str | None = None
     text: str | None = None
     pair: str | None = None
+    vector: str | None = None
     label: str | None = None
     domain: str | None = None
     split: str | None = None
@@ -35,21 +35,12 @@ class NamedTest(Options):
     """A test set in a file of its own. `merge` gives, for a label of that set, the classes that it stands for."""
 
     source: str = Field(min_length=1)
-    columns: Columns = Columns()
-    names: dict[str, dict[str, str]] = Field(default_factory=dict)
-    merge: dict[str, Names] = Field(default_factory=dict)
+    labels: str | None = None
+    columns: Annotated[Columns, OR_NULL] = Columns()
+    names: Annotated[dict[str, dict[str, str]], OR_NULL] = Field(default_factory=dict)
+    merge: Annotated[dict[str, Names], OR_NULL] = Field(default_factory=dict)
     groups: Names = ()
     in_distribution: bool = False
-
-    @field_validator("groups", mode="before")
-    @classmethod
-    def _null_is_no_names(cls, value: Any) -> Any:
-        return () if value is None else value
-
-    @field_validator("columns", "names", "merge", mode="before")
-    @classmethod
-    def _null_is_no_entries(cls, value: Any) -> Any:
-        return {} if value is None else value
 
     @field_validator("merge")
     @classmethod
@@ -61,8 +52,9 @@ class NamedTest(Options):
 
 
 class DataOptions(Options):
-    kind: Kind = "images"
+    kind: str = "images"
     source: str = Field(default=DIGITS, min_length=1)
+    labels: str | None = None
     generator: str | None = None
     holdout: Names = ("unseen",)
     size: int = Field(default=28, ge=8, le=MAX_SIZE)
@@ -74,20 +66,10 @@ class DataOptions(Options):
     skip_unreadable: bool = False
     root: str | None = None
     levels: Names = ()
-    columns: Columns = Columns()
-    names: dict[str, dict[str, str]] = Field(default_factory=dict)
+    columns: Annotated[Columns, OR_NULL] = Columns()
+    names: Annotated[dict[str, dict[str, str]], OR_NULL] = Field(default_factory=dict)
     sample: int | None = Field(default=None, ge=2)
     tests: dict[str, NamedTest] = Field(default_factory=dict)
-
-    @field_validator("holdout", "levels", mode="before")
-    @classmethod
-    def _null_is_no_names(cls, value: Any) -> Any:
-        return () if value is None else value
-
-    @field_validator("columns", "names", mode="before")
-    @classmethod
-    def _null_is_no_entries(cls, value: Any) -> Any:
-        return {} if value is None else value
 
     @field_validator("tests", mode="before")
     @classmethod
@@ -107,18 +89,9 @@ class DataOptions(Options):
             raise ValueError("levels names a level twice")
         if self.generator and self.source == PACS:
             raise ValueError("a generator draws on digits: set source to digits or to a local copy of MNIST")
-        if self.kind == "text" and (self.generator or self.source in (DIGITS, PACS)):
-            raise ValueError("kind is text, so source must be the path of a table, with no generator")
-        if self.kind == "images" and (self.columns.text or self.columns.pair):
-            raise ValueError("columns.text and columns.pair are for text: set kind to text")
         if self.tests and self.generator_name:
             raise ValueError("a built-in data set has its own test sets: leave tests empty")
         return self
-
-    @property
-    def noun(self) -> str:
-        """What a message calls one example's input."""
-        return "text" if self.kind == "text" else "image"
 
     @property
     def generator_name(self) -> str | None:

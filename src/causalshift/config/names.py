@@ -1,5 +1,6 @@
-"""The names of the built-in methods, and the words that results use for them."""
+"""The built-in methods' names."""
 
+BASELINE, CAUSAL, INVARIANT = "erm", "causal", "invariant"
 CHAIN = ("encoder", "disentangle", "dag", "counterfactual")
 # The paper's ablation; its last row, with all four modules, is the chain itself.
 ABLATION = {
@@ -9,6 +10,6 @@ ABLATION = {
     "ablation-IV": ("encoder", "disentangle", "dag"),
     "ablation-V": ("encoder", "dag", "counterfactual"),
 }
-RESERVED = (*CHAIN, "causal", "invariant", *ABLATION)
+RESERVED = (*CHAIN, CAUSAL, INVARIANT, *ABLATION)
+# Marks whatever was chosen on test data.
 ORACLE = "oracle"
-BASELINE = "erm"

@@ -1,24 +1,29 @@
 """params.yaml as a whole: read once, and validated into typed sections."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
 from pydantic import Field, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from causalshift.config.backbone import BackboneOptions
-from causalshift.config.base import Names, Numbers, Options, naming_keys
+from causalshift.config.base import OR_NULL, Names, Numbers, Options, naming_keys
 from causalshift.config.bias import BiasOptions
-from causalshift.config.causal import CounterfactualOptions, DagOptions, DisentangleOptions, EncoderOptions
+from causalshift.config.causal import (
+    CounterfactualOptions,
+    DagOptions,
+    DisentangleOptions,
+    EncoderOptions,
+    ModuleOptions,
+)
 from causalshift.config.data import DataOptions
-from causalshift.config.names import ABLATION, CHAIN, RESERVED
+from causalshift.config.names import ABLATION, CAUSAL, CHAIN, INVARIANT, RESERVED
 from causalshift.config.report import ReportOptions
 from causalshift.config.run import RunOptions
 from causalshift.config.search import SearchOptions, SwadOptions
-from causalshift.config.shortcuts import EnvironmentOptions, InvariantOptions
-from causalshift.config.training import MethodOptions, NetworkOptions, TrainOptions
+from causalshift.config.shortcuts import CutOptions, EnvironmentOptions
+from causalshift.config.training import INFERRED, MethodOptions, NetworkOptions, TrainOptions
 from causalshift.errors import CausalShiftError
-from causalshift.stages import layout
 
 FORMAT = 1
 
@@ -32,6 +37,12 @@ class Enable(Options):
     ablation: bool = True
     cam: bool = True
     tsne: bool = True
+
+
+def enabled_modules(enable: Enable, last: str = CHAIN[-1]) -> tuple[str, ...]:
+    """Those up to `last`, whose toggles are the only ones read."""
+    first, *others = CHAIN[: CHAIN.index(last) + 1]
+    return first, *(name for name in others if getattr(enable, name) and (name != "counterfactual" or enable.dag))
 
 
 class EvaluateOptions(Options):
@@ -54,17 +65,12 @@ class Params(Options):
     counterfactual: CounterfactualOptions = CounterfactualOptions()
     bias: BiasOptions = BiasOptions()
     environments: EnvironmentOptions = EnvironmentOptions()
-    invariant: InvariantOptions = InvariantOptions()
-    compare: dict[str, MethodOptions] = Field(default_factory=dict)
+    invariant: CutOptions = CutOptions()
+    compare: Annotated[dict[str, MethodOptions], OR_NULL] = Field(default_factory=dict)
     plugins: Names = ()
     evaluate: EvaluateOptions = EvaluateOptions()
     report: ReportOptions = ReportOptions()
     run: RunOptions = RunOptions()
-
-    @field_validator("compare", "plugins", mode="before")
-    @classmethod
-    def _null_is_empty(cls, value: Any, about: Any) -> Any:
-        return value if value is not None else {"compare": {}, "plugins": ()}[about.field_name]
 
     @field_validator("seeds")
     @classmethod
@@ -83,8 +89,9 @@ class Params(Options):
 
     @model_validator(mode="after")
     def _consistent(self) -> "Params":
-        if sum(getattr(self, module).share for module in CHAIN) > 1 + 1e-9:
-            raise ValueError(f"the `share` keys of {', '.join(CHAIN)} divide train.steps, so they add up to 1 at most")
+        with_every_module = {module: getattr(self, module) for module in CHAIN}
+        with naming_keys():
+            ModuleOptions(**with_every_module)
         if self.network.latents < 2:
             raise ValueError("network.latents: the causal model needs 2 or more")
         if self.train.needs_environments:
@@ -96,10 +103,18 @@ class Params(Options):
 
     @property
     def chain(self) -> tuple[str, ...]:
-        """The modules that the main chain trains, in order."""
-        enable = self.enable
-        on = (True, enable.disentangle, enable.dag, enable.dag and enable.counterfactual)
-        return tuple(module for module, wanted in zip(CHAIN, on, strict=True) if wanted)
+        """The modules that the causal model trains, in order."""
+        return enabled_modules(self.enable)
+
+    @property
+    def guiding_bias(self) -> str | None:
+        """The bias that gives the environments, where they are neither searched for nor given as columns."""
+        return None if self.enable.environments or self.environments.columns else self.bias.main
+
+    @property
+    def inferred(self) -> list[str]:
+        """The ways of inferring environments that an enabled entry takes its groups from."""
+        return [name for name in INFERRED if any(name in entry.groups for entry in self.compared.values())]
 
     @property
     def compared(self) -> dict[str, MethodOptions]:
@@ -121,10 +136,10 @@ class Params(Options):
     @property
     def methods(self) -> list[str]:
         """Every method that is evaluated, in the order of the results table."""
-        return [*self.compared, "causal", *(["invariant"] if self.enable.invariant else []), *self.ablation]
+        return [*self.compared, CAUSAL, *([INVARIANT] if self.enable.invariant else []), *self.ablation]
 
 
-def load_params(path: Path = layout.PARAMS) -> Params:
+def load_params(path: Path = Path("params.yaml")) -> Params:
     """Read YAML 1.2, as DVC does."""
     try:
         values = YAML(typ="safe", pure=True).load(path)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from causalshift.config.base import Options
+from causalshift.config.base import Options, as_list
 
 MAX_CANDIDATES = 1000
 # The sections whose keys may be drawn. The others decide the data, or what is compared.
@@ -52,12 +52,7 @@ class SearchOptions(Options):
 
     draws: int = Field(default=1, ge=1, le=MAX_CANDIDATES)
     ranges: Ranges = Field(default_factory=dict)
-    rules: tuple[Rule, ...] = ()
-
-    @field_validator("rules", mode="before")
-    @classmethod
-    def _one_or_none(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value or ()
+    rules: Annotated[tuple[Rule, ...], BeforeValidator(as_list)] = ()
 
     @field_validator("ranges")
     @classmethod

@@ -6,6 +6,8 @@ from pydantic import Field, field_validator
 
 from causalshift.config.base import Names, Options
 
+Switch = Literal["auto", "on", "off"]
+
 
 class EnvironmentOptions(Options):
     """`columns` are metadata columns that name the environments. With none, they are inferred from the
@@ -16,16 +18,11 @@ class EnvironmentOptions(Options):
     references: int = Field(default=3, ge=1, le=20)
     seed: int = Field(default=0, ge=0)
 
-    @field_validator("columns", mode="before")
-    @classmethod
-    def _null_is_no_names(cls, value: Any) -> Any:
-        return () if value is None else value
 
-
-class InvariantOptions(Options):
+class CutOptions(Options):
     """`cut` is `auto`, `on` or `off`. `strength` fixes how hard to cut, from 0 to 1; null leaves it to the score."""
 
-    cut: Literal["auto", "on", "off"] = "auto"
+    cut: Switch = "auto"
     strength: float | None = Field(default=None, gt=0, le=1)
 
     @field_validator("cut", mode="before")

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from causalshift.config.base import Names, Options
 from causalshift.config.search import Range, Ranges, check_sections
+from causalshift.config.shortcuts import CutOptions, Switch
 
 # Group columns that the environments stage writes.
 INFERRED = ("inferred", "eiil", "eiil_mlp", "clusters")
@@ -71,7 +72,7 @@ class Search(Options):
         return self
 
 
-class MethodOptions(Options):
+class MethodOptions(CutOptions):
     """One entry under `compare`. `network` and `train` hold only the keys that differ from the shared sections."""
 
     enabled: bool = True
@@ -83,6 +84,7 @@ class MethodOptions(Options):
     train: dict[str, Any] = Field(default_factory=dict)
     search: Search = Search()
     oracle: bool = False
+    cut: Switch = "off"
     bias: str | None = None
     bias_model: str | None = None
 
@@ -93,3 +95,9 @@ class MethodOptions(Options):
         if "counterfactual" in self.modules and "dag" not in self.modules:
             raise ValueError("the counterfactual module needs dag")
         return self
+
+    @property
+    def groups(self) -> list[str]:
+        """The columns that its own `train.groups` name, in any combination of its search."""
+        given = (self.train.get("groups", ()), *self.search.train.get("groups", ()))
+        return [str(name) for each in given for name in (each if isinstance(each, list | tuple) else [each])]

@@ -1,20 +1,28 @@
 """What every reader returns, and the limits that every reader keeps."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from causalshift.config.data import TEXT_ROLES
 from causalshift.data.names import encodable, fold
 from causalshift.errors import CausalShiftError
 
 MAX_ROWS = 2_000_000
 MAX_CLASSES = 10_000
 MAX_DOMAINS = 1_000
+
+
+class Unreadable(CausalShiftError):
+    """An example that cannot be decoded. `reason` is the message without its name."""
+
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(f"Cannot read {name}: {reason}.")
+        self.reason = reason
 
 
 @dataclass
@@ -36,33 +44,32 @@ class Table:
 
 @dataclass
 class Examples:
-    """A listed data set: texts, or images that have not been opened.
+    """A listed data set, whose examples have not been decoded.
 
-    rows       text: id (unique), domain, and where the source has them label, split, together, text, pair and meta.*
+    rows       text: id (unique), domain, and where the source has them label, split, together and meta.*
     locations  for each row, its file's path, or its table and row number
-    images     starts a pass over the rows' images, each a path or the bytes of a file
+    items      starts a pass over the rows' examples, in the form that their kind's `read` takes
     files      every file that is read
     layout     how the source was understood, in words
     columns    what the source calls its columns
-    fields     what it calls its one or two columns of text; none for images
+    fields     what it calls its one or two columns of text
     unreadable what is wrong with each malformed line, by its place
+    left_out   the ids of the rows that cannot be used, by the reason
     """
 
     rows: pd.DataFrame
     locations: list[str]
-    images: Callable[[], Iterator[Path | bytes]]
+    items: Callable[[], Iterator[Any]]
     files: list[Path]
     layout: str
     notes: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     fields: tuple[str, ...] = ()
     unreadable: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
-
-    def texts(self) -> list[tuple[str, ...]]:
-        return texts_of(self.rows)
 
     @classmethod
     def of_files(cls, rows: pd.DataFrame, paths: list[Path], layout: str) -> "Examples":
@@ -74,14 +81,9 @@ class Examples:
             self,
             rows=self.rows[list(kept)].reset_index(drop=True),
             locations=list(compress(self.locations, kept)),
-            images=lambda: compress(self.images(), kept),
+            items=lambda: compress(self.items(), kept),
             notes=list(self.notes),
         )
-
-
-def texts_of(rows: pd.DataFrame) -> list[tuple[str, ...]]:
-    """Each row's text or pair."""
-    return list(zip(*(rows[role].tolist() for role in TEXT_ROLES if role in rows), strict=True))
 
 
 def refuse_many_rows(count: int, source: Path) -> None:
@@ -96,3 +98,19 @@ def refuse_many_names(rows: pd.DataFrame, source: Path) -> None:
                 f"{source} has {count:,} {plural}, and the limit is {most:,}. If the wrong column or folder was read "
                 f"as the {role}, set data.columns.{role} or data.levels."
             )
+
+
+def unlabelled(locations: list[str], items: Callable[[], Iterator[Any]]) -> Examples:
+    return Examples(pd.DataFrame({"id": locations}, dtype=object), locations, items, [], "inputs")
+
+
+def joined(several: Iterable[Examples]) -> Examples:
+    """One unlabelled list of them all, whose ids are their locations."""
+    parts = list(several)
+    places = [place for part in parts for place in part.locations]
+    whole = unlabelled(places, lambda: (item for part in parts for item in part.items()))
+    for part in parts:
+        whole.files += part.files
+        whole.notes += part.notes
+        whole.unreadable |= part.unreadable
+    return whole

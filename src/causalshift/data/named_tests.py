@@ -1,32 +1,34 @@
 """The test sets that data.tests names: how each is listed, and how it joins a split without touching its source."""
 
+import re
 from collections.abc import Mapping
 
 import pandas as pd
 
 from causalshift.config.data import DataOptions
 from causalshift.data.examples import Examples
+from causalshift.data.kind import Reader
+from causalshift.data.listing import list_like
 from causalshift.data.names import ONE_DOMAIN, fold, in_order, respell, usual_spellings
-from causalshift.data.readers.columns import refuse_other_fields
 from causalshift.data.readers.paths import existing
-from causalshift.data.readers.sources import list_like
 from causalshift.data.store.prepared import META, column
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some
 
 
-def list_test_set(name: str, options: DataOptions, fields: tuple[str, ...] = ()) -> Examples:
+def list_test_set(kind: Reader, name: str, options: DataOptions) -> Examples:
     """The set's examples, read by the source's columns and names where it has none of its own."""
     test, key = options.tests[name], f"data.tests.{name}"
     names = test.names | {role: values for role, values in options.names.items() if role not in test.names}
     own = DataOptions(
-        source=str(existing(test.source, key).absolute()), kind=options.kind, columns=test.columns, names=names
+        source=str(existing(test.source, key).absolute()), labels=test.labels, columns=test.columns, names=names
     )
     try:
-        examples = list_like(own, options.columns.model_dump(exclude_none=True, exclude={"split"}))
-        refuse_other_fields(examples.fields, fields, test.source)
+        examples = list_like(kind, own, options.columns.model_dump(exclude_none=True, exclude={"split"}))
+        kind.fitted(examples, own)
     except CausalShiftError as error:
-        raise CausalShiftError(f"{key}: {str(error).replace('data.columns', f'{key}.columns')}") from error
+        cause = re.sub(r"\bdata(?=\.(columns|labels)\b)", lambda _: key, str(error))
+        raise CausalShiftError(f"{key}: {cause}") from error
     rows = examples.rows
     if "split" in rows and (trained := int((rows["split"] == "train").sum())):
         examples.notes.append(f"It marks {counted(trained, 'row')} as train. Every row is tested all the same.")

@@ -98,9 +98,8 @@ def _duplicates(rows: pd.DataFrame, noun: str) -> list[str]:
                 more = "; ..." if len(keys) > len(shown) else ""
                 notes.append(f"{kind}: {counted(len(keys), noun)} ({'; '.join(shown)}{more}).")
     if (within := copies.duplicated(["key", "domain"])).any():
-        copy = "file" if noun == "image" else "row"
         notes.append(
-            f"Duplicates within a domain: {counted(within.sum(), copy)} ({some(copies['id'][within], 3)}). "
+            f"Duplicates within a domain: {counted(within.sum(), noun)} ({some(copies['id'][within], 3)}). "
             "A drawn split keeps each with its original."
         )
     return notes

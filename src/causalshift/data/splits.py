@@ -44,7 +44,7 @@ def holdouts(domains: list[str], wanted: tuple[str, ...]) -> list[tuple[str, ...
 
 
 def divide(
-    rows: pd.DataFrame, options: DataOptions, tests: Mapping[str, pd.DataFrame] | None = None
+    rows: pd.DataFrame, options: DataOptions, tests: Mapping[str, pd.DataFrame] | None = None, noun: str = "example"
 ) -> Iterator[Division]:
     """Each split of `rows`: id, key, label, domain, and optionally split, together and meta.<column>.
 
@@ -52,15 +52,15 @@ def divide(
     """
     rows = rows.sort_values(["key", "id"], ignore_index=True)
     for holdout in holdouts(in_order(rows["domain"].unique()), options.holdout):
-        yield _divide(rows, holdout, options, tests or {})
+        yield _divide(rows, holdout, options, tests or {}, noun)
 
 
 def _divide(
-    rows: pd.DataFrame, holdout: tuple[str, ...], options: DataOptions, tests: Mapping[str, pd.DataFrame]
+    rows: pd.DataFrame, holdout: tuple[str, ...], options: DataOptions, tests: Mapping[str, pd.DataFrame], noun: str
 ) -> Division:
     name = "+".join(holdout) or NO_HOLDOUT
     where = f"With {some(holdout)} held out, " if holdout else "In this split, "
-    noun, notes = options.noun, []
+    notes = []
     held = rows["domain"].isin(holdout)
     rows = rows.assign(part=rows.get("split", "train"), test_set=rows["domain"].where(held, "test"))
     rows.loc[held, "part"] = "test"
@@ -139,10 +139,9 @@ def _divide(
         )
     if unseen := in_order(set(test["label"].unique()) - set(trained)):
         wrong = test["id"][test["label"].isin(unseen)]
-        places = f" ({some(in_order(wrong), 3)})" if options.kind == "text" else ""
         notes.append(
             f"{where}the test set has {counted(len(unseen), 'class')} that training lacks: {some(unseen)}. "
-            f"That makes {counted(len(wrong), 'test example')} wrong for every model{places}."
+            f"That makes {counted(len(wrong), 'test example')} wrong for every model ({some(in_order(wrong), 3)})."
         )
     shared = ["id", "key", "label", "domain"]
     meta = [stored for stored in rows if stored.startswith(META)]

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from causalshift.data.names import fold
-from causalshift.data.readers.delimited import HEADER_WITHIN, Heading, read_delimited, read_text
-from causalshift.data.readers.heading import SEPARATORS, split_line
+from causalshift.data.readers.delimited import Heading, read_delimited, read_text, split_line, top_lines
+from causalshift.data.readers.heading import SEPARATORS
 from causalshift.discovery.table import Numbers, check_file
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some
@@ -74,18 +74,14 @@ def _read_edges(path: Path) -> list[Edge]:
     check_file(path)
     if not (text := read_text(path)).strip():
         raise CausalShiftError(f"{path} is empty. A list without edges still needs the header source,target.")
-    lines = [line.rstrip("\r\n") for line in io.StringIO(text, newline="")]
-    for number, line in enumerate(lines[:HEADER_WITHIN]):
-        for separator in SEPARATORS:
-            keys = [fold(cell) for cell in split_line(line, separator)]
-            # Between spaces, the words of a title such as "from 2020 to 2024" would pass for a header.
-            if separator == " " and tuple(keys[:2]) not in HEADERS:
-                continue
-            for header in HEADERS:
-                if set(header) <= set(keys):
-                    cells = read_delimited(path, text, Heading(number, separator, known=2)).cells.rename(columns=fold)
-                    return [(f"{path}, {row}", a, b) for row, a, b in cells[list(header)].itertuples()]
-    return list(_edges_without_header(path, lines))
+    for number, _, separator, names in top_lines(text, SEPARATORS):
+        keys = list(map(fold, names))
+        # Between spaces, the words of a title such as "from 2020 to 2024" would pass for a header.
+        for header in HEADERS if separator != " " or tuple(keys[:2]) in HEADERS else ():
+            if set(header) <= set(keys):
+                cells = read_delimited(path, text, Heading(number, separator, known=2)).cells.rename(columns=fold)
+                return [(f"{path}, {row}", a, b) for row, a, b in cells[list(header)].itertuples()]
+    return list(_edges_without_header(path, io.StringIO(text, newline="").readlines()))
 
 
 def _edges_without_header(path: Path, lines: list[str]) -> Iterator[Edge]:

@@ -1,10 +1,8 @@
 """Draw a learnt graph."""
 
-import shutil
 import textwrap
 from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import networkx as nx
 import numpy as np
@@ -78,9 +76,8 @@ def draw_graph(
     axes.text(0, low + 0.12, "\n".join(caption), color=drawing.MUTED, fontsize=8, va="bottom")
     axes.set(xlim=(-0.2, width + 0.2), ylim=(low, high))
     fig.set_size_inches(width + 0.4, high - low)
-    with TemporaryDirectory() as folder, atomic_file(path) as scratch:
-        drawing.save(fig, Path(folder, "graph"))
-        shutil.copyfile(Path(folder, f"graph{path.suffix.lower()}"), scratch)
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(drawing.rendered(fig)[path.suffix.lower()[1:]])
 
 
 def _curve(runs: list[list[float]]) -> Curve:

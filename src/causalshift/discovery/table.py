@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from causalshift.data.names import fold, tidy
 from causalshift.data.readers.delimited import HEADER_WITHIN, read_delimited, read_text
 from causalshift.data.readers.heading import find_numeric_heading
 from causalshift.data.readers.numerals import decimal_mark, parse
+from causalshift.data.readers.parquet import opened, refuse_odd_columns
 from causalshift.discovery.options import FEWEST_ROWS, MOST_CELLS, MOST_COLUMNS
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some
@@ -97,17 +97,12 @@ def _delimited_cells(path: Path) -> tuple[pd.DataFrame, str, list[str]]:
 
 
 def _parquet_cells(path: Path) -> tuple[pd.DataFrame, str, list[str]]:
-    try:
-        with path.open("rb") as stream:
-            file = pq.ParquetFile(stream)
-            _refuse_many_cells(file.metadata.num_rows * file.metadata.num_columns, path)
-            stored = file.read()
-    except pa.ArrowException as error:
-        raise CausalShiftError(f"Cannot read {path} as Parquet: {error} It may be cut short.") from error
+    with opened(path) as file:
+        _refuse_many_cells(file.metadata.num_rows * file.metadata.num_columns, path)
+        refuse_odd_columns(file.schema_arrow, path, file.schema_arrow, path)
+        stored = file.read()
     cells: dict[str, pd.Series] = {}
     for name, column in zip(map(tidy, stored.column_names), stored.columns, strict=True):
-        if fold(name) in map(fold, cells):
-            raise CausalShiftError(f"{path} has two columns called {name!r}. Rename one.")
         kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
         if any(is_kind(column.type) for is_kind in kinds):
             cells[name] = column.cast(pa.float64(), safe=False).to_pandas()

@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from causalshift.config.names import ABLATION, BASELINE, ORACLE
-from causalshift.evaluation.scoring import Scored
+from causalshift.config.names import ABLATION, BASELINE, CAUSAL, ORACLE
+from causalshift.shortcuts.finding import Finding
 from causalshift.stats.intervals import Lead, mean_lead, paired_lead
 
+if TYPE_CHECKING:
+    from causalshift.evaluation.scoring import Scored
+
 # One split's fits, by method.
-Fits = Mapping[str, Sequence[Scored]]
+Fits = Mapping[str, Sequence["Scored"]]
 
 
 @dataclass(frozen=True)
@@ -25,26 +29,27 @@ class Choice:
     in_distribution: Lead | None = None
 
 
-def choose(splits: Sequence[Fits], shortcut: bool, favourite: str | None = None) -> Choice:
+def choose(splits: Sequence[Fits], shortcut: bool, favourites: Sequence[str] = ()) -> Choice:
     """With a shortcut, the best score wins. Without one, ERM stays unless a lead over it is outside the noise.
 
     A method can be shipped if it ran wherever the causal model did, and is neither an oracle nor an ablation row.
-    A `favourite` is shipped whatever its score, for when the score rests on too few examples.
+    Of `favourites`, the last that can be is shipped whatever its score, for when the score rests on too few examples.
     """
     scores = {
         name: float(np.mean([fit.score for fits in splits for fit in fits[name]]))
         for name, first in splits[0].items()
-        if all(len(fits.get(name, ())) == len(fits["causal"]) for fits in splits)
+        if all(len(fits.get(name, ())) == len(fits[CAUSAL]) for fits in splits)
         and name not in ABLATION
         and first[0].selection != ORACLE
     }
     rivals = [name for name in scores if name != BASELINE]
+    favourite = next((name for name in reversed(favourites) if name in rivals), None)
     best = favourite or max(rivals, key=scores.__getitem__)
     if BASELINE not in scores:
         return Choice(best, None)
 
     def lead(correct: str, weights: str | None = None, rivals: int = 1) -> Lead:
-        def stacked(fits: Sequence[Scored], name: str) -> np.ndarray:
+        def stacked(fits: Sequence["Scored"], name: str) -> np.ndarray:
             return np.array([getattr(fit, name) for fit in fits], float)
 
         leads = []
@@ -57,5 +62,17 @@ def choose(splits: Sequence[Fits], shortcut: bool, favourite: str | None = None)
     ship = best if favourite or score.clear or (shortcut and score.mean > 0) else BASELINE
     # Beside shifted test sets, those in distribution weigh nothing in the test accuracy.
     measured = all((fits[best][0].test_weights == 0).any() for fits in splits)
-    cost = lead("test_correct", "familiar") if measured else None
+    cost = lead("test_correct", "in_distribution") if measured else None
     return Choice(ship, best, score, lead("val_correct"), lead("test_correct", "test_weights"), cost)
+
+
+def found_shortcut(findings: Sequence[Finding]) -> bool:
+    """In at least half of the splits."""
+    return 2 * sum(finding.shortcut for finding in findings) >= len(findings)
+
+
+def decide(splits: Sequence[Fits], findings: Sequence[Finding], cutting: Sequence[str]) -> Choice:
+    """Where too few examples contradict a shortcut for the score to rank models, a `cutting` method is shipped."""
+    shortcut = found_shortcut(findings)
+    few = shortcut and any(finding.few_counterexamples for finding in findings)
+    return choose(splits, shortcut, cutting if few else ())

@@ -47,22 +47,20 @@ def _failure(error: Exception) -> Failure:
         return Failure(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
 
 
-def attempt_on_node(call: bytes, plugins: Sequence[str], import_path: Sequence[str]) -> Any:
-    """What a Slurm job runs. The function and its arguments come pickled, since they may need the plugins."""
+def attempt_on_node(call: bytes, setup: bytes, import_path: Sequence[str]) -> Any:
+    """What a Slurm job runs. All comes pickled, since it may need the import path, and the call the plugins."""
     # submitit ignores SIGTERM, and a cancelled job would train on until Slurm's SIGKILL.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     sys.path[:] = import_path
-    outcome = attempt(_unpack_and_call, (call, plugins))
+    outcome = attempt(_unpack_and_call, (call, setup))
     if isinstance(outcome, Failure):
         print(outcome.trace or outcome.cause, file=sys.stderr, flush=True)
     return outcome
 
 
-def _unpack_and_call(call: bytes, plugins: Sequence[str]) -> Any:
-    if plugins:
-        from causalshift.objectives.registry import load_plugins
-
-        load_plugins(plugins)
+def _unpack_and_call(call: bytes, setup: bytes) -> Any:
+    if prepare := cloudpickle.loads(setup):
+        prepare()
     function, job = cloudpickle.loads(call)
     return function(*job)
 

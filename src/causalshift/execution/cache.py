@@ -1,14 +1,22 @@
-"""The work folder: finished pieces of work, each under a hash of all that went into it."""
+"""The work folder: finished pieces of work, each under the key of all that went into it."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from filelock import FileLock
 
-from causalshift.files import atomic_folder
-from causalshift.stages import layout
+from causalshift.files import SCRATCH, atomic_folder
+from causalshift.keys import is_sealed
 
+FOLDERS = ("fits", "cuts", "environments", "biases", "bias-tokens", "embeddings", "logs", "slurm")
+_ENTRY = re.compile(
+    rf"(?:{re.escape(SCRATCH)}(?:new|old)-|causalshift-[0-9a-f]{{8}}-)?(?P<key>[0-9a-f]{{24}}(?:[0-9a-f]{{8}})?)"
+    r"(?:\.lock|\.checkpoint|\.log|\.sqlite(?:-journal)?)?"
+)
+# In formats 1 and 2 a key has no check digits, and these files name the key of the folder that they are in.
+_RECORDS = ("fit.json", "cut.json", "finding.json")
 Made = TypeVar("Made")
 
 
@@ -24,13 +32,8 @@ def once(make: Callable[[], Made]) -> Callable[[], Made]:
     return get
 
 
-def work_path(kind: str, key: str) -> Path:
-    return layout.work_folder() / kind / key
-
-
-def cached(kind: str, key: str, make: Callable[[Path], object]) -> Path:
+def cached(target: Path, make: Callable[[Path], object]) -> Path:
     """The folder that `make` fills, made only if it is not there. A second process waits for the first."""
-    target = work_path(kind, key)
     if not target.is_dir():
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_suffix(".lock")):
@@ -38,3 +41,13 @@ def cached(kind: str, key: str, make: Callable[[Path], object]) -> Path:
                 with atomic_folder(target) as folder:
                     make(folder)
     return target
+
+
+def own_entries(folder: Path) -> Iterator[tuple[str, Path]]:
+    """Each key and path in a work folder that is provably ours. The user's files may lie anywhere among them."""
+    for entry in [entry for kind in FOLDERS for entry in (folder / kind).glob("*")]:
+        if match := _ENTRY.fullmatch(entry.name):
+            records = (entry / name for name in _RECORDS if (entry / name).is_file())
+            named = f'key": "{entry.name}"'.encode()
+            if is_sealed(match["key"]) or any(named in record.read_bytes() for record in records):
+                yield match["key"], entry

@@ -8,7 +8,6 @@ import math
 import os
 import re
 import secrets
-import shlex
 import shutil
 import subprocess
 import sys
@@ -24,10 +23,10 @@ import cloudpickle
 from filelock import FileLock, Timeout
 
 from causalshift.config.run import RunOptions
-from causalshift.errors import CausalShiftError, notice
+from causalshift.errors import CausalShiftError
 from causalshift.execution.attempts import Failure, attempt_on_node
-from causalshift.keys import digest
-from causalshift.stages import layout
+from causalshift.execution.runtime import Runtime
+from causalshift.keys import digest, sealed
 
 if TYPE_CHECKING:
     from submitit import Job
@@ -65,20 +64,20 @@ def requests(run: RunOptions) -> dict[str, str | bool]:
     return {name: value if value is True else str(value) for name, value in asked.items() if value}
 
 
-def check(run: RunOptions) -> None:
+def check(runtime: Runtime) -> None:
     """Refuse a machine without Slurm, and options that the cluster would not accept. Nothing is submitted."""
     if missing := [name for name in COMMANDS if not shutil.which(name)]:
         raise CausalShiftError(
             f"params.yaml: run.executor is slurm, and {missing[0]} is not on PATH. Run this on a cluster's login node, "
             "or set run.executor to local."
         )
-    folder = str(_runs())
+    folder = str(_runs(runtime))
     if "%" in folder or "\\" in folder or not folder.isprintable():
         raise CausalShiftError(
             f"Slurm cannot write logs under {folder!r}: it reads % and \\ as patterns, and needs a path of one line. "
             "Move the project, or set CAUSALSHIFT_WORK to another shared folder."
         )
-    words = [f"--{name}" if value is True else f"--{name}={value}" for name, value in requests(run).items()]
+    words = [f"--{name}" if value is True else f"--{name}={value}" for name, value in requests(runtime.run).items()]
     try:
         _ask("sbatch", "--test-only", "--nodes=1", *words, "--wrap=true")
     except CausalShiftError as error:
@@ -88,35 +87,36 @@ def check(run: RunOptions) -> None:
 def run_as_arrays(
     function: Callable[..., Any],
     jobs: Sequence[tuple[Any, ...]],
-    run: RunOptions,
-    plugins: Sequence[str],
+    runtime: Runtime,
     show: Callable[[str], object],
 ) -> Generator[tuple[int, Any], None, None]:
     """Yield each job's number and outcome as it ends. Closing the iterator early cancels the jobs."""
-    check(run)
-    stop_abandoned()
-    size = min(run.slurm.array_size, _largest_array())
-    with _new_run() as folder:
+    check(runtime)
+    stop_abandoned(runtime)
+    size = min(runtime.run.slurm.array_size, _largest_array())
+    with _new_run(runtime) as folder:
         # One array at a time, so that `at_once` and the cluster's limit on queued jobs hold for all of them together.
         for start in range(0, len(jobs), size):
             calls = [cloudpickle.dumps((function, job)) for job in jobs[start : start + size]]
-            yield from _follow(dict(enumerate(_submit(calls, run, plugins, folder), start)), run, folder, show)
+            yield from _follow(dict(enumerate(_submit(calls, runtime, folder), start)), runtime, folder, show)
     # NFS remembers that a fit's folder was missing, until the folder above it is read again.
-    for kind in layout.work_folder().iterdir():
+    for kind in runtime.folder.iterdir():
         with suppress(OSError):
             list(kind.iterdir())
 
 
-def stop_abandoned() -> None:
+def stop_abandoned(runtime: Runtime) -> None:
     """Cancel the jobs of this project whose submitter is gone, and wait for their end.
 
     Some cluster file systems lock only within a node, so a lock would not keep them from a new job for the same fit.
     """
-    for marker in _runs().glob(f"{_project()}-*/{_QUEUED}") if shutil.which("scancel") else ():
+    for marker in _runs(runtime).glob(f"{_project()}-*/{_QUEUED}") if shutil.which("scancel") else ():
         folder = marker.parent
         with suppress(Timeout), FileLock(folder / "lock", timeout=0):
             if count := _unfinished(folder):
-                notice(f"Cancelling Slurm jobs that an earlier run left behind: {count:,}. Their checkpoints are kept.")
+                runtime.notify(
+                    f"Cancelling Slurm jobs that an earlier run left behind: {count:,}. Their checkpoints are kept."
+                )
                 _cancel(folder)
             deadline = time.monotonic() + PATIENCE
             while count and _unfinished(folder):
@@ -126,12 +126,12 @@ def stop_abandoned() -> None:
             _forget(folder)
 
 
-def cause_of_end(state: str | None, log: str | None, run: RunOptions) -> str:
+def cause_of_end(state: str | None, log: str | None, runtime: Runtime) -> str:
     """Why a job left no result, from its last state and its log. Either may be missing."""
     if state == "TIMEOUT" or "DUE TO TIME LIMIT" in (log or ""):
         return (
-            f"Slurm stopped the job at its time limit, {run.slurm.minutes} min. Raise run.slurm.minutes, or run the "
-            "command again: a fit goes on from its last checkpoint."
+            f"Slurm stopped the job at its time limit, {runtime.run.slurm.minutes} min. Raise run.slurm.minutes, or "
+            "run the command again: a fit goes on from its last checkpoint."
         )
     if state == "OUT_OF_MEMORY" or re.search(r"oom[-_]kill|exceeded (job )?memory limit", log or "", re.IGNORECASE):
         return "Slurm killed the job for using more memory than it asked for. Raise run.slurm.memory_gb."
@@ -140,15 +140,15 @@ def cause_of_end(state: str | None, log: str | None, run: RunOptions) -> str:
     if state in ("BOOT_FAIL", "DEADLINE", "NODE_FAIL", "PREEMPTED"):
         return f"Slurm ended the job as {state}."
     if log is None:
-        return f"The job wrote no log. Every node must see the project and {layout.work_folder().absolute()}."
+        return f"The job wrote no log. Every node must see the project and {runtime.folder.absolute()}."
     last = log.strip().rpartition("\n")[2]
     if re.search(r"\bKilled\b", last):
         return "The job was killed, perhaps for want of memory. Raise run.slurm.memory_gb."
     return "The job ended without a result." + (f" Its log ends: {last[-300:]}" if last else "")
 
 
-def _runs() -> Path:
-    return layout.work_folder().absolute() / "slurm"
+def _runs(runtime: Runtime) -> Path:
+    return runtime.folder.absolute() / "slurm"
 
 
 def _project() -> str:
@@ -157,9 +157,9 @@ def _project() -> str:
 
 
 @contextmanager
-def _new_run() -> Iterator[Path]:
+def _new_run(runtime: Runtime) -> Iterator[Path]:
     """A folder that is new and closed to other users, so any pickle in it is this run's own."""
-    folder = _runs() / f"{_project()}-{secrets.token_hex(12)}"
+    folder = _runs(runtime) / f"{_project()}-{sealed(secrets.token_hex(12))}"
     folder.mkdir(mode=0o700, parents=True)
     with FileLock(folder / "lock"):
         (folder / _QUEUED).touch()
@@ -170,7 +170,9 @@ def _new_run() -> Iterator[Path]:
             try:
                 _cancel(folder)
             except CausalShiftError as error:
-                notice(f"Jobs may be left in the queue; cancel them with `scancel --name={folder.name}`. {error}")
+                runtime.notify(
+                    f"Jobs may be left in the queue; cancel them with `scancel --name={folder.name}`. {error}"
+                )
             raise
         _forget(folder)
 
@@ -181,29 +183,30 @@ def _forget(folder: Path) -> None:
         file.unlink(missing_ok=True)
 
 
-def _submit(calls: Sequence[bytes], run: RunOptions, plugins: Sequence[str], folder: Path) -> list["Job[Any]"]:
+def _submit(calls: Sequence[bytes], runtime: Runtime, folder: Path) -> list["Job[Any]"]:
     import submitit
     from submitit.core.utils import FailedJobError, FailedSubmissionError
 
-    variables = {"CAUSALSHIFT_WORK": str(layout.work_folder()), _INSIDE: "1", **dict.fromkeys(_ONE_THREAD, "1")}
+    variables = (_INSIDE, *_ONE_THREAD)
+    setup = cloudpickle.dumps(runtime.setup)
     executor = submitit.SlurmExecutor(folder)
     executor.update_parameters(
         job_name=folder.name,
-        array_parallelism=run.slurm.at_once,
+        array_parallelism=runtime.run.slurm.at_once,
         stderr_to_stdout=True,
         wckey=None,
         # Under srun, submitit would end the job 90 s before its limit, and srun would not pass on its CPUs.
         use_srun=False,
-        setup=[f"export {name}={shlex.quote(value)}" for name, value in variables.items()],
+        setup=[f"export {name}=1" for name in variables],
         # submitit quotes the values, but sbatch drops a single backslash even between quotes.
         additional_parameters={
             name: value.replace("\\", "\\\\") if isinstance(value, str) else value
-            for name, value in requests(run).items()
+            for name, value in requests(runtime.run).items()
         },
     )
     try:
         with _plain_environment():
-            return executor.map_array(attempt_on_node, calls, [plugins] * len(calls), [sys.path] * len(calls))
+            return executor.map_array(attempt_on_node, calls, [setup] * len(calls), [sys.path] * len(calls))
     except (FailedJobError, FailedSubmissionError) as error:
         raise CausalShiftError(
             f"Slurm refused the jobs: {error}\nIf it limits the jobs in your queue, lower run.slurm.array_size."
@@ -211,7 +214,7 @@ def _submit(calls: Sequence[bytes], run: RunOptions, plugins: Sequence[str], fol
 
 
 def _follow(
-    waiting: dict[int, "Job[Any]"], run: RunOptions, folder: Path, show: Callable[[str], object]
+    waiting: dict[int, "Job[Any]"], runtime: Runtime, folder: Path, show: Callable[[str], object]
 ) -> Iterator[tuple[int, Any]]:
     began, silent = time.monotonic(), False
     overdue: dict[int, float] = {}
@@ -222,7 +225,7 @@ def _follow(
             queue, silent = _queue(folder), False
         except CausalShiftError as error:
             if not silent:
-                notice(f"Slurm does not answer. Its jobs go on, and so does the wait for them. {error}")
+                runtime.notify(f"Slurm does not answer. Its jobs go on, and so does the wait for them. {error}")
             queue, silent = {}, True
         files = set(folder.iterdir())
         for number, job in list(waiting.items()):
@@ -239,7 +242,7 @@ def _follow(
                 continue
             else:
                 text = log.read_text(encoding="utf-8", errors="replace") if log in files else None
-                outcome = Failure(cause_of_end(state, text, run))
+                outcome = Failure(cause_of_end(state, text, runtime))
             del waiting[number]
             yield number, replace(outcome, log=log) if isinstance(outcome, Failure) and log in files else outcome
         show(_summary([queue[job.job_id] for job in waiting.values() if job.job_id in queue]))

@@ -1,80 +1,70 @@
-"""The embed stage: run a frozen backbone once over every prepared example, or store the one that fits will tune."""
+"""Run a frozen backbone once over every prepared example, or store the one that fits will tune."""
 
 import errno
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from tqdm import tqdm
 
 from causalshift.config.backbone import BackboneOptions
-from causalshift.data.store.csv_files import write_csv
-from causalshift.data.store.features import BACKBONE_FOLDER, TOKENS_FOLDER, shards_of, write_header, write_shard
-from causalshift.data.store.pixels import PixelStore
-from causalshift.data.store.texts import TextStore, holds_text
+from causalshift.data.store.arrays import Store
+from causalshift.data.store.features import BACKBONE_FOLDER, TOKENS_FOLDER, describe, shards_of, write_shard
 from causalshift.data.store.tokens import write_tokens
-from causalshift.errors import CausalShiftError, notice
-from causalshift.files import atomic_folder
-from causalshift.keys import digest
-from causalshift.stages import layout
-from causalshift.words import counted, some
+from causalshift.errors import CausalShiftError
+from causalshift.execution.runtime import Runtime
+from causalshift.keys import cache_key
+
+if TYPE_CHECKING:
+    from causalshift.inputs.kinds.base import Kind
 
 # Examples read, embedded and committed to the cache at a time. A multiple of the usual batch sizes.
 CHUNK = 128
 
 
 def embed(
-    options: BackboneOptions, prepared: Path, out: Path, device_name: str = "auto", field: int | None = None
-) -> None:
-    """Write the backbone to `out`, with every example's features if it is frozen; only a marker for a small network.
+    kind: "Kind", store: Store, options: BackboneOptions, folder: Path, runtime: Runtime, field: int | None = None
+) -> list[str]:
+    """Write the backbone into an empty folder, with every example's features if it is frozen; without one, a marker.
 
-    With `field`, a text encoder is shown that one of each pair.
+    With `field`, the encoder is shown that text of each pair. Returns the keys of the examples that were cut short.
     """
-    is_text = holds_text(prepared)
-    if not options.pretrained and not is_text:
-        with atomic_folder(out) as folder:
-            write_header(folder, options.name)
-        return
-    import torch
+    if not options.pretrained:
+        describe(folder, name=options.name)
+        return []
 
-    from causalshift.networks.backbone_inference import best_device, extract_features
-    from causalshift.networks.backbone_sources import open_backbone, open_encoder
     from causalshift.networks.tuning import tuned_parameters
 
-    store: Any = TextStore(prepared) if is_text else PixelStore(prepared)
-    backbone: Any = open_encoder(options) if is_text else open_backbone(options, store.size)
-    tuned_parameters(backbone.network, options.tune)
-    keys, identity = store.keys(), backbone.identity() if field is None else digest(backbone.identity(), field)
+    encoder, extract, keys = kind.encoder(options, runtime.notify), kind.extractor(), store.keys()
+    tuned_parameters(encoder.network, options.tune)
+    encoder.save(folder / BACKBONE_FOLDER)
 
     def take(some_keys: Sequence[str]) -> Any:
         return store.take(some_keys) if field is None else [(pair[field],) for pair in store.take(some_keys)]
 
-    def extract(some_keys: Sequence[str]) -> np.ndarray:
-        return backbone.extract(take(some_keys)) if is_text else extract_features(backbone, take(some_keys))
-
-    with atomic_folder(out) as folder:
-        backbone.save(folder / BACKBONE_FOLDER)
-        more: dict[str, Any] = {}
-        if is_text:
-            parts = [backbone.token_rows(take(keys[start : start + 4096])) for start in range(0, len(keys), 4096)]
-            cut = np.array(keys)[np.concatenate([too_long for _, too_long in parts])]
-            more["notes"] = _name_cut(cut, prepared, backbone.max_tokens, folder) if len(cut) else []
-            if options.tune:
-                write_tokens(folder / TOKENS_FOLDER, keys, [row for rows, _ in parts for row in rows])
-        if options.tune:
-            more["tuned"] = {"identity": identity, "width": backbone.width, "tune": options.tune}
-            write_header(folder, options.name, **more)
-            return
-        device = best_device() if device_name == "auto" else torch.device(device_name)
-        backbone.to(device)
-        # Devices differ in the last digits, so each has its own cache.
-        cache = layout.work_folder() / "embeddings" / f"{identity}-{device.type}.sqlite"
-        _write_features(folder, keys, extract, cache, options.name)
-        write_header(folder, options.name, identity, backbone.width, **more)
+    tokens, too_long = list[np.ndarray](), list[str]()
+    for start in range(0, len(keys), CHUNK):
+        if not (found := kind.tokenised(encoder, take(part := keys[start : start + CHUNK]))):
+            break
+        tokens += found[0] if options.tune else []
+        too_long += compress(part, found[1])
+    if tokens:
+        write_tokens(folder / TOKENS_FOLDER, keys, tokens)
+    device = None if options.tune else runtime.run.in_process().device_type()
+    identity = cache_key([extract.__module__], encoder.identity(), field, device)
+    described = {"name": options.name, "max_tokens": encoder.max_tokens} if too_long else {"name": options.name}
+    if options.tune:
+        describe(folder, **described, tuned={"identity": identity, "width": encoder.width, "tune": options.tune})
+    else:
+        encoder.to(device)
+        cache = runtime.path("embeddings", f"{identity}.sqlite")
+        _write_features(folder, keys, lambda part: extract(encoder, take(part)), cache, options.name)
+        describe(folder, **described, identity=identity, width=encoder.width)
+    return too_long
 
 
 def _write_features(
@@ -92,20 +82,6 @@ def _write_features(
                 bar.update(len(part))
         for shard in shards_of(keys):
             write_shard(folder, shard, cache.get(shard))
-
-
-def _name_cut(keys: np.ndarray, prepared: Path, max_tokens: int, folder: Path) -> list[str]:
-    """List the texts that are too long. Only ids and keys are read, of test rows too."""
-    tables = [file for side in ("source", "test") for file in sorted((prepared / side).glob("*.parquet"))]
-    rows = pd.concat([pd.read_parquet(file, columns=["id", "key"]) for file in tables])
-    ids = rows[rows["key"].isin(keys)].drop_duplicates("id")[["id"]]
-    write_csv(ids, folder / "too-long.csv")
-    note = (
-        f"Cut to {max_tokens} tokens (backbone.max_tokens, or the encoder's own limit): {counted(len(ids), 'text')}, "
-        f"such as {some(ids['id'], 3)}. too-long.csv beside the features lists them."
-    )
-    notice(note)
-    return [note]
 
 
 class _Cache:

@@ -1,25 +1,29 @@
-"""What a network is fed: pixels, tokens or a frozen backbone's features, and a split's source rows as tensors."""
+"""What a network is fed: pixels, tokens or features, for a split's source rows and for its held-out ones."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from causalshift.config.backbone import BackboneOptions
+from causalshift.config.backbone import SMALL_NETWORKS
 from causalshift.config.training import NetworkOptions
-from causalshift.data.store.features import TOKENS_FOLDER, read_features, read_tuned
-from causalshift.data.store.pixels import PixelStore
-from causalshift.data.store.prepared import Split, column, source_rows
+from causalshift.data.store.arrays import Store
+from causalshift.data.store.features import BACKBONE_FOLDER, TOKENS_FOLDER, FeatureStore, Tuned, read_description
+from causalshift.data.store.prepared import Split, column
 from causalshift.data.store.tokens import TokenStore
 from causalshift.keys import digest
 from causalshift.networks.model import ModelSpec
-from causalshift.stages import layout
+from causalshift.networks.tensors import to_tensor
+
+if TYPE_CHECKING:
+    from causalshift.inputs.kinds.base import Kind
 
 # Inputs up to this size are held in memory; larger ones are read from disk a batch at a time.
 HELD_BYTES = 2**29
@@ -27,38 +31,45 @@ HELD_BYTES = 2**29
 PASS_VALUES = 2**20
 
 
+@dataclass(frozen=True, eq=False)
 class Inputs:
-    """Examples by position: pixels [B, 3, H, W] in 0..1, tokens [B, L], or a frozen backbone's features [B, width]."""
+    """Examples by position: pixels [B, 3, H, W] in 0..1, tokens [B, L], or features [B, width].
 
-    def __init__(self, keys: Iterable[str], prepared: Path = layout.PREPARED, features: Path = layout.FEATURES) -> None:
-        self.keys, self._prepared = np.array(list(keys), dtype=object), prepared
-        self.features, self.tuned = read_features(features), read_tuned(features)
-        self.tokens = TokenStore(features / TOKENS_FOLDER) if (features / TOKENS_FOLDER).is_dir() else None
-        if self.features or self.tokens:
-            self.shape: tuple[int, ...] = (self.tokens.longest if self.tokens else self._store.width,)
-        else:
-            self.shape = (3, self.pixels.size, self.pixels.size)
+    `store` is what a network is fed, and `originals` has the examples as they were prepared. `trunk` names the small
+    network that reads them. `identity` is that of the frozen backbone that made the features.
+    """
+
+    kind: "Kind"
+    originals: Store
+    store: Store
+    trunk: str = "features"
+    identity: str | None = None
+    tuned: Tuned | None = None
+    keys: np.ndarray = field(default_factory=lambda: np.empty(0, object))
+
+    def of(self, keys: Iterable[str]) -> "Inputs":
+        return replace(self, keys=np.array(list(keys), dtype=object))
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    @cached_property
-    def pixels(self) -> PixelStore:
-        return PixelStore(self._prepared)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.store.shape
 
     @property
-    def _store(self) -> Any:
-        return self.features or self.tokens or self.pixels
+    def heavy(self) -> bool:
+        """Whether a pass of a trained model over the data takes more than seconds."""
+        return bool(self.tuned) or self.trunk == "convnet"
 
     @cached_property
     def _held(self) -> np.ndarray | None:
-        size = len(self) * int(np.prod(self.shape)) * (4 if self.features else 1)
-        return self._store.take(self.keys) if size <= HELD_BYTES and not self.tokens else None
+        size = self.store.item_bytes
+        return self.store.take(self.keys) if size and len(self) * size <= HELD_BYTES else None
 
     def __getitem__(self, rows: Tensor) -> Tensor:
         places = rows.cpu().numpy()
-        values = torch.from_numpy(self._store.take(self.keys[places]) if self._held is None else self._held[places])
-        return values if values.ndim == 2 else values.permute(0, 3, 1, 2).float().div_(255)
+        return to_tensor(self.store.take(self.keys[places]) if self._held is None else self._held[places])
 
     @torch.no_grad()
     def map(
@@ -68,6 +79,17 @@ class Inputs:
         rows = torch.arange(len(self)) if rows is None else rows
         batch = max(PASS_VALUES // int(np.prod(self.shape)), 8) * (1 if torch.device(device).type == "cpu" else 16)
         return torch.cat([function(self[part].to(device)).cpu() for part in rows.split(batch)])
+
+
+def read_inputs(kind: "Kind", originals: Store, embedded: Path) -> Inputs:
+    """From the folder that `embed` wrote, with no keys yet."""
+    described = read_description(embedded)
+    if described["identity"]:
+        return Inputs(kind, originals, FeatureStore(embedded, described["width"]), identity=described["identity"])
+    if tuned := described.get("tuned"):
+        store = TokenStore(embedded / TOKENS_FOLDER) if (embedded / TOKENS_FOLDER).is_dir() else originals
+        return Inputs(kind, originals, store, tuned=Tuned(embedded / BACKBONE_FOLDER, **tuned))
+    return Inputs(kind, originals, originals, described["name"] if described["name"] in SMALL_NETWORKS else "features")
 
 
 class Source:
@@ -81,32 +103,29 @@ class Source:
 
     @cached_property
     def key(self) -> str:
-        """A hash of the rows, which name their pixels by content, and of the backbone."""
-        features, tuned = self.inputs.features, self.inputs.tuned
-        backbone = (tuned.identity, tuned.tune) if tuned else features and features.identity
-        return digest(table_digest(self.rows), self.split.classes, backbone)
+        """A hash of the rows, which name their examples by content, and of what reads them."""
+        inputs, tuned = self.inputs, self.inputs.tuned
+        reader = inputs.trunk, inputs.identity, tuned and (tuned.identity, tuned.tune)
+        return digest(table_digest(self.rows), self.split.classes, reader)
 
-    def spec(self, backbone: BackboneOptions, network: NetworkOptions) -> ModelSpec:
-        tuned = self.inputs.tuned
-        trunk: Any = "features" if tuned or self.inputs.features else backbone.name
-        return ModelSpec(
-            trunk=trunk,
-            shape=(tuned.width,) if tuned else self.inputs.shape,
-            classes=self.split.classes,
-            **network.model_dump(),
-        )
+    def parted(self, part: np.ndarray) -> "Source":
+        """The same rows, each now `train`, `val` or unused."""
+        return Source(self.split, self.rows.assign(part=part), self.inputs)
+
+    def spec(self, network: NetworkOptions) -> ModelSpec:
+        shape = (self.inputs.tuned.width,) if self.inputs.tuned else self.inputs.shape
+        return ModelSpec(cast(Any, self.inputs.trunk), shape, self.split.classes, **network.model_dump())
 
 
-def load_source(split: Split, prepared: Path = layout.PREPARED, features: Path = layout.FEATURES) -> Source:
-    """A split's source data. The latest is kept, so a process reads its inputs once for many fits."""
-    made = [(path.stat().st_ino, path.stat().st_mtime_ns) for path in (prepared / "source", features / "features.json")]
-    return _load_source(split, prepared.resolve(), features.resolve(), tuple(made))
+# Workers read a source themselves, so they are sent the means and not the rows.
+Load = Callable[[], Source]
 
 
-@lru_cache(maxsize=1)
-def _load_source(split: Split, prepared: Path, features: Path, _version: object) -> Source:
-    rows = source_rows(prepared, split)
-    return Source(split, rows, Inputs(rows["key"], prepared, features))
+class HeldOut(NamedTuple):
+    """A split's test rows. Training takes only a `Source`, and no layer below `evaluation` is handed this."""
+
+    rows: pd.DataFrame
+    inputs: Inputs
 
 
 def table_digest(table: pd.DataFrame) -> str:

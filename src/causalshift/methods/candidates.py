@@ -1,22 +1,25 @@
-"""A fit by name, the candidates of a method's search, and training many side by side."""
+"""The fits among which a method chooses, and training many side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from causalshift.bias.debiasing import with_bias
-from causalshift.config.params import Params
-from causalshift.data.store.prepared import Split
+from causalshift.data.names import in_order
 from causalshift.execution.jobs import run_jobs
-from causalshift.inputs.source import Source, load_source
+from causalshift.execution.runtime import Runtime
+from causalshift.inputs.source import Source
+from causalshift.methods.method import Method
 from causalshift.methods.random_search import candidate_plans
-from causalshift.stages.artifacts.biases import read_bias
-from causalshift.stages.artifacts.environments import read_environments
+from causalshift.methods.study import Study
+from causalshift.shortcuts.cut import NO_CUT, Cut, choose_cut
+from causalshift.shortcuts.finding import Finding
+from causalshift.shortcuts.treatments import Cues, treatment
 from causalshift.training.fit import Fit
+from causalshift.training.fitted import Fitted
 from causalshift.training.plan import Plan
 from causalshift.training.trainer import train
 
@@ -25,58 +28,79 @@ from causalshift.training.trainer import train
 class Candidate:
     """A fit by name, small enough to send to a worker. With `left_out`, that source domain only validates."""
 
-    params: Params
+    method: str
     plan: Plan
-    split: Split
+    study: Study
     seed: int
-    method: str = "a fit"
+    runtime: Runtime
     draw: int = 0
     tried: dict[str, Any] = field(default_factory=dict)
+    cut: Cut = NO_CUT
     left_out: str | None = None
 
     def __str__(self) -> str:
         more = f", draw {self.draw}" * bool(self.draw) + f", validated on {self.left_out}" * bool(self.left_out)
-        return f"{self.method} (held out: {self.split.name}, seed {self.seed}{more})"
+        return f"{self.method} (held out: {self.study.split.name}, seed {self.seed}{more})"
 
     def plain_fit(self) -> Fit:
-        """The fit without what it reads from the stages beside the chain."""
-        source = load_source(self.split)
-        return Fit(self.params, self.plan, _without(source, self.left_out) if self.left_out else source, self.seed)
+        """The fit without what it takes from a finding or a bias."""
+        source = self.study.source()
+        return Fit(self.plan, _without(source, self.left_out) if self.left_out else source, self.seed, self.runtime)
 
     def fit(self) -> Fit:
-        environments = read_environments(self.split, self.seed) if self.plan.train.needs_environments else None
-        fit = replace(self.plain_fit(), environments=environments)
-        return with_bias(fit, read_bias(self.split, *self.plan.bias)) if self.plan.bias else fit
+        fit = self.plain_fit()
+        if self.plan.train.needs_environments or self.cut.strength:
+            finding = self.study.finding(self.seed)
+            treated = treatment(fit.source, Cues.of(finding), self.cut) if self.cut.strength else None
+            fit = replace(fit, environments=finding.table, treatment=treated)
+        bias = self.plan.bias
+        return with_bias(fit, self.study.bias(bias[0]).opinion(bias[1])) if bias else fit
 
     @cached_property
-    def folder(self) -> Path:
-        return self.fit().folder
+    def fitted(self) -> Fitted:
+        """Where it lies in the work folder, once it is trained."""
+        return Fitted(self.fit().folder)
 
-    def inner(self, domain: str) -> "Candidate":
-        """The fit that tells how these settings do on a source domain that they did not see."""
-        return replace(self, plan=self.plan.for_scores(), left_out=domain)
+    @cached_property
+    def inner(self) -> list["Candidate"]:
+        """For each source domain, if there are several, the fit that tells how these settings do without seeing it."""
+        source = self.study.source()
+        domains = in_order(source.rows["domain"].iloc[source.train.numpy()].unique())
+        return [replace(self, plan=self.plan.for_scores(), left_out=name) for name in domains if len(domains) > 1]
 
 
 @lru_cache(maxsize=8)
 def _without(source: Source, domain: str) -> Source:
     trains = source.rows["part"] == "train"
-    part = np.where(trains, np.where(source.rows["domain"] == domain, "val", "train"), "unused")
-    return Source(source.split, source.rows.assign(part=part), source.inputs)
+    return source.parted(np.where(trains, np.where(source.rows["domain"] == domain, "val", "train"), "unused"))
 
 
-def candidates(params: Params, method: str, split: Split, seed: int, phases: int | None = None) -> list[Candidate]:
-    """The fits among which a method chooses, or the first `phases` of each."""
-    return [
-        Candidate(params, plan.first(phases) if phases else plan, split, seed, method, draw, tried)
-        for draw, tried, plan in candidate_plans(params, method, seed)
+def candidates(method: Method, study: Study, seed: int, runtime: Runtime, phases: int | None = None) -> list[Candidate]:
+    """Where there is nothing to cut, they are those of the same method with no cut."""
+    plans = candidate_plans(method, seed)
+    found = [
+        Candidate(method.name, plan.first(phases), study, seed, runtime, draw, tried) for draw, tried, plan in plans
     ]
+    if method.entry.cut == "off":
+        return found
+    finding = study.finding(seed)
+    cut = choose_cut(finding.trials, finding.shortcut, method.entry)
+    return [replace(each, cut=cut, plan=_under_cut(method, each, finding)) for each in found] if cut.strength else found
 
 
-def train_all(params: Params, jobs: Sequence[Candidate], title: str) -> None:
+def _under_cut(method: Method, uncut: Candidate, finding: Finding) -> Plan:
+    """Plain accuracy would choose the checkpoint that leans most on the cue, and the cut draws its own batches."""
+    train, changes = uncut.plan.train, dict[str, Any](batches="plain")
+    if "select" not in method.entry.train and "train.select" not in uncut.tried:
+        changes["select"] = "last" if finding.few_counterexamples else "score"
+    if train.batches == "per_group":
+        changes["batch_size"] = train.batch_size * uncut.fit().groups.nunique()
+    train = train.model_copy(update=changes)
+    return uncut.plan.model_copy(update={"train": train, "swad": method.swad_under(train)})
+
+
+def train_all(several: Iterable[Candidate], runtime: Runtime, title: str) -> None:
     """Train those that the work folder lacks, one split after another."""
-    distinct = {job.folder: job for job in sorted(jobs, key=lambda job: job.split.name)}
-    run_jobs(_train, [(job,) for folder, job in distinct.items() if not folder.is_dir()], params, title)
-
-
-def _train(job: Candidate) -> None:
-    train(job.fit())
+    distinct = {each.fitted: each for each in sorted(several, key=lambda each: each.study.split.name)}
+    missing = [each for fitted, each in distinct.items() if not fitted.folder.is_dir()]
+    run_jobs(lambda each: train(each.fit()), [(each,) for each in missing], runtime, title, missing)

@@ -1,96 +1,115 @@
 """Train the candidates of some methods, and choose among them by each rule. No test row is read here."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
-from causalshift.config.params import Params
-from causalshift.data.names import in_order
-from causalshift.files import read_json, write_json
-from causalshift.inputs.source import load_source
-from causalshift.methods.candidates import Candidate, train_all
-from causalshift.stages.artifacts.models import AVERAGED, FORMAT, LAST, Chosen, selection_name, write_method
-from causalshift.training.selection import leave_one_out, rank
-
-# One method's searches: the candidates for each split and seed.
-Searches = Sequence[Sequence[Candidate]]
-
-
-def fit_rank(folder: Path) -> tuple[float, float]:
-    """A search keeps the fit whose chosen checkpoint ranks highest."""
-    return rank(read_json(folder / "fit.json", FORMAT)["chosen"])
+from causalshift.config.names import ORACLE
+from causalshift.config.training import INFERRED
+from causalshift.execution.runtime import Runtime
+from causalshift.methods.candidates import Candidate, candidates, train_all
+from causalshift.methods.method import Method, selection_name
+from causalshift.methods.plans import method_plans
+from causalshift.methods.study import Study
+from causalshift.methods.trained import Chosen, Trained
+from causalshift.training.fit import Fit
+from causalshift.training.fitted import AVERAGED, LAST, Fitted
+from causalshift.training.selection import leave_one_out
 
 
-def inner_jobs(job: Candidate) -> list[Candidate]:
-    """One for each source domain, where there are two or more."""
-    source = load_source(job.split)
-    domains = in_order(source.rows["domain"].iloc[source.train.numpy()].unique())
-    return [job.inner(domain) for domain in domains] if len(domains) > 1 else []
+def fit_methods(
+    methods: Sequence[Method],
+    studies: Sequence[Study],
+    seeds: Sequence[int],
+    runtime: Runtime,
+    title: str,
+    *,
+    phases: int | None = None,
+    draw: int | None = None,
+) -> list[Trained]:
+    """Each method on each study and seed. With `phases` only so many are trained, and with `draw` only that one."""
+    searches: list[tuple[Method, list[Candidate]]] = []
+    notes: dict[str, dict[str, None]] = {method.name: {} for method in methods}
+    for study, method, seed in itertools.product(studies, methods, seeds):
+        found = [each for each in candidates(method, study, seed, runtime, phases) if draw in (None, each.draw)]
+        if usable := [each for each in found if not each.plan.compares_groups or _has_groups(each.fit())]:
+            searches.append((method, usable))
+        for note in uncut_notes(method, study, seed) if usable else [_nothing_to_compare(method, found[0])]:
+            notes[method.name][note] = None
+    for note in (note for found_notes in notes.values() for note in found_notes):
+        runtime.notify(note)
+
+    rules = {method.name: () if phases else method.search.rules for method in methods}
+    leaving = [search for method, search in searches if "leave_one_out" in rules[method.name] and search[0].inner]
+    inner = [fit for search in leaving for each in search for fit in each.inner]
+    train_all([*(each for _, search in searches for each in search), *inner], runtime, title)
+    stopped = {search[0]: _leave_one_out(search) for search in leaving}
+    again = [each for each in stopped.values() if isinstance(each, Candidate)]
+    train_all(again, runtime, f"{title}, to the chosen step")
+
+    def trained(method: Method) -> Trained:
+        own = [search for whose, search in searches if whose is method]
+        fits = [_choose(search, rules[method.name], stopped.get(search[0])) for search in own]
+        tried = [_tried(each, search[0] in stopped) for search in own for each in search]
+        had_choice = len(tried) > len(own) or any(search[0] in stopped for search in own)
+        selection = selection_name(method_plans(method)[0][1].train.select, method.entry.oracle)
+        return Trained(method.name, selection, fits, list(notes[method.name]), tried if had_choice else ())
+
+    return list(map(trained, methods))
 
 
-def choose_all(
-    params: Params, methods: Mapping[str, Searches], title: str, rules: Sequence[str]
-) -> dict[str, list[Chosen]]:
-    searches = sorted((search for found in methods.values() for search in found), key=lambda each: each[0].split.name)
-    jobs = [job for search in searches for job in search]
-    inner = {job: inner_jobs(job) if "leave_one_out" in rules else [] for job in jobs}
-    train_all(params, [*jobs, *(each for found in inner.values() for each in found)], title)
-    stopped = {search[0]: _leave_one_out(search, inner) for search in searches if inner[search[0]]}
-    train_all(params, [job for job in stopped.values() if isinstance(job, Candidate)], f"{title}, to the chosen step")
-
-    def chosen(search: Sequence[Candidate]) -> Chosen:
-        best, others = max(search, key=lambda job: fit_rank(job.folder)), {}
-        if "swad" in rules:
-            others["swad"] = [max((_averaged(job) for job in search), key=fit_rank)]
-        if found := stopped.get(search[0]):
-            others["leave_one_out"] = [found.folder if isinstance(found, Candidate) else found]
-        if "oracle" in rules:
-            others["oracle"] = [job.folder / LAST for job in search]
-        return Chosen(best.split, best.seed, best.folder, best.draw, others)
-
-    return {name: [chosen(search) for search in found] for name, found in methods.items()}
+def uncut_notes(method: Method, study: Study, seed: int) -> list[str]:
+    """Why a cut that the user insists on was not made."""
+    if method.entry.cut != "on" or (finding := study.finding(seed)).tested:
+        return []
+    return [f"{method.key}.cut is on, but nothing was cut (held out: {study.split.name}). {finding.notes[0]}"]
 
 
-def _averaged(job: Candidate) -> Path:
-    return job.folder if job.plan.train.select == "swad" else job.folder / AVERAGED
+def _choose(search: Sequence[Candidate], rules: Sequence[str], stopped: Fitted | Candidate | None) -> Chosen:
+    best, others = max(search, key=lambda each: each.fitted.rank()), {}
+    if "swad" in rules:
+        averaged = (each.fitted.folder / ("" if each.plan.train.select == "swad" else AVERAGED) for each in search)
+        others["swad"] = [max(map(Fitted, averaged), key=Fitted.rank)]
+    if stopped:
+        others["leave_one_out"] = [stopped.fitted if isinstance(stopped, Candidate) else stopped]
+    if ORACLE in rules:
+        others[ORACLE] = [Fitted(each.fitted.folder / LAST) for each in search]
+    return Chosen(best.fitted.folder, best.method, best.study.split.name, best.seed, best.draw, others)
 
 
-def _leave_one_out(search: Sequence[Candidate], inner: Mapping[Candidate, list[Candidate]]) -> Path | Candidate:
-    """The winner's weights at the winning step, or the job that trains it again up to there.
+def _leave_one_out(search: Sequence[Candidate]) -> Fitted | Candidate:
+    """The winner's weights at the winning step, or the candidate that trains it again up to there.
 
     Keeping every checkpoint of every candidate would cost far more than that one fit.
     """
-    curves = [[read_json(each.folder / "fit.json", FORMAT)["checks"] for each in inner[job]] for job in search]
-    place, step = leave_one_out(curves, [job.plan.final_loss_from for job in search])
-    job = search[place]
-    for folder in (job.folder, job.folder / LAST):
-        kept = read_json(folder / "fit.json", FORMAT)["chosen"]
+    curves = [[inner.fitted.record()["checks"] for inner in each.inner] for each in search]
+    place, step = leave_one_out(curves, [each.plan.final_loss_from for each in search])
+    winner = search[place]
+    for fitted in (winner.fitted, Fitted(winner.fitted.folder / LAST)):
+        kept = fitted.record()["chosen"]
         if kept["step"] == step and "averaged_steps" not in kept:
-            return folder
-    return replace(job, plan=job.plan.until(step))
+            return fitted
+    return replace(winner, plan=winner.plan.until(step))
 
 
-def write_search(
-    out: Path,
-    name: str,
-    searches: Searches,
-    chosen: Sequence[Chosen],
-    select: str,
-    *,
-    oracle: bool = False,
-    notes: Sequence[str] = (),
-    with_state: bool = False,
-) -> None:
-    """Store the winners, and where there was a choice, what each candidate tried and scored."""
-    write_method(out, name, selection_name(select, oracle), chosen, notes, with_state)
-    jobs = [job for search in searches for job in search]
-    inner = any("leave_one_out" in each.rules for each in chosen)
-    if inner or len(jobs) > len(searches):
-        tried = [
-            {"holdout": job.split.name, "seed": job.seed, "draw": job.draw, "tried": job.tried}
-            | {"key": job.folder.name, "value": fit_rank(job.folder)[0]}
-            # `clean` keeps the fits that are named here.
-            | {"inner_keys": [each.folder.name for each in inner_jobs(job)] if inner else []}
-            for job in jobs
-        ]
-        write_json(out / "search.json", {"format": FORMAT, "candidates": tried})
+def _tried(each: Candidate, with_inner: bool) -> dict[str, Any]:
+    """`clean` keeps the fits whose keys are named here."""
+    inner = [fit.fitted.folder.name for fit in each.inner] if with_inner else []
+    who = {"holdout": each.study.split.name, "seed": each.seed, "draw": each.draw, "tried": each.tried}
+    return who | {"key": each.fitted.folder.name, "value": each.fitted.rank()[0], "inner_keys": inner}
+
+
+def _has_groups(fit: Fit) -> bool:
+    return fit.groups.iloc[fit.source.train.numpy()].nunique() > 1
+
+
+def _nothing_to_compare(method: Method, candidate: Candidate) -> str:
+    train, held = candidate.plan.train, candidate.study.split.name
+    if set(train.groups) & set(INFERRED):
+        cause = f"for seed {candidate.seed} the environments stage found nothing to split, so there is one group"
+        advice = ""
+    else:
+        cause = f"the training data has one group under {', '.join(train.groups)}"
+        advice = f" Set {method.key}.train.groups to a metadata column, or to `inferred` for inferred environments."
+    return f"{method.name} is skipped (held out: {held}): {cause}, and nothing to compare it with.{advice}"

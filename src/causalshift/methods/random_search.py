@@ -8,12 +8,14 @@ import numpy as np
 from pydantic import ValidationError
 
 from causalshift.config.base import naming_keys
-from causalshift.config.params import Params
+from causalshift.config.causal import ModuleOptions
 from causalshift.config.search import MAX_CANDIDATES, Range
 from causalshift.errors import CausalShiftError
 from causalshift.keys import digest
+from causalshift.methods.method import Method
+from causalshift.methods.plans import method_plans
 from causalshift.objectives.registry import objective_options
-from causalshift.training.plan import Plan, chain_plan, method_plans
+from causalshift.training.plan import Plan
 
 
 def draw_value(span: Range, seed: int, draw: int, key: str, whole: bool) -> Any:
@@ -30,47 +32,42 @@ def draw_value(span: Range, seed: int, draw: int, key: str, whole: bool) -> Any:
     return round(value) if whole else float(f"{value:.4g}")
 
 
-def drawn(params: Params, seed: int, draw: int, entry: str | None = None) -> tuple[Params, dict[str, Any]]:
-    """The parameters under a draw, and the values that it sets. Draw 0 is the parameters as they are written.
+def drawn(method: Method, seed: int, draw: int) -> tuple[Method, dict[str, Any]]:
+    """The method under a draw, and the values that it sets. Draw 0 is the method as it is written.
 
-    What an `entry` under compare fixes for itself is not drawn, unless its own ranges name it.
+    What its entry fixes for itself is not drawn, unless the entry's own ranges name it.
     """
     if draw == 0:
-        return params, {}
-    values, tried = params.model_dump(), {}
-    own = values["compare"][entry] if entry else {}
-    for key, span in params.search.ranges.items():
+        return method, {}
+    values, tried = method.model_dump(), {}
+    own, shared = values["entry"], values | values["modules"]
+    for key, span in method.search.ranges.items():
         section, _, name = key.partition(".")
-        values[section][name] = draw_value(span, seed, draw, key, type(values[section].get(name)) is int)
-        if name not in own.get(section, {}):
-            tried[key] = values[section][name]
-    for key, span in params.compare[entry].search.ranges.items() if entry else ():
+        if shared[section]:
+            shared[section][name] = draw_value(span, seed, draw, key, type(shared[section].get(name)) is int)
+            if name not in own.get(section, {}):
+                tried[key] = shared[section][name]
+    for key, span in method.entry.search.ranges.items():
         section, _, name = key.partition(".")
-        usual = _options(own) if section == "options" else values[section]
+        usual = _options(own) if section == "options" else shared[section]
         own[section][name] = tried[key] = draw_value(span, seed, draw, key, type(usual.get(name)) is int)
     try:
         with naming_keys():
-            return Params.model_validate(values), tried
+            return Method.model_validate(values | {"modules": ModuleOptions(**values["modules"])}), tried
     except CausalShiftError as error:
         raise CausalShiftError(f"{error} It comes from search.ranges, in draw {draw} of seed {seed}.") from error
 
 
-def candidate_plans(params: Params, method: str, seed: int) -> list[tuple[int, dict[str, Any], Plan]]:
-    """Each distinct plan of a method, with its draw and the values tried. Under `compare` each draw has the entry's
-    whole grid. A name that is neither an entry nor an ablation row is the chain's.
-    """
+def candidate_plans(method: Method, seed: int) -> list[tuple[int, dict[str, Any], Plan]]:
+    """Each distinct plan, with its draw and the values tried. Each draw has the entry's whole grid."""
     found: dict[str, tuple[int, dict[str, Any], Plan]] = {}
-    for draw in range(params.search.draws):
-        changed, tried = drawn(params, seed, draw, method if method in params.compare else None)
-        if method in params.compare:
-            plans = method_plans(changed, method)
-        else:
-            plans = [({}, chain_plan(changed, params.ablation.get(method, params.chain)))]
-        for values, plan in plans:
+    for draw in range(method.search.draws):
+        changed, tried = drawn(method, seed, draw)
+        for values, plan in method_plans(changed):
             found.setdefault(plan.model_dump_json(), (draw, tried | values, plan))
         if len(found) > MAX_CANDIDATES:
             raise CausalShiftError(
-                f"params.yaml: search.draws times compare.{method}.search is more than {MAX_CANDIDATES} combinations."
+                f"params.yaml: search.draws times {method.key}.search is more than {MAX_CANDIDATES} combinations."
             )
     return list(found.values())
 

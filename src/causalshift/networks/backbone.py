@@ -17,10 +17,6 @@ from causalshift.networks import text
 from causalshift.networks.weights import disk_errors, weights_digest
 
 FORMAT = 1
-# Raise this when the same weights and pixels would give other features: it is part of every cached embedding's key.
-FORWARD_VERSION = 1
-# The same for networks with BatchNorm, which is folded, so that their features differ in the last digits.
-FOLDED_VERSION = 2
 
 
 class Description(BaseModel):
@@ -85,9 +81,7 @@ class Backbone(nn.Module):
 
     def identity(self) -> str:
         """A hash of all that decides the features: weights, architecture and preprocessing, but not the name."""
-        folded = any(type(module) is nn.BatchNorm2d for module in self.modules())
-        version = FOLDED_VERSION if folded else FORWARD_VERSION
-        return digest(version, self.description.model_dump(exclude={"name"}), weights_digest(self.network))
+        return digest(self.description.model_dump(exclude={"name"}), weights_digest(self.network))
 
     def save(self, folder: Path) -> None:
         """Write `backbone.json` and `model.safetensors`, from which `load_backbone` needs no network."""

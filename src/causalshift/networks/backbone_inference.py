@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from causalshift.networks.backbone import Backbone
 from causalshift.networks.folding import foldable_pairs, folded_weights
+from causalshift.networks.tensors import to_tensor
 
 # The names of a convolution and of the BatchNorm after it.
 _Pairs = list[tuple[str, str]]
@@ -51,11 +52,6 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def to_tensor(images: np.ndarray) -> Tensor:
-    """uint8 [n, H, W, 3] to float32 [n, 3, H, W] in 0..1, channels last in memory."""
-    return torch.tensor(images).permute(0, 3, 1, 2).float() / 255
-
-
 def batch_size(backbone: Backbone, folded: bool = False) -> int:
     """Images a forward pass: on a CPU, few enough for the activations to stay in its cache.
 
@@ -65,7 +61,7 @@ def batch_size(backbone: Backbone, folded: bool = False) -> int:
     return min(max(at_224 * 224**2 // backbone.size**2, 1), most)
 
 
-def extract_features(backbone: Backbone, images: np.ndarray) -> np.ndarray:
+def extract_features(backbone: Backbone, images: Any) -> np.ndarray:
     """Features float32 [n, width] of uint8 images [n, size, size, 3], on the backbone's device.
 
     Kernels add up in an order that depends on the batch's shape, so a short batch is padded to the full size.

@@ -1,7 +1,7 @@
 """From `backbone.name` to a network: a timm name, a hub name, a folder or a weights file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,13 @@ from huggingface_hub import errors as hub_errors
 from huggingface_hub import hf_hub_download
 
 from causalshift.config.backbone import SMALL_NETWORKS, BackboneOptions
-from causalshift.errors import CausalShiftError, suggest
+from causalshift.errors import CausalShiftError, notice, suggest
 from causalshift.networks.backbone import Backbone, Description, load_backbone
 from causalshift.networks.backbone_location import WEIGHT_SUFFIXES, local_path
 from causalshift.networks.text import TextBackbone, open_text_backbone
 
 
-def open_backbone(options: BackboneOptions, size: int) -> Backbone:
+def open_backbone(options: BackboneOptions, size: int, notify: Callable[[str], object] = notice) -> Backbone:
     """Load the pretrained backbone that the options name, for images of `size` px, downloading it if need be."""
     name, path = options.name, local_path(options)
     # Libraries draw random weights before they load the real ones; a seed pins any that are unused and stay.
@@ -26,7 +26,7 @@ def open_backbone(options: BackboneOptions, size: int) -> Backbone:
         if path is not None and path.is_file():
             from causalshift.networks.backbone_timm import from_weights_file
 
-            return from_weights_file(name, path, options.architecture, size)
+            return from_weights_file(name, path, options.architecture, size, notify=notify)
         if options.architecture:
             raise CausalShiftError(f"backbone.architecture is for a weights file, and {name} is not one. Remove it.")
         if path is not None:

@@ -2,7 +2,7 @@
 
 import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,12 @@ def from_timm_name(name: str, source: str, size: int, config: dict[str, Any] | N
 
 
 def from_weights_file(
-    name: str, path: Path, architecture: str | None, size: int, config: dict[str, Any] | None = None
+    name: str,
+    path: Path,
+    architecture: str | None,
+    size: int,
+    config: dict[str, Any] | None = None,
+    notify: Callable[[str], object] = notice,
 ) -> Backbone:
     """Load a state dict into the architecture that is named, or that the file's name or shapes give away."""
     known = {*timm.list_models(), *torchvision.models.list_models(torchvision.models)}
@@ -52,7 +57,7 @@ def from_weights_file(
                 faults.append(fault)
                 continue
             if not architecture:
-                notice(f"{path.name} is read as a {candidate}. Set backbone.architecture if it is something else.")
+                notify(f"{path.name} is read as a {candidate}. Set backbone.architecture if it is something else.")
             return Backbone(_load(description, weights), description)
     if architecture:
         raise CausalShiftError(f"{path} does not hold a {architecture}: {faults[0]}.")

@@ -105,7 +105,7 @@ def save_tensors(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str
 
 
 def save_model(model: Model, folder: Path) -> None:
-    """Write model.json and model.safetensors into an existing folder, and a tuned backbone into a folder in it."""
+    """Write model.json and model.safetensors into a folder, and a tuned backbone into a folder in it."""
     backbone, model = model.split()
     if backbone is not None:
         backbone.save(folder / BACKBONE_FOLDER)

@@ -53,6 +53,8 @@ class Objective(nn.Module):
     # Whether its steps carry a bias model's opinions, and with those the opinions of the same network under ERM.
     needs_bias = False
     needs_teacher = False
+    # Whether it has a `retrain` method, which gives the finished model a new head.
+    retrains_head = False
 
     def __init__(self, options: Options, group_sizes: Tensor) -> None:
         super().__init__()

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from causalshift.config.base import Options
 from causalshift.objectives.erm import ERM
+from causalshift.stats.folds import cross_fit
 
 
 def balanced_head(features: Tensor, labels: Tensor, groups: Tensor, classes: int, l2: float) -> tuple[Tensor, Tensor]:
@@ -42,7 +43,7 @@ class DFROptions(Options):
 
 class DFR(ERM):
     options: DFROptions
-    compares_groups = True
+    compares_groups = retrains_head = True
 
     def retrain(self, features: Tensor, labels: Tensor, groups: Tensor, classes: int) -> tuple[Tensor, Tensor, Tensor]:
         """The new head's weight and bias, and logits [N, K] from heads that did not see their own example.
@@ -50,9 +51,11 @@ class DFR(ERM):
         The head is fitted on the validation rows, so only cross-fitted logits can be compared with other methods'.
         """
         folds = groups.argsort(stable=True).argsort() % self.options.folds
-        logits = features.new_zeros(len(labels), classes)
-        for fold in folds.unique() if len(labels) > 1 else ():
-            rest = folds != fold
+
+        def judged(rest: Tensor) -> Tensor:
             weight, bias = balanced_head(features[rest], labels[rest], groups[rest], classes, self.options.l2)
-            logits[~rest] = features[~rest] @ weight.T + bias
+            return features[~rest] @ weight.T + bias
+
+        parts = [(torch.where(folds == fold)[0], folds != fold) for fold in folds.unique() if len(labels) > 1]
+        logits = cross_fit(features.new_zeros(len(labels), classes), parts, judged)
         return *balanced_head(features, labels, groups, classes, self.options.l2), logits

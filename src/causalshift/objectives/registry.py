@@ -9,7 +9,7 @@ from typing import Any
 
 from causalshift.config.base import Options
 from causalshift.errors import CausalShiftError, suggest
-from causalshift.keys import digest
+from causalshift.keys import cache_key, digest, file_digest
 from causalshift.objectives.base import Objective
 from causalshift.objectives.coral import Coral
 from causalshift.objectives.cvar import WorstFraction
@@ -93,3 +93,11 @@ def _options_type(objective: type[Objective]) -> type[Options]:
     if not (isinstance(annotated, type) and issubclass(annotated, Options)):
         raise TypeError(f"{objective.__name__}.options must be annotated with a subclass of causalshift.Options")
     return annotated
+
+
+def objective_key(names: Iterable[str], plugins: Iterable[str]) -> str:
+    """Of these objectives' code alone. One plugin may lean on another, so a plugin's objective takes in them all."""
+    types = {name: objective_type(name) for name in names}
+    plugged = any(found is not BUILT_IN.get(name) for name, found in types.items())
+    code = {base.__module__ for found in types.values() for base in found.__mro__ if issubclass(base, Objective)}
+    return cache_key(code, [file_digest(Path(path)) for path in plugins if plugged])

@@ -8,21 +8,24 @@ import os
 from pathlib import Path
 from typing import Any
 
+from causalshift.config.params import Params, load_params
 from causalshift.errors import CausalShiftError
+from causalshift.files import read_json
 from causalshift.stages import layout
+from causalshift.stages.table import BEHIND_RESULTS, section_hashes
 from causalshift.words import some
 
-RESULTS, VERDICT = layout.REPORTS / "results.csv", layout.REPORTS / "verdict.json"
+SECTIONS_FORMAT = 1
 
 
-def check_project(destination: Path) -> None:
+def check_project(destination: Path) -> Params:
     """Refuse unless `repro` has run through to the verdict here, and will leave `destination` alone next time."""
     if not (layout.PARAMS.is_file() and Path("dvc.yaml").is_file()):
         raise CausalShiftError(
             f"{Path.cwd()} is not a project: it has no params.yaml and dvc.yaml. Run export in the folder that "
             "`causalshift init` made."
         )
-    if missing := [path for path in (RESULTS, VERDICT) if not path.is_file()]:
+    if missing := [path for path in (layout.RESULTS, layout.VERDICT) if not path.is_file()]:
         raise CausalShiftError(
             f"There is nothing to export yet: {missing[0]} is missing. Run `causalshift repro` first, or "
             "`dvc pull` if it was run elsewhere."
@@ -34,11 +37,25 @@ def check_project(destination: Path) -> None:
                 f"{destination} is part of {os.path.relpath(output)}, which the pipeline deletes and writes again. "
                 "Name a folder outside it."
             )
-    if changed := _changes(status):
+    params = load_params()
+    if changed := _changes(status) or [f"{name} in {layout.PARAMS}" for name in _changed_sections(params)]:
         raise CausalShiftError(
             f"The results are out of date: {some(changed, 5)} changed since they were made. Run `causalshift repro`, "
             "or undo the change."
         )
+    return params
+
+
+def _changed_sections(params: Params) -> list[str]:
+    """dvc.yaml lists only some of what a stage reads, and an older one fewer still."""
+    if not layout.SECTIONS.is_file():
+        from causalshift.project.earlier_results import changed_sections
+
+        return changed_sections(params)
+    stored = read_json(layout.SECTIONS, SECTIONS_FORMAT)["sections"]
+    changed = [name for name, now in section_hashes(params, BEHIND_RESULTS).items() if stored.get(name, now) != now]
+    # The others follow from keys of the file, and mean nothing to its writer.
+    return [name for name in changed if name.partition(".")[0] in Params.model_fields] or changed
 
 
 def _ask_dvc() -> tuple[dict[str, list[Any]], list[Path]]:
@@ -48,7 +65,11 @@ def _ask_dvc() -> tuple[dict[str, list[Any]], list[Path]]:
 
     try:
         with Repo(".") as repo:
-            stages = [out.stage.addressing for path in (RESULTS, VERDICT) for out in repo.find_outs_by_path(str(path))]
+            stages = [
+                out.stage.addressing
+                for path in (layout.RESULTS, layout.VERDICT)
+                for out in repo.find_outs_by_path(str(path))
+            ]
             status = repo.status(targets=sorted(set(stages)), with_deps=True)
             return status, [Path(out.fs_path) for out in repo.index.outs]
     except DvcException as error:

@@ -1,11 +1,10 @@
-"""Make a DVC project outside the checkout, run DVC in it, and clear its old working files."""
+"""Make a DVC project outside the checkout."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
-import sys
-import sysconfig
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,10 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from causalshift.config.base import naming_keys
-from causalshift.config.data import Columns
-from causalshift.config.params import Params, load_params
+from causalshift.config.data import DataOptions
+from causalshift.config.params import Params
 from causalshift.errors import CausalShiftError, notice, suggest
-from causalshift.files import remove
-from causalshift.pipeline import STAGES, SUMMARY_FOLLOWS, print_summary
-from causalshift.stages import layout
+from causalshift.stages.table import STAGES
 
 PACKAGE = Path(__file__).parents[1]
 PRESETS = {path.stem: path for path in sorted((PACKAGE / "presets").glob("*.yaml"))}
@@ -51,11 +48,20 @@ def init(
     data: str | None = None,
     settings: Sequence[str] = (),
     tests: Sequence[str] = (),
+    labels: str | None = None,
 ) -> None:
     """Write a project into a new or existing folder. No file that is already there is changed.
 
     Each of `settings` is KEY=VALUE, and each of `tests` NAME=PATH.
     """
+    if labels and not data:
+        raise CausalShiftError("--labels is the table that labels the embeddings in --data. Give both.")
+    # JSON is YAML, and keeps any path a string.
+    settings = (
+        [f"data.labels={json.dumps(_absolute(labels, '--labels'), ensure_ascii=False)}", *settings]
+        if labels
+        else settings
+    )
     values = _parameters(preset or (_preset_for(data, settings) if data else "digits"), data, settings, tests)
     for path in (folder, *folder.parents):
         if path.exists() and not path.is_dir():
@@ -68,11 +74,13 @@ def init(
         raise CausalShiftError(
             f"{folder} is inside the data, where its pictures would be read as examples. Name another."
         )
+    if data:
+        _check_data(DataOptions.model_validate(values["data"]))
     for name in COPIED:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(template() / name, folder / name)
     _yaml().dump(values, folder / "params.yaml")
-    if (folder / ".gitignore").exists():
+    if os.path.lexists(folder / ".gitignore"):
         notice(f"{folder / '.gitignore'} is yours and was left alone. Add these to it: {', '.join(IGNORED.split())}")
     else:
         (folder / ".gitignore").write_text(IGNORED, encoding="utf-8")
@@ -102,15 +110,33 @@ def _yaml() -> YAML:
 
 
 def _preset_for(data: str, settings: Sequence[str]) -> str:
-    from causalshift.data.readers.recognition import recognise
+    from causalshift.inputs.kinds.registry import kind_named, recognise
 
     values: dict[str, Any] = {}
     for setting in settings:
         _merge(values, _setting(setting))
     given = values["data"] if isinstance(values.get("data"), Mapping) else {}
-    with naming_keys("data", "columns"):
-        columns = Columns.model_validate(given.get("columns") or {})
-    return "text" if (given.get("kind") or recognise(Path(data).expanduser(), columns)) == "text" else "photos"
+    telling = {key: given[key] for key in ("columns", "labels", "root", "generator") if key in given}
+    with naming_keys("data"):
+        options = DataOptions(source=_absolute(data, "--data"), **telling)
+    return (kind_named(str(given["kind"])) if given.get("kind") else recognise(options)).preset
+
+
+def _check_data(options: DataOptions) -> None:
+    """List it, and decode up to the first example that can be. `check` and `prepare` go through them all."""
+    from causalshift.data.examples import Unreadable
+    from causalshift.data.survey import open_listing
+    from causalshift.inputs.kinds.registry import kind_of
+
+    try:
+        listing = open_listing(kind_of(options), options.model_copy(update={"holdout": ()}))
+        items = listing.kind.read(listing.examples)
+        if isinstance(first := next(items), Unreadable) and all(isinstance(item, Unreadable) for item in items):
+            raise CausalShiftError(f"{first} Nor can any other {listing.kind.noun} in {options.source} be read.")
+    except CausalShiftError as error:
+        cause = re.sub(r", or --column \w+=NAME", "", str(error))
+        hint = " Here a key is set with -S KEY=VALUE." * ("data." in cause)
+        raise CausalShiftError(f"{cause}{hint} No project was made.") from error
 
 
 def _absolute(path: str, flag: str) -> str:
@@ -179,45 +205,3 @@ def _merge(values: Any, changes: Mapping[str, Any]) -> None:
             _merge(values[key], value)
         else:
             values[key] = value
-
-
-def repro(arguments: Sequence[str]) -> int:
-    """`dvc repro`, with this environment's `python` first on PATH."""
-    load_params()
-    first = [str(Path(sys.executable).parent), sysconfig.get_path("scripts")]
-    environment = os.environ | {"PATH": os.pathsep.join([*first, os.environ.get("PATH", os.defpath)])}
-    dvc = [sys.executable, "-m", "dvc"]
-    in_git = any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents))
-    if not in_git and not Path(".dvc/config.local").exists():
-        notice("This folder is not a git repository, so DVC runs without one. `dvc exp` and `metrics diff` need git.")
-        subprocess.run([*dvc, "config", "--local", "core.no_scm", "true"], check=True)
-    whole = set(arguments) <= {"-f", "--force", "-q", "--quiet", "--no-run-cache", "--pull"}
-    with subprocess.Popen(
-        [*dvc, "repro", *arguments], env=environment | ({SUMMARY_FOLLOWS: "1"} if whole else {})
-    ) as run:
-        status = run.wait()
-    if whole and status == 0:
-        print_summary()
-    return status
-
-
-def clean(everything: bool = False) -> int:
-    """Remove working files that the present outputs do not name, or all of them. Returns the bytes freed."""
-    load_params()
-    records = [
-        file
-        for folder in (layout.MODELS, layout.ENVIRONMENTS, layout.FEATURES, layout.BIAS)
-        for file in folder.rglob("*.json")
-    ]
-    named = (
-        set()
-        if everything
-        else {key for file in records for key in re.findall(rb"\b[0-9a-f]{24}\b", file.read_bytes())}
-    )
-    freed = 0
-    for entry in layout.work_folder().glob("*/*"):
-        key = re.search(r"\b[0-9a-f]{24}\b", entry.name)
-        if key and key[0].encode() not in named:
-            freed += sum(file.stat().st_size for file in (entry, *entry.rglob("*")) if file.is_file())
-            remove(entry)
-    return freed

@@ -6,37 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from causalshift.config.names import ABLATION, BASELINE
-from causalshift.data.store.pixels import PixelStore
-from causalshift.data.store.prepared import Split
-from causalshift.reports import debiasing
+from causalshift.config.names import BASELINE
 from causalshift.reports.drawing import COLOURS, INK, MUTED, figure, text
-from causalshift.reports.gallery import Gallery
+from causalshift.reports.summary import with_cost
 from causalshift.reports.tiles import show_tiles
-from causalshift.reports.wording import by_seed, with_cost
-from causalshift.stages import layout
-from causalshift.stages.artifacts.evaluated import Evaluated
 
 RESULTS = {"score": "Balanced score (source)", "accuracy": "Test accuracy"}
 MARKS = "osD^vP"
-
-
-def add_pictures(run: Evaluated, split: Split, gallery: Gallery) -> None:
-    seeds = by_seed(run.results[(run.results["holdout"] == split.name) & ~run.results["method"].isin(ABLATION)])
-    for number, summary in enumerate(debiasing.summaries(run, split)):
-        results = debiasing.capacity_results(run, split, summary)
-        if results["model"].nunique() > 1:
-            chart = capacity_chart(summary, results, seeds[seeds["method"] == BASELINE])
-            caption = "Each bias model, then the product of experts trained beside it. Dots are seeds; ERM is dashed."
-            gallery.add(split, f"capacity-{number}", chart, f"Bias-model capacity: {summary['name']}", caption)
-    if run.debiased and "in_distribution" in with_cost(seeds, RESULTS):
-        caption = "Large marks are means and small ones seeds. A method above ERM and to its left pays for its gain."
-        gallery.add(split, "cost", cost_chart(seeds), "Gain against cost", caption)
-    if not run.reads_text and (changed := debiasing.changes(run, split)):
-        for name, rows in (("fixed", changed.fixed), ("broke", changed.broke)):
-            if len(rows):
-                caption = f"Test images that {changed.method} {name}, against ERM (seed {run.seeds[0]})."
-                gallery.add(split, name, changed_picture(rows, changed.method), f"What debiasing {name}", caption)
 
 
 def capacity_chart(summary: dict[str, Any], results: pd.DataFrame, plain: pd.DataFrame) -> Figure:
@@ -75,9 +51,9 @@ def cost_chart(seeds: pd.DataFrame) -> Figure:
     return fig
 
 
-def changed_picture(rows: pd.DataFrame, method: str) -> Figure:
+def changed_picture(rows: pd.DataFrame, images: np.ndarray, method: str) -> Figure:
     fig, axes = figure(1.3 * max(len(rows), 3), 2.0)
-    show_tiles(axes, PixelStore(layout.PREPARED).take(rows["key"])[None])
+    show_tiles(axes, images[None])
     said = [
         f"{text(row.label, 16)}\n{BASELINE}: {text(row.before, 11)}\n{text(method, 8)}: {text(row.after, 11)}"
         for row in rows.itertuples()

@@ -8,22 +8,18 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
-from causalshift.config.params import Params
 from causalshift.data.names import in_order
-from causalshift.data.store.features import read_features
-from causalshift.data.store.pixels import PixelStore
-from causalshift.data.store.prepared import Split, test_rows
+from causalshift.data.store.prepared import Split
 from causalshift.errors import CausalShiftError
-from causalshift.inputs.source import Inputs
-from causalshift.networks.backbone import Backbone, load_backbone
-from causalshift.networks.backbone_inference import to_tensor
+from causalshift.inputs.source import HeldOut
+from causalshift.methods.trained import Chosen
+from causalshift.networks.backbone import Backbone
 from causalshift.networks.cam import grad_cam
-from causalshift.networks.model import load_model
+from causalshift.networks.tensors import to_tensor
+from causalshift.reports.blocks import Gallery
 from causalshift.reports.drawing import COLOURS, INK, MUTED, figure, text
-from causalshift.reports.gallery import Gallery
-from causalshift.reports.subjects import repeats_causal, shown_fits, spread
+from causalshift.reports.subjects import repeats_causal, taking_turns
 from causalshift.reports.tiles import enlarged, show_tiles
-from causalshift.stages import layout
 
 PER_LINE = 8
 ROW_STEP = 1.24
@@ -40,23 +36,20 @@ class Row:
     maps: np.ndarray
 
 
-def stored_backbone() -> Backbone | None:
-    features = read_features(layout.FEATURES)
-    return None if features is None else load_backbone(features.backbone_folder).requires_grad_(False)
-
-
-def chosen_images(split: Split, count: int) -> pd.DataFrame:
+def chosen_images(rows: pd.DataFrame, count: int) -> pd.DataFrame:
     """Test rows spread over test sets and classes, in the order of their names."""
-    rows = spread(test_rows(layout.PREPARED, split), ["test_set", "label"], count)
+    rows = taking_turns(rows, ["test_set", "label"], count)
     return rows.sort_values(["test_set", "label"], key=lambda names: names.map(in_order(names).index))
 
 
-def add_maps(gallery: Gallery, params: Params, split: Split, backbone: Backbone | None) -> None:
-    examples = chosen_images(split, params.report.cam_images)
-    images, inputs = PixelStore(layout.PREPARED).take(examples["key"]), Inputs(examples["key"])
-    fits, rows, shade = shown_fits(params, split, gallery), [], "Grad-CAM"
+def add_maps(
+    gallery: Gallery, split: Split, fits: list[Chosen], held: HeldOut, count: int, backbone: Backbone | None
+) -> None:
+    examples = chosen_images(held.rows, count)
+    images, inputs = held.inputs.originals.take(examples["key"]), held.inputs.of(examples["key"])
+    rows, shade = [], "Grad-CAM"
     for fit in fits:
-        model = load_model(fit.folder)
+        model = fit.model()
         # From the stored features, as in evaluation, so that the marks agree with the tables.
         predicted = inputs.map(model).argmax(1)
         try:
@@ -68,7 +61,7 @@ def add_maps(gallery: Gallery, params: Params, split: Split, backbone: Backbone 
         rows.append(Row(name, [model.spec.classes[index] for index in predicted], maps.numpy(force=True)))
         shade = "Gradient size at each pixel" if model.spec.trunk == "mlp" else shade
     caption = (
-        f"{shade} for the class that each model predicts (seed {params.seeds[0]}), on held-out images drawn without "
+        f"{shade} for the class that each model predicts (seed {fits[0].seed}), on held-out images drawn without "
         "looking at any prediction. Bright is where the evidence lies; each map has its own scale, and it shows where "
         "a model looks, not whether it reads shape or colour there."
     )

@@ -1,17 +1,15 @@
 """The evidence on a shortcut: what the environments hold, the trade-off between cuts, and what was cut."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from safetensors.numpy import load_file
 
 from causalshift.data.names import in_order
-from causalshift.data.store.pixels import PixelStore
-from causalshift.data.store.texts import TextStore
+from causalshift.data.store.arrays import Store
+from causalshift.inputs.kinds.base import Kind
 from causalshift.reports.drawing import COLOURS, FAINT, figure, text
 from causalshift.reports.tiles import show_texts, show_tiles
 from causalshift.shortcuts.cut import Trial
@@ -19,7 +17,7 @@ from causalshift.shortcuts.cut import Trial
 SAMPLES, TEXT_SAMPLES, MOST_ENVIRONMENTS, MOST_CLASSES = 10, 6, 6, 12
 
 
-def environments_picture(rows: pd.DataFrame, environments: pd.Series, store: PixelStore | TextStore) -> Figure:
+def environments_picture(rows: pd.DataFrame, environments: pd.Series, kind: Kind, store: Store) -> Figure:
     """For each of the largest environments: examples dealt from its classes in turn, and its count of each class."""
     names = in_order(environments.value_counts().index[:MOST_ENVIRONMENTS])
     classes = in_order(rows["label"].value_counts().index[:MOST_CLASSES])
@@ -28,13 +26,11 @@ def environments_picture(rows: pd.DataFrame, environments: pd.Series, store: Pix
     for (left, right), name in zip(axes, names, strict=True):
         inside = rows[(environments == name).to_numpy()]
         dealt = inside.assign(turn=inside.groupby("label").cumcount()).sort_values(["turn", "label"])
-        dealt = dealt.head(TEXT_SAMPLES if isinstance(store, TextStore) else SAMPLES).sort_values(
-            "label", kind="stable"
-        )
-        if isinstance(store, TextStore):
-            show_texts(left, dealt["label"], store.take(dealt["key"]), TEXT_SAMPLES, 92)
+        dealt = dealt.head(SAMPLES if kind.pictured else TEXT_SAMPLES).sort_values("label", kind="stable")
+        if not kind.pictured:
+            show_texts(left, dealt["label"], kind.preview(dealt, store), TEXT_SAMPLES, 92)
         else:
-            images = np.full((1, SAMPLES, store.size, store.size, 3), 255, np.uint8)
+            images = np.full((1, SAMPLES, *store.shape[1:], 3), 255, np.uint8)
             images[0, : len(dealt)] = store.take(dealt["key"])
             show_tiles(left, images)
             left.set_xticks(range(len(dealt)), [text(label, 9) for label in dealt["label"]], size=7)
@@ -68,18 +64,17 @@ def trade_off_chart(trials: Sequence[Trial], chosen: str | None) -> Figure:
     return fig
 
 
-def swap_picture(cut: Mapping[str, Any], folder: Path, pixels: PixelStore) -> Figure:
-    drawn = "nearest" not in cut
-    after = load_file(folder / "swap.safetensors")["after"] if drawn else pixels.take(cut["nearest"])
+def swap_picture(cut: Mapping[str, Any], swapped: np.ndarray | None, pixels: Store) -> Figure:
+    after = pixels.take(cut["nearest"]) if swapped is None else swapped
     fig, axes = figure(9.6, 2.4)
     show_tiles(axes, np.stack([pixels.take(cut["before"]), after]))
-    axes.set_yticks([0, 1], ["Before", "After" if drawn else "Nearest\nafter"])
+    axes.set_yticks([0, 1], ["Before", "Nearest\nafter" if swapped is None else "After"])
     return fig
 
 
-def directions_picture(directions: Sequence[Mapping[str, Any]], pixels: PixelStore) -> Figure:
+def directions_picture(directions: Sequence[Mapping[str, Any]], pixels: Store) -> Figure:
     """A row for each direction: its lowest examples, a gap, and its highest."""
-    gap = np.full((1, pixels.size, pixels.size, 3), 255, np.uint8)
+    gap = np.full((1, *pixels.shape[1:], 3), 255, np.uint8)
     images = [np.concatenate([pixels.take(each["lowest"]), gap, pixels.take(each["highest"])]) for each in directions]
     fig, axes = figure(9.6, 0.4 + 0.9 * len(directions))
     show_tiles(axes, np.stack(images))

@@ -1,17 +1,15 @@
 """The house style of every picture, and how one is saved."""
 
+import io
 import unicodedata
 import warnings
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-
-from causalshift.files import atomic_file
 
 # Okabe and Ito's colours, with their faint yellow last, behind two of Paul Tol's.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#332288", "#882255", "#555555", "#F0E442")
@@ -58,8 +56,9 @@ def figure(width: float, height: float, **subplots: Any) -> tuple[Figure, Any]:
     return fig, fig.subplots(**subplots)
 
 
-def save(fig: Figure, stem: Path) -> None:
-    """Write <stem>.png and <stem>.svg. The same drawing gives the same bytes."""
+def rendered(fig: Figure) -> dict[str, bytes]:
+    """As png and as svg. The same drawing gives the same bytes."""
+    streams = {"png": io.BytesIO(), "svg": io.BytesIO()}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         # Laid out once, not once for each file.
@@ -67,8 +66,8 @@ def save(fig: Figure, stem: Path) -> None:
             engine.execute(fig)
         fig.set_layout_engine("none")
         for kind, metadata in (("png", {"Software": None}), ("svg", {"Date": None, "Creator": None})):
-            with atomic_file(stem.with_name(f"{stem.name}.{kind}")) as scratch:
-                fig.canvas.print_figure(scratch, format=kind, dpi=DPI, metadata=metadata)
+            fig.canvas.print_figure(streams[kind], format=kind, dpi=DPI, metadata=metadata)
+    return {kind: stream.getvalue() for kind, stream in streams.items()}
 
 
 def text(name: str, most: int = 24) -> str:

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from causalshift.data.store.prepared import Split
+from causalshift.reports.blocks import Gallery
 from causalshift.reports.drawing import COLOURS, FAINT, INK, MUTED, figure
-from causalshift.reports.gallery import Gallery
 from causalshift.reports.graph_fits import ENVIRONMENT, LABEL, FittedGraph, environment_latents, ranked_latents
 
 MOST_LATENTS = 36

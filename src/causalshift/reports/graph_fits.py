@@ -1,20 +1,15 @@
 """The graphs of stored fits, with the environment as a node where the invariant stage measured it."""
 
+import io
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import networkx as nx
 
 from causalshift.causal.modules import load_modules
-from causalshift.data.store.prepared import Split
-from causalshift.files import read_json
+from causalshift.methods.trained import Chosen
 from causalshift.networks.decoder import Decoder
-from causalshift.networks.model import Model, load_model
-from causalshift.reports.gallery import Gallery
-from causalshift.stages.artifacts.models import StoredFit, method_folder, read_method
+from causalshift.networks.model import Model
 
-CUT_FORMAT = 1
 LABEL, ENVIRONMENT = "label", "environment"
 
 
@@ -30,27 +25,8 @@ class FittedGraph:
     trace: list[float]
 
 
-def load_graphs(split: Split, with_invariant: bool, gallery: Gallery) -> list[FittedGraph]:
-    """For each seed the causal model's graph, and the invariant model's where it made a cut."""
-    graphs = []
-    for causal in (fit for fit in read_method("causal").fits if fit.holdout == split.name):
-        cut = _read_cut(split, causal.seed) if with_invariant else {}
-        invariant = read_method("invariant").find(split.name, causal.seed) if cut.get("cut") else None
-        for fit in filter(None, (causal, invariant)):
-            if fitted := _load(fit, cut.get("environment_edges", {}).get(fit.method)):
-                graphs.append(fitted)
-            else:
-                gallery.note(f"The {fit.method} model has no graph: it was trained without the dag module.")
-    return graphs
-
-
-def _read_cut(split: Split, seed: int) -> dict[str, Any]:
-    path = method_folder("invariant") / split.folder / f"seed-{seed}" / "cut.json"
-    return read_json(path, CUT_FORMAT) if path.is_file() else {}
-
-
-def _load(fit: StoredFit, environment: dict[str, float] | None) -> FittedGraph | None:
-    model = load_model(fit.folder)
+def fitted_graph(fit: Chosen, environment: dict[str, float] | None) -> FittedGraph | None:
+    model = fit.model()
     modules = load_modules(fit.folder, model)
     if modules is None or modules.graph is None:
         return None
@@ -62,10 +38,11 @@ def _load(fit: StoredFit, environment: dict[str, float] | None) -> FittedGraph |
     return FittedGraph(fit.method, fit.seed, model, modules.decoder, graph, search.trace[: int(search.done)].tolist())
 
 
-def write_graphml(fitted: FittedGraph, folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
+def graphml(graph: nx.DiGraph) -> bytes:
+    stream = io.BytesIO()
     # Not `write_graphml`, whose bytes depend on whether lxml is installed.
-    nx.write_graphml_xml(fitted.graph, folder / f"{fitted.method}-seed-{fitted.seed}.graphml", named_key_ids=True)
+    nx.write_graphml_xml(graph, stream, named_key_ids=True)
+    return stream.getvalue()
 
 
 def latent_index(name: str) -> int:

@@ -7,11 +7,10 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from causalshift.data.store.prepared import Split
-from causalshift.data.store.texts import TextStore, holds_text
 from causalshift.inputs.source import Inputs
 from causalshift.networks.decoder import Decoder
+from causalshift.reports.blocks import Gallery
 from causalshift.reports.drawing import figure, text
-from causalshift.reports.gallery import Gallery
 from causalshift.reports.graph_fits import (
     ENVIRONMENT,
     LABEL,
@@ -22,7 +21,6 @@ from causalshift.reports.graph_fits import (
     weight,
 )
 from causalshift.reports.tiles import show_texts, show_tiles
-from causalshift.stages import layout
 
 LABEL_LATENTS, ENVIRONMENT_LATENTS = 6, 2
 EXAMPLES, TEXT_EXAMPLES = 5, 3
@@ -38,14 +36,13 @@ def add(gallery: Gallery, split: Split, fitted: FittedGraph, rows: pd.DataFrame,
     if not names:
         return
     also = " or the environment" if environment_latents(graph) else ""
-    texts = holds_text(layout.PREPARED)
     caption = (
         f"The latents most strongly tied to the label{also} (seed {fitted.seed}), each with the source validation "
-        f"{'texts' if texts else 'images'} on which it is lowest and highest, and their classes."
+        f"{inputs.kind.noun}s on which it is lowest and highest, and their classes."
     )
     if fitted.decoder.draws_pixels:
         caption += " In the middle, the decoder draws the average latents with this one alone moved."
-    fig = (draw_texts if texts else draw)(fitted, names, rows, inputs)
+    fig = (draw if inputs.kind.pictured else draw_texts)(fitted, names, rows, inputs)
     gallery.add(split, f"{fitted.method}-latents", fig, f"What the {fitted.method} model's latents mean", caption)
 
 
@@ -73,7 +70,7 @@ def draw(fitted: FittedGraph, names: list[str], rows: pd.DataFrame, inputs: Inpu
     size = (tile * sum(widths) + 1.7, tile * ROW_STEP * len(names) + 0.4)
     fig, panels = figure(*size, ncols=len(widths), width_ratios=widths, gridspec_kw={"wspace": 0.05})
     for axes, ends, title in ((panels[0], lowest, "Lowest"), (panels[-1], highest, "Highest")):
-        images = inputs.pixels.take(inputs.keys[ends.ravel()])
+        images = inputs.originals.take(inputs.keys[ends.ravel()])
         show_tiles(axes, images.reshape(*ends.shape, *images.shape[1:]), ROW_STEP)
         axes.set_title(title)
         for (row, column), place in np.ndenumerate(ends):
@@ -91,12 +88,13 @@ def draw(fitted: FittedGraph, names: list[str], rows: pd.DataFrame, inputs: Inpu
 
 
 def draw_texts(fitted: FittedGraph, names: list[str], rows: pd.DataFrame, inputs: Inputs) -> Figure:
-    latents, store = inputs.map(fitted.model.latents), TextStore(layout.PREPARED)
+    latents = inputs.map(fitted.model.latents)
     both = extremes(latents[:, [latent_index(name) for name in names]], TEXT_EXAMPLES)
     fig, grid = figure(11, 0.4 + 0.65 * len(names), nrows=len(names), ncols=2, squeeze=False)
     for panels, ends, title in zip(grid.T, both, ("Lowest", "Highest"), strict=True):
         for axes, places in zip(panels, ends.numpy(), strict=True):
-            show_texts(axes, rows["label"].iloc[places], store.take(inputs.keys[places]), TEXT_EXAMPLES, 72)
+            shown = rows.iloc[places]
+            show_texts(axes, shown["label"], inputs.kind.preview(shown, inputs.originals), TEXT_EXAMPLES, 72)
         panels[0].set_title(title)
     for axes, name in zip(grid[:, 0], names, strict=True):
         axes.set_ylabel(_described(fitted, name), rotation=0, ha="right", va="center", size=8.5)

@@ -12,8 +12,8 @@ from scipy.optimize import linear_sum_assignment
 
 from causalshift.data.store.prepared import Split
 from causalshift.inputs.source import Inputs
+from causalshift.reports.blocks import Gallery
 from causalshift.reports.drawing import COLOURS, FAINT, INK, MUTED, figure
-from causalshift.reports.gallery import Gallery
 from causalshift.reports.graph_diagram import shown_latents
 from causalshift.reports.graph_fits import LABEL, FittedGraph, latent_index
 from causalshift.words import counted

@@ -5,44 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from causalshift.config.params import Params
-from causalshift.data.store.prepared import Split
+from causalshift.config.names import CAUSAL, INVARIANT
 from causalshift.keys import file_digest
-from causalshift.reports.gallery import Gallery
-from causalshift.stages.artifacts.models import StoredFit, read_method
+from causalshift.methods.trained import Chosen
 
 
-def shown_fits(params: Params, split: Split, gallery: Gallery) -> list[StoredFit]:
-    """The first seed's ERM, causal and invariant models, as far as they exist."""
-    baseline = _baseline(params)
-    if baseline is None:
-        gallery.note("No entry under compare is plain ERM, so the pictures have no baseline.")
-    fits = []
-    for name in (baseline, "causal", "invariant"):
-        if name is not None and name in params.methods:
-            if fit := read_method(name).find(split.name, params.seeds[0]):
-                fits.append(fit)
-            else:
-                gallery.note(f"{name} has no model with {split.name} held out, so it is not drawn.")
-    return fits
-
-
-def _baseline(params: Params) -> str | None:
-    plain = [
-        name
-        for name, method in params.compared.items()
-        if method.objective == "erm" and not (method.modules or method.then or method.oracle)
-    ]
-    return "erm" if "erm" in params.compared else next(iter(plain), None)
-
-
-def repeats_causal(fit: StoredFit, fits: Sequence[StoredFit]) -> bool:
+def repeats_causal(fit: Chosen, fits: Sequence[Chosen]) -> bool:
     """Whether this is `invariant` with nothing cut, which has the causal model's weights."""
-    weights = [each.folder / "model.safetensors" for each in fits if each.method in ("causal", "invariant")]
-    return fit.method == "invariant" and len(weights) == 2 and file_digest(weights[0]) == file_digest(weights[1])
+    weights = [each.folder / "model.safetensors" for each in fits if each.method in (CAUSAL, INVARIANT)]
+    return fit.method == INVARIANT and len(weights) == 2 and file_digest(weights[0]) == file_digest(weights[1])
 
 
-def spread(rows: pd.DataFrame, columns: Sequence[str], count: int) -> pd.DataFrame:
+def taking_turns(rows: pd.DataFrame, columns: Sequence[str], count: int) -> pd.DataFrame:
     """A seeded sample in which the values of the first column take turns, then those of the second, and so on."""
     rows = rows.iloc[np.random.default_rng(0).permutation(len(rows))]
     codes = [pd.factorize(rows[name])[0] for name in columns]

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import pandas as pd
 
 from causalshift.config.names import ORACLE
 from causalshift.data.names import in_order, tidy
-from causalshift.files import atomic_folder
 from causalshift.stats.metrics import spread
 
 RULES = {
@@ -74,13 +72,12 @@ def latex(table: pd.DataFrame, caption: str) -> str:
     return "\n".join([*around, *tabular, r"\bottomrule", r"\end{tabular}", r"\end{table}"])
 
 
-def write_tables(results: pd.DataFrame, out: Path) -> None:
+def documents(results: pd.DataFrame) -> dict[str, str]:
+    """Their text, by file name."""
     seeds, tables = results["seed"].nunique(), list(rule_tables(results))
     legend = "Test accuracy in percent, " + (f"mean ± standard error of {seeds} seeds." if seeds > 1 else "one seed.")
-    documents = {
+    blocks = {
         "results.md": [legend, *(f"## {title}\n\n{markdown(table)}" for title, table in tables)],
         "results.tex": [r"% \usepackage{booktabs}", *(latex(table, f"{title}. {legend}") for title, table in tables)],
     }
-    with atomic_folder(out) as folder:
-        for name, blocks in documents.items():
-            (folder / name).write_text("\n\n".join(blocks) + "\n", encoding="utf-8", newline="\n")
+    return {name: "\n\n".join(parts) + "\n" for name, parts in blocks.items()}

@@ -8,15 +8,12 @@ from matplotlib.lines import Line2D
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
-from causalshift.config.params import Params
 from causalshift.data.names import in_order
-from causalshift.data.store.prepared import Split, source_rows, test_rows
-from causalshift.inputs.source import Inputs
-from causalshift.networks.model import load_model
+from causalshift.inputs.source import HeldOut, Source
+from causalshift.methods.trained import Chosen
+from causalshift.reports.blocks import Gallery
 from causalshift.reports.drawing import COLOURS, FAINT, INK, figure, text
-from causalshift.reports.gallery import Gallery
-from causalshift.reports.subjects import repeats_causal, sample, shown_fits
-from causalshift.stages import layout
+from causalshift.reports.subjects import repeats_causal, sample
 
 FEWEST_POINTS = 4
 COLOURED_SHARE = 0.6
@@ -26,12 +23,11 @@ OTHER = "#C5CCD3"
 SOURCE_MARK, HELD_OUT_MARK = "o", "^"
 
 
-def chosen_points(split: Split, count: int) -> pd.DataFrame:
+def chosen_points(source: pd.DataFrame, test: pd.DataFrame, count: int) -> pd.DataFrame:
     """Source validation rows and test rows, half each where there are enough.
 
     `held_out` tells them apart, and `coloured` marks the classes that get a colour.
     """
-    source, test = source_rows(layout.PREPARED, split), test_rows(layout.PREPARED, split)
     source = source[source["part"] == "val"]
     coloured = list(palette(pd.concat([source["label"], test["label"]]), set(source["label"]) & set(test["label"])))
     test = _favouring(test, coloured, max(count // 2, count - len(source)))
@@ -48,7 +44,7 @@ def _favouring(rows: pd.DataFrame, classes: list[str], count: int) -> pd.DataFra
     return pd.concat([rows[first], rows[~first]]).head(count)
 
 
-def embed(features: np.ndarray) -> np.ndarray:
+def project(features: np.ndarray) -> np.ndarray:
     """[n, 2] from [n, d], the same on every run."""
     features = features[:, features.std(0) > 0]
     if not features.size:
@@ -60,23 +56,23 @@ def embed(features: np.ndarray) -> np.ndarray:
         return method.fit_transform(features)
 
 
-def add_panels(gallery: Gallery, params: Params, split: Split) -> None:
-    points = chosen_points(split, params.report.tsne_points)
+def add_panels(gallery: Gallery, source: Source, fits: list[Chosen], held_out: HeldOut, count: int) -> None:
+    split, points = source.split, chosen_points(source.rows, held_out.rows, count)
     if len(points) < FEWEST_POINTS:
         gallery.note(f"With {split.name} held out there are only {len(points)} examples, too few for t-SNE.")
         return
-    inputs, fits, places = Inputs(points["key"]), shown_fits(params, split, gallery), {}
+    inputs, places = source.inputs.of(points["key"]), {}
     for fit in fits:
         if repeats_causal(fit, fits):
             gallery.note(f"With {split.name} held out, invariant is the causal model unchanged, so it is drawn once.")
             continue
-        model = load_model(fit.folder)
-        places[fit.method] = embed((inputs.map(model.latents) * model.blanket).numpy())
+        model = fit.model()
+        places[fit.method] = project((inputs.map(model.latents) * model.blanket).numpy())
     if not points["coloured"].all():
         gallery.note(f"Only the {len(COLOURS)} commonest classes have a colour, and the sample favours them.")
     held = int(points["held_out"].sum())
     caption = (
-        f"t-SNE of the features that each model's head reads (seed {params.seeds[0]}), for {len(points) - held:,} "
+        f"t-SNE of the features that each model's head reads (seed {fits[0].seed}), for {len(points) - held:,} "
         f"source validation and {held:,} held-out examples. Where a model transfers, held-out points lie among source "
         "points of their own class; the sizes of clusters and the distances between them mean nothing."
     )

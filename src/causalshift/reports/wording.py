@@ -1,23 +1,16 @@
 """The verdict and the results table in plain words."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 
-from causalshift.config.names import BASELINE
-from causalshift.evaluation.verdict import Choice
-from causalshift.stages.artifacts.environments import AGREES, CONTRADICTS
+from causalshift.config.names import BASELINE, CAUSAL, ORACLE
+from causalshift.evaluation.verdict import Choice, found_shortcut
+from causalshift.shortcuts.finding import AGREES, CONTRADICTS, Finding
 from causalshift.stats.intervals import Lead
-from causalshift.stats.metrics import spread
 from causalshift.words import some
-
-Finding = dict[str, Any]
-
-
-def found_shortcut(findings: Sequence[Finding]) -> bool:
-    """In at least half of the splits."""
-    return 2 * sum(finding["shortcut"] for finding in findings) >= len(findings)
 
 
 def headline(choice: Choice, shortcut: bool, tested: bool, searched: bool = True, bias: str | None = None) -> str:
@@ -39,27 +32,25 @@ def headline(choice: Choice, shortcut: bool, tested: bool, searched: bool = True
 
 def evidence(findings: Sequence[Finding]) -> str:
     """What the environments stage's trials showed, from a finding for each split."""
-    notes = list(dict.fromkeys(note for finding in findings for note in finding["notes"]))
-    if "bias" in findings[0]:
-        return " ".join([*_given_away([finding["bias"] for finding in findings]), *notes])
+    notes = list(dict.fromkeys(note for finding in findings for note in finding.notes))
+    if findings[0].bias:
+        return " ".join([*_given_away([finding.bias or {} for finding in findings]), *notes])
     shortcut = found_shortcut(findings)
-    tested = [finding for finding in findings if finding["shortcut" if shortcut else "tested"]]
+    tested = [finding for finding in findings if (finding.shortcut if shortcut else finding.tested)]
     if not tested:
         return " ".join(notes)
-    columns, alike = findings[0]["columns"], next(filter(None, (each["resembles"] for each in findings)), None)
+    columns, alike = findings[0].columns, next(filter(None, (each.resembles for each in findings)), None)
     cue = some(columns) if columns else "an inferred cue" + (f", much like the column {alike!r}," if alike else "")
-    gain = sum(max(trial["gain"] for trial in finding["trials"]) for finding in tested) / len(tested)
+    gain = sum(max(trial.gain for trial in finding.trials) for finding in tested) / len(tested)
     sentences = [
         f"Cutting the tie between the class and {cue} raised the balanced score by {'' if shortcut else 'only '}"
         f"{100 * gain:.1f} points in cross-fitted trials on source data."
     ]
     if len(findings) > 1:
-        sentences.append(
-            f"A shortcut showed in {sum(each['shortcut'] for each in findings)} of {len(findings)} splits."
-        )
+        sentences.append(f"A shortcut showed in {sum(each.shortcut for each in findings)} of {len(findings)} splits.")
     if not shortcut:
         sentences.append("A shortcut that no source example contradicts would not show.")
-        if (learnt := min(finding["trials"][0]["accuracy"] for finding in tested)) < 0.5:
+        if (learnt := min(finding.trials[0].accuracy for finding in tested)) < 0.5:
             sentences.append(f"The trial models got only {learnt:.0%} right, so this says little. Raise train.steps.")
     return " ".join(sentences + notes)
 
@@ -88,7 +79,7 @@ def _given_away(biases: Sequence[dict[str, Any]]) -> list[str]:
 
 def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding], named_tests: bool = False) -> str:
     """From the rows of groups.csv: ERM's if it ran, and else the causal model's. Named test sets are not pooled."""
-    method = BASELINE if (groups["method"] == BASELINE).any() else "causal"
+    method = BASELINE if (groups["method"] == BASELINE).any() else CAUSAL
     own, name = groups[groups["method"] == method], "ERM" if method == BASELINE else method
     if named_tests:
         own = own.assign(group=own["group"].mask(own["part"] == "test", own["group"] + " (" + own["test_set"] + ")"))
@@ -100,9 +91,9 @@ def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding], named_tests: 
     worst = table("test", "group").reset_index().iloc[0]
     text = f"On test data, {name}'s worst group is {worst['group']}: {worst['accuracy']:.1%} of {worst['n']:,.0f}."
     cells = table("val", "environment")
-    if found_shortcut(findings) and not findings[0]["columns"] and {AGREES, CONTRADICTS} <= set(cells.index):
+    if found_shortcut(findings) and not findings[0].columns and {AGREES, CONTRADICTS} <= set(cells.index):
         few, most = cells.loc[CONTRADICTS], cells.loc[AGREES]
-        cue = "bias" if "bias" in findings[0] else "cue"
+        cue = "bias" if findings[0].bias else "cue"
         suffer = "suffer" if few["accuracy"] < most["accuracy"] else "do not suffer"
         opening = f"Examples that contradict the {cue} {suffer}: in validation"
         return (
@@ -152,36 +143,31 @@ def diagnoses(findings: Sequence[Finding], columns: Sequence[str]) -> list[str]:
         "too coarse": "are cut too coarse: most of the variance in a reference model's risk stays inside them",
         "too fine, or no shift": "are cut too fine, or do not shift: a reference model's risk is the same in all",
     }
-    rows = pd.DataFrame([row for finding in findings for row in finding["diagnosis"]], columns=["column", "grain"])
+    rows = pd.DataFrame([row for finding in findings for row in finding.diagnosis], columns=["column", "grain"])
     usual = rows[rows["column"].isin(columns)].groupby("column")["grain"].agg(lambda grains: grains.mode()[0])
     return [f"The environments under {name!r} {advice[grain]}." for name, grain in usual.items() if grain in advice]
 
 
-def headline_rows(results: pd.DataFrame) -> pd.DataFrame:
-    """The rows of each method's own rule, on the test sets that are a shift. Older results hold no others."""
-    return results[(results["primary"] == 1) & (results["shifted"] == 1)] if "primary" in results else results
+def verdict(choice: Choice, findings: Sequence[Finding], groups: pd.DataFrame, about: dict[str, Any]) -> dict[str, Any]:
+    """For some splits together: the choice with its headline and sentences. `about` says how the run was set up."""
+    shortcut, first = found_shortcut(findings), findings[0]
+    sentences = [
+        evidence(findings),
+        who_suffers(groups, findings, bool(about["named_tests"])),
+        " ".join(comparison(choice, len(about["seeds"]), len(findings))),
+        *diagnoses(findings, ("domain", *first.columns)),
+    ]
+    tested, bias = any(finding.tested for finding in findings), first.bias["name"] if first.bias else None
+    said = headline(choice, shortcut, tested, about["searched"], bias)
+    return {"shortcut": shortcut, **asdict(choice), "headline": said, "sentences": sentences}
 
 
-def with_cost(results: pd.DataFrame, figures: dict[str, str]) -> dict[str, str]:
-    """The figures' titles, with accuracy in distribution just before the test accuracy where both were measured."""
-    if "in_distribution" not in results or results["in_distribution"].isna().all():
-        return figures
-    titles = list(figures.items())
-    titles.insert(list(figures).index("accuracy"), ("in_distribution", "In distribution"))
-    return dict(titles)
-
-
-def by_seed(results: pd.DataFrame) -> pd.DataFrame:
-    """A row for each method and seed: the mean over each split's test sets, then over splits."""
-    figures = results.select_dtypes("number").columns.drop("seed")
-    splits = results.groupby(["method", "seed", "holdout"], sort=False)[figures].mean()
-    return splits.groupby(["method", "seed"], sort=False).mean().reset_index()
-
-
-def results_table(results: pd.DataFrame, figures: dict[str, str]) -> pd.DataFrame:
-    """A row of text for each method, with the `figures` columns under their titles."""
-    table = by_seed(results).groupby("method", sort=False)[list(figures)].agg(spread).rename(columns=figures)
-    rules = results.groupby("method", sort=False)["selection"].agg(lambda rules: ", ".join(sorted(set(rules))))
-    fits = results.drop_duplicates(["method", "holdout", "seed"])["method"].value_counts()
-    rules += fits.map(lambda count: f" (only {count} of {fits.max()} fits)" if count < fits.max() else "")[rules.index]
-    return table.assign(Selection=rules).rename_axis("Method").reset_index()
+def rule_notes(rules: Sequence[str], share: float, results: pd.DataFrame) -> list[str]:
+    notes = []
+    if rules:
+        notes.append(f"reports/tables has the results under the other rules: {', '.join(rules)}.")
+    if ORACLE in rules:
+        notes.append(f"The oracle chooses on {share:.0%} of each test set, and every figure is on the rest.")
+    if "leave_one_out" in rules and not results["selection"].str.startswith("leave_one_out").any():
+        notes.append("leave_one_out is left out: it needs two source domains or more.")
+    return notes

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from causalshift.config.data import NamedTest
-from causalshift.config.names import ORACLE
+from causalshift.config.names import BASELINE, ORACLE
 from causalshift.data.names import in_order, tidy
 from causalshift.data.splits import NO_HOLDOUT
 from causalshift.shipping.folder import Header
@@ -26,16 +26,19 @@ FEW = 20
 
 @dataclass(frozen=True)
 class Facts:
-    """`rows` are those that the weights were trained and validated on; `results` is results.csv's primary rows."""
+    """`rows` are those that the weights were trained and validated on; `results` is results.csv's primary rows.
+
+    The last three are filled in as the export is written.
+    """
 
     source: str
-    trunk: str
     rows: pd.DataFrame
     results: pd.DataFrame
     verdict: str | None
-    onnx_difference: float | None
-    tuned: bool
     tests: Mapping[str, NamedTest]
+    trunk: str = ""
+    tuned: bool = False
+    onnx_difference: float | None = None
 
 
 def model_card(header: Header, facts: Facts) -> str:
@@ -47,10 +50,9 @@ def model_card(header: Header, facts: Facts) -> str:
         "Data": _data(header, facts),
         "Limits": ["\n".join(f"- {limit}" for limit in _limits(header, facts))],
     }
-    kind = ("An image", "A text", "A text pair")[len(header.fields)]
     blocks = [
         "# Model card",
-        f"{kind} classifier for {counted(len(header.classes), 'class')}, exported by causalshift "
+        f"A classifier of {header.kind.single}s for {counted(len(header.classes), 'class')}, exported by causalshift "
         f"{header.causalshift}. In the order of its outputs: {_names(header.classes)}.",
     ]
     for title, content in sections.items():
@@ -59,27 +61,11 @@ def model_card(header: Header, facts: Facts) -> str:
 
 
 def _use(header: Header, facts: Facts) -> list[str]:
-    needs = "With causalshift installed, and no project or network. `DIR` is this folder."
-    if header.text:
-        example = '("...", "...")' if len(header.fields) > 1 else '"..."'
-        return [
-            needs,
-            "```sh\ncausalshift predict DIR TABLE --out predictions.csv\ncausalshift evaluate DIR LABELLED_TABLE\n```",
-            f'```python\ncausalshift.load("DIR").predict([{example}])\n```',
-            f"The model reads {', then '.join(map(_code, header.fields))}, with the tokenizer in `backbone/`. A "
-            f"{header.noun} of more than {header.text.max_tokens} tokens is cut to that length, and is reported.",
-        ]
-    how = header.pictures
-    blocks = [
-        needs,
-        "```sh\ncausalshift predict DIR IMAGES --out predictions.csv\ncausalshift evaluate DIR LABELLED_IMAGES\n```",
-        f"An image is turned upright, converted to sRGB on a white background, "
-        f"{'cropped to its central square and resized' if how.resize == 'crop' else 'stretched'} to "
-        f"{how.size} by {how.size} px with Pillow's bicubic filter, and divided by 255.",
-    ]
+    blocks = ["With causalshift installed, and no project or network. `DIR` is this folder.", *header.kind.usage(_code)]
     if facts.onnx_difference is not None:
+        size = header.kind.record()["size"]
         blocks.append(
-            f"`model.onnx` takes such images as `pixels`, float32 [batch, 3, {how.size}, {how.size}], and gives "
+            f"`model.onnx` takes such images as `pixels`, float32 [batch, 3, {size}, {size}], and gives "
             f"`probabilities`, [batch, {len(header.classes)}]. On validation images, onnxruntime and torch differed "
             f"by at most {facts.onnx_difference:.1e} in any probability."
         )
@@ -90,7 +76,7 @@ def _origin(header: Header, facts: Facts) -> list[str]:
     origin = header.origin
     held = "None" if origin.holdout == NO_HOLDOUT else _code(origin.holdout)
     chosen = "" if facts.verdict is None else f"; the verdict chose {_code(facts.verdict)}"
-    network = f"`{facts.trunk}`, from scratch"
+    network = "A head on the given features" if facts.trunk == "features" else f"`{facts.trunk}`, from scratch"
     if header.backbone:
         name = _code(header.backbone)
         network = f"{name}, fine-tuned with its head" if facts.tuned else f"A head on the frozen {name}"
@@ -105,7 +91,7 @@ def _origin(header: Header, facts: Facts) -> list[str]:
 
 
 def _figures(header: Header, facts: Facts) -> list[str]:
-    origin, results, inputs = header.origin, facts.results, f"{header.noun}s"
+    origin, results, inputs = header.origin, facts.results, f"{header.kind.single}s"
     same = results[(results["method"] == origin.method) & (results["selection"] == origin.selection)]
     fit = same[(same["holdout"] == origin.holdout) & (same["seed"] == origin.seed)]
     shown = [name for name in FIGURES if name in same and same[name].notna().any()]
@@ -128,8 +114,8 @@ def _figures(header: Header, facts: Facts) -> list[str]:
         for name, test in facts.tests.items()
         for label, classes in test.merge.items()
     ]
-    baseline = results[(results["method"] == "erm") & ~results["selection"].str.contains(ORACLE)]
-    compared = same if first["method"] == "erm" else pd.concat([same, baseline])
+    baseline = results[(results["method"] == BASELINE) & ~results["selection"].str.contains(ORACLE)]
+    compared = same if first["method"] == BASELINE else pd.concat([same, baseline])
     if len(compared) > len(fit):
         keys = ["holdout", "test_set", "method"]
         blocks += [
@@ -153,11 +139,15 @@ def _data(header: Header, facts: Facts) -> list[str]:
         rows = [(_code(name), *(f"{count:,}" for count in table.loc[name])) for name in in_order(table.index)]
         return _table(({"label": "Class", "domain": "Domain"}[column], "Training", "Validation"), rows)
 
-    return [f"{counted(len(facts.rows), header.noun)} from {_code(facts.source)}.", counts("domain"), counts("label")]
+    return [
+        f"{counted(len(facts.rows), header.kind.single)} from {_code(facts.source)}.",
+        counts("domain"),
+        counts("label"),
+    ]
 
 
 def _limits(header: Header, facts: Facts) -> Iterable[str]:
-    origin, results, noun = header.origin, facts.results, header.noun
+    origin, results, noun = header.origin, facts.results, header.kind.single
     if origin.refit:
         yield (
             "These weights were never tested on an unseen domain, since they were trained on all of them. The figures "
@@ -176,11 +166,11 @@ def _limits(header: Header, facts: Facts) -> Iterable[str]:
     trained = facts.rows["label"][facts.rows["part"] == "train"].value_counts()
     if rare := [name for name in header.classes if trained.get(name, 0) < FEW]:
         yield f"These classes had fewer than {FEW} training {noun}s: {_names(rare)}."
-    yield f"Every {noun} gets one of the classes, even one that {'fits' if header.text else 'shows'} none of them."
+    yield f"Every {noun} gets one of the classes, even one that fits none of them."
     yield "The confidence is a softmax output that has not been recalibrated, and it can be high on a wrong answer."
     yield f"A shortcut that no training {noun} contradicts cannot be found or removed."
     if header.backbone:
-        seen = "texts" if header.text else "images"
+        seen = f"{header.kind.noun}s"
         yield (
             f"The backbone's weights are included{', as tuned here,' if facts.tuned else ''} and keep their own "
             f"licence. It was pretrained on other {seen}, which may resemble the test {seen}."

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from causalshift.errors import CausalShiftError
-from causalshift.networks.backbone_inference import to_tensor
+from causalshift.networks.tensors import to_tensor
 from causalshift.shipping.classifier import Classifier
 
 TOLERANCE = 1e-3
@@ -36,7 +36,7 @@ class _Whole(nn.Module):
 
 def write_onnx(classifier: Classifier, images: np.ndarray, path: Path) -> float:
     """Write `pixels` float32 [B, 3, S, S] in 0..1 → `probabilities` [B, K], and return what `check_onnx` found."""
-    size = classifier.header.pictures.size
+    size = classifier.kind.record()["size"]
     try:
         with _quiet():
             program = torch.onnx.export(
@@ -57,7 +57,7 @@ def write_onnx(classifier: Classifier, images: np.ndarray, path: Path) -> float:
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()
     program.model.metadata_props["classes"] = json.dumps(classifier.classes, ensure_ascii=False)
-    program.model.metadata_props["preprocessing"] = classifier.header.pictures.model_dump_json()
+    program.model.metadata_props["preprocessing"] = json.dumps(classifier.kind.record(), separators=(",", ":"))
     program.save(path)
     return check_onnx(classifier, images, path)
 

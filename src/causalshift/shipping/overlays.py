@@ -1,13 +1,17 @@
 """Grad-CAM drawn over the image that the network saw."""
 
+import os
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from PIL import Image
 
+from causalshift.data.examples import Examples
+from causalshift.errors import CausalShiftError
 from causalshift.files import atomic_file
 from causalshift.keys import slug
-from causalshift.shipping.classifier import Batch, Classifier
+from causalshift.shipping.answers import Batch
+from causalshift.shipping.classifier import Classifier
 
 SMALLEST_SIDE = 224
 OPACITY = 0.6
@@ -16,15 +20,18 @@ OPACITY = 0.6
 class Overlays:
     """Draws each batch as it passes. `files` has each row's picture, or None for a row that was never read."""
 
-    def __init__(self, classifier: Classifier, paths: list[str], folder: Path) -> None:
-        self._classifier, self._paths, self._folder = classifier, paths, folder
-        self.files: list[str | None] = [None] * len(paths)
+    def __init__(self, classifier: Classifier, examples: Examples, folder: Path) -> None:
+        self._classifier = classifier
+        self._targets = [folder / _name(place, path) for place, path in enumerate(examples.rows["id"])]
+        self.files: list[str | None] = [None] * len(examples)
+        read = set(map(os.path.realpath, examples.files))
+        for target in (target for target in self._targets if os.path.realpath(target) in read):
+            raise CausalShiftError(f"--cam would write over {target}, which this command reads. Name another folder.")
 
     def draw(self, batch: Batch) -> None:
-        for place, pixels, heat in zip(batch.places, batch.pixels, self._classifier.heatmaps(batch), strict=True):
-            file = self._folder / _name(place, self._paths[place])
-            _write(pixels, heat, file)
-            self.files[place] = str(file)
+        for place, pixels, heat in zip(batch.places, batch.items, self._classifier.heatmaps(batch), strict=True):
+            _write(pixels, heat, self._targets[place])
+            self.files[place] = str(self._targets[place])
 
 
 def _name(place: int, path: str) -> str:

@@ -2,40 +2,33 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from causalshift.data.examples import Examples
 from causalshift.data.names import in_order, respell, usual_spellings
-from causalshift.data.readers.corpora import screened
 from causalshift.data.readers.paths import existing
 from causalshift.data.store.prepared import META, column
 from causalshift.errors import CausalShiftError
+from causalshift.shipping.answers import Batch, Faults
 from causalshift.shipping.folder import Header
 from causalshift.shipping.inputs import Reading, list_source
 from causalshift.shipping.labels import Merge, as_classes, merges
 from causalshift.stats.metrics import group_table, merge_classes, summarise
 from causalshift.words import counted, some
 
-if TYPE_CHECKING:
-    from causalshift.shipping.classifier import Classifier
-
 FORMAT = 1
 
 
 @dataclass(frozen=True)
 class Site:
-    """Examples whose labels are spelt as the model's classes, and their values in the columns to group by.
-
-    `left_out` has the places of the texts that are empty or have no label.
-    """
+    """Examples whose labels are spelt as the model's classes, and their values in the columns to group by."""
 
     examples: Examples
     by: pd.DataFrame
     merge: Merge
-    left_out: dict[str, list[str]]
 
 
 def list_site(
@@ -56,7 +49,7 @@ def list_site(
             has = "It has no split column or folders." if marked is None else f"It has {some(in_order(marked))}."
             raise CausalShiftError(f"{data} marks no row as {part}. {has}")
         examples = examples.only((marked == part).tolist())
-    examples, left_out = screened(examples, header.classes) if header.text else (examples, {})
+    examples = header.kind.screened(examples, header.classes)
     rows = examples.rows
     merge = merges(rows["label"].unique().tolist(), header, merged)
     if not rows["label"].isin([*header.classes, *merge]).any():
@@ -75,27 +68,26 @@ def list_site(
     groups = pd.DataFrame({name: column(rows, name) for name in by}, index=rows.index)
     for name in groups:
         groups[name] = respell(groups[name], usual_spellings(groups[name]))
-    return Site(examples, groups, merge, left_out)
+    return Site(examples, groups, merge)
 
 
-def score_site(classifier: "Classifier", site: Site, skip_unreadable: bool) -> dict[str, Any]:
-    """Every figure, as plain values that JSON can hold."""
-    from causalshift.shipping.classifier import Faults
-
-    header, faults = classifier.header, Faults(classifier.header)
-    answers = [(batch.places, batch.probabilities) for batch in classifier.batches(site.examples, faults)]
+def score_site(
+    header: Header, site: Site, batches: Iterable[Batch], faults: Faults, skip_unreadable: bool
+) -> dict[str, Any]:
+    """Every figure, as plain values that JSON can hold. Going through the `batches` fills in the `faults`."""
+    answers = [(batch.places, batch.probabilities) for batch in batches]
     unreadable = faults.unreadable
     if not answers:
         raise CausalShiftError(faults.unreadable_text())
     if unreadable and not skip_unreadable:
         raise CausalShiftError(
-            f"{faults.unreadable_text()}\nLeaving {faults.unit}s out changes the figures. To do so, pass "
+            f"{faults.unreadable_text()}\nLeaving {header.kind.unit}s out changes the figures. To do so, pass "
             "--skip-unreadable, or skip_unreadable=True in Python."
         )
     places, probabilities = (np.concatenate(arrays) for arrays in zip(*answers, strict=True))
     rows = site.examples.rows.iloc[places]
     labels = rows["label"].tolist()
-    probabilities, classes = merge_classes(probabilities, classifier.classes, site.merge)
+    probabilities, classes = merge_classes(probabilities, header.classes, site.merge)
     correct = np.asarray(classes, dtype=object)[probabilities.argmax(1)] == np.asarray(labels, dtype=object)
     overall = summarise(labels, probabilities, classes)
     unknown = in_order(set(labels) - set(classes))
@@ -103,7 +95,7 @@ def score_site(classifier: "Classifier", site: Site, skip_unreadable: bool) -> d
     notes = [*site.examples.notes, *faults.notes()]
     notes += [f"{label!r} has the summed probability of {some(names)}." for label, names in site.merge.items()]
     if unreadable:
-        notes.append(f"Left out {counted(len(unreadable), f'unreadable {faults.unit}')}: {some(unreadable, 3)}.")
+        notes.append(f"Left out {counted(len(unreadable), f'unreadable {header.kind.unit}')}: {some(unreadable, 3)}.")
     if unknown:
         notes.append(
             f"The model has no class for {counted(len(unknown), 'label')}: {some(unknown)}. That makes "
@@ -113,7 +105,7 @@ def score_site(classifier: "Classifier", site: Site, skip_unreadable: bool) -> d
     if absent := in_order(set(classes) - set(labels)):
         notes.append(f"The data lacks {counted(len(absent), 'class')}, left unmeasured: {some(absent)}.")
     if overall["one_class"]:
-        notes.append(f"The model predicts {overall['confusion'][0][1]!r} for every {header.noun}.")
+        notes.append(f"The model predicts {overall['confusion'][0][1]!r} for every {header.kind.single}.")
     return {
         "format": FORMAT,
         "model": header.origin.in_words(),
@@ -127,7 +119,8 @@ def score_site(classifier: "Classifier", site: Site, skip_unreadable: bool) -> d
         "unknown_labels": unknown,
         "unreadable": unreadable,
         **({"merge": {label: list(names) for label, names in site.merge.items()}} if site.merge else {}),
-        **({"inputs": header.noun, "too_long": faults.too_long, **site.left_out} if header.text else {}),
+        "inputs": header.kind.single,
+        **({"too_long": faults.too_long, **site.examples.left_out} if header.kind.reads_text else {}),
         "notes": notes,
     }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.config.shortcuts import InvariantOptions
+from causalshift.config.shortcuts import CutOptions
 from causalshift.stats.score import balanced_weights, weighted_gain
 
 # Any cut trades easy examples for hard ones, and gains a little by it. See `shows_shortcut`.
@@ -79,7 +79,7 @@ def shows_shortcut(trials: Sequence[Trial]) -> bool:
     )
 
 
-def choose_cut(trials: Sequence[Trial], shortcut: bool, options: InvariantOptions) -> Cut:
+def choose_cut(trials: Sequence[Trial], shortcut: bool, options: CutOptions) -> Cut:
     """The best-scoring cut, where there is a shortcut or the user insists."""
     if not trials or options.cut == "off" or (options.cut == "auto" and not shortcut):
         return NO_CUT

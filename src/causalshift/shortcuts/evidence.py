@@ -8,24 +8,23 @@ import torch
 from torch import Tensor
 
 from causalshift.inputs.source import Source
-from causalshift.networks.model import load_model, save_tensors
+from causalshift.networks.model import save_tensors
 from causalshift.shortcuts.cut import Cut
 from causalshift.shortcuts.diagnosis import within_class_shares
 from causalshift.shortcuts.swap import MOST_VALUES, Swap
 from causalshift.shortcuts.treatments import Cues, domain_codes, source_swap
 from causalshift.stats.score import balanced_weights
+from causalshift.training.fitted import Fitted
 
 SHOWN, SAMPLE = 8, 4000
 MOST_DIRECTIONS, LEAST_SHARE = 9, 0.02
 EDGE_SHARE = 0.1
 
 
-def environment_edges(source: Source, cues: Cues, model_folder: Path, device: str) -> dict[str, float]:
+def environment_edges(source: Source, cues: Cues, fitted: Fitted, device: str) -> dict[str, float]:
     """The latents that follow the cue once the class is known, each with the share of its variance that does."""
     rows = _sample(source, cues, SAMPLE)
-    latents = (
-        source.inputs.map(load_model(model_folder).to(device).latents, torch.from_numpy(rows), device).double().numpy()
-    )
+    latents = source.inputs.map(fitted.model(device).latents, torch.from_numpy(rows), device).double().numpy()
     labels = source.labels.numpy()
     weights = balanced_weights(labels[rows], cues.environments(labels)[rows])
     shares = within_class_shares(latents, labels[rows], cues.codes[rows], weights)
@@ -34,7 +33,7 @@ def environment_edges(source: Source, cues: Cues, model_folder: Path, device: st
 
 def describe_cut(source: Source, cues: Cues, cut: Cut, folder: Path) -> dict[str, Any]:
     """Examples go by their pixels' keys. Swapped pixels are written to swap.safetensors."""
-    if source.inputs.tuned:
+    if source.inputs.tuned or not source.inputs.kind.pictured:
         return {"directions": []}
     swap = source_swap(source, cues)
     rows = np.sort(_sample(source, cues, min(SAMPLE, MOST_VALUES // int(np.prod(source.inputs.shape)))))

@@ -1,91 +1,65 @@
 """Short fits whose opinion of each source row comes from a model that never saw it."""
 
+from dataclasses import replace
+
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
-from causalshift.config.params import Params
 from causalshift.data.store.tokens import PADDING
 from causalshift.inputs.source import Source
 from causalshift.keys import digest
-from causalshift.networks.model import load_model
 from causalshift.shortcuts.cut import Cut
 from causalshift.shortcuts.treatments import Cues, treatment
+from causalshift.stats.folds import cross_fit
 from causalshift.training.fit import Fit, Treatment
-from causalshift.training.plan import chain_plan
+from causalshift.training.folds import folds, judged_by
+from causalshift.training.plan import PLAIN, erm_plan
 from causalshift.training.state import seed_torch
 from causalshift.training.trainer import train
 
-FOLDS = 2
-# What a short fit changes in `train`.
-PLAIN = {"checks": 1, "select": "last", "batches": "plain", "groups": ("domain",)}
 # Long enough to learn what is easiest, and too short to learn past it.
 REFERENCE_STEPS, STEPS_A_CLASS, REFERENCE_BATCH = 40, 4, 64
 PROBE_SHARE = 0.35
 VIEW_SIZE, VIEW_SIDE, VIEW_WORDS, VIEW_ROWS = 64, 32, 2039, 10_000
 
 
-def reference(params: Params, source: Source, seed: int, longer: int = 1) -> tuple[Tensor, Tensor]:
-    """Logits [N, K] of a barely trained, class-balanced ERM, and the latents [N, m] of its first fold."""
-    labels = source.labels.numpy()
+def reference(plain: Fit, longer: int = 1) -> tuple[Tensor, Tensor]:
+    """Logits [N, K] of a barely trained, class-balanced ERM, and the latents [N, m] of its first fold.
+
+    Here and below, `plain` is ERM on the whole source. It is not trained: it gives the network, budget and seed.
+    """
+    source = plain.source
     balanced = Treatment(digest("class-balanced"), sampling=1 / source.labels.bincount()[source.labels])
     steps = max(REFERENCE_STEPS, STEPS_A_CLASS * len(source.split.classes))
-    steps = min(longer * steps, max(params.train.steps, REFERENCE_STEPS))
-    fits = [
-        _fit(params, fold, seed, balanced, steps=steps, batch_size=REFERENCE_BATCH)
-        for fold in folds(source, labels, seed)
-    ]
-    return _cross_fitted(fits), source.inputs.map(
-        load_model(train(fits[0])).to(fits[0].device).latents, device=fits[0].device
-    )
+    steps = min(longer * steps, max(plain.plan.train.steps, REFERENCE_STEPS))
+    parts = folds(source, source.labels.numpy(), plain.seed)
+    fits = [_fit(plain, fold, balanced, steps=steps, batch_size=REFERENCE_BATCH) for fold in parts]
+    return _cross_fitted(fits), source.inputs.map(train(fits[0]).model(plain.device).latents, device=plain.device)
 
 
-def probe(params: Params, source: Source, seed: int, cues: Cues, cut: Cut) -> Tensor:
+def probe(plain: Fit, cues: Cues, cut: Cut) -> Tensor:
     """Logits [N, K] of ERM under a cut, on a part of the step budget."""
-    steps = max(round(PROBE_SHARE * params.train.steps), 20)
-    parts = folds(source, source.labels.numpy() * cues.kinds + cues.codes, seed)
-    return _cross_fitted([_fit(params, fold, seed, treatment(fold, cues, cut), steps=steps) for fold in parts])
+    source, steps = plain.source, max(round(PROBE_SHARE * plain.plan.train.steps), 20)
+    parts = folds(source, source.labels.numpy() * cues.kinds + cues.codes, plain.seed)
+    return _cross_fitted([_fit(plain, fold, treatment(fold, cues, cut), steps=steps) for fold in parts])
 
 
-def units(source: Source) -> pd.Series:
-    """For each row, a name that it shares with its copies and with its relatives under data.columns.together."""
-    return source.rows.get("unit", source.rows["key"])
-
-
-def folds(source: Source, strata: np.ndarray, seed: int, count: int = FOLDS) -> list[Source]:
-    """Each fold in turn is judged by a model of the others' training rows. Related examples stay in one fold.
-
-    Validation rows are judged and never trained on: they may hold less of the shortcut than the real fits see.
-    """
-    _, first, image = np.unique(units(source).to_numpy(str), return_index=True, return_inverse=True)
-    trains = (source.rows["part"] == "train").to_numpy()
-    order = np.lexsort((np.random.default_rng([seed, 2]).random(len(first)), strata[first], trains[first]))
-    fold_of, otherwise = (order.argsort() % count)[image], np.where(trains, "train", "unused")
-    return [
-        Source(source.split, source.rows.assign(part=np.where(fold_of == fold, "val", otherwise)), source.inputs)
-        for fold in range(count)
-    ]
-
-
-def _fit(params: Params, source: Source, seed: int, treated: Treatment, **budget: int) -> Fit:
-    plan = chain_plan(params, (), params.train.model_copy(update=PLAIN | budget))
-    return Fit(params, plan, source, seed, treatment=treated)
+def _fit(plain: Fit, source: Source, treated: Treatment, **budget: int) -> Fit:
+    plan = erm_plan(plain.plan.network, plain.plan.train, **PLAIN, **budget)
+    return replace(plain, plan=plan, source=source, treatment=treated)
 
 
 def _cross_fitted(fits: list[Fit]) -> Tensor:
     logits = torch.empty(len(fits[0].source.rows), len(fits[0].source.split.classes))
-    for fit in fits:
-        model, source = load_model(train(fit)).to(fit.device), fit.source
-        logits[source.val] = source.inputs.map(model, source.val, fit.device)
-    return logits
+    return cross_fit(logits, [(fit.source.val, fit) for fit in fits], judged_by)
 
 
 def views(source: Source, seed: int) -> np.ndarray:
     """The inputs' principal components [N, at most 64], of pixels at 32 a side or less, or of token counts."""
 
     def flat(inputs: Tensor) -> Tensor:
-        if source.inputs.tokens:
+        if not inputs.is_floating_point():
             seen = (inputs != PADDING).float()
             return torch.zeros(len(inputs), VIEW_WORDS).scatter_add_(1, inputs.long() % VIEW_WORDS, seen).sqrt()
         large = inputs.ndim == 4 and inputs.shape[-1] > VIEW_SIDE

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from causalshift.execution.cache import once
 from causalshift.inputs.source import Source
-from causalshift.keys import code_fingerprint, digest
+from causalshift.keys import cache_key
 from causalshift.shortcuts.cut import Cut, log_class_given_cue
+from causalshift.shortcuts.finding import Finding
 from causalshift.shortcuts.swap import MOST_VALUES, Swap, fit_swap
 from causalshift.training.fit import Treatment
 
@@ -23,6 +24,10 @@ class Cues:
     codes: np.ndarray
     kinds: int
     inferred: bool
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Cues":
+        return cls(finding.table["cue"].to_numpy(), finding.kinds, inferred=not finding.columns)
 
     def environments(self, labels: np.ndarray) -> np.ndarray:
         """Given cues are the environments. Inferred ones make two: 0 agrees with the label, and 1 contradicts it."""
@@ -53,7 +58,7 @@ def treatment(source: Source, cues: Cues, cut: Cut) -> Treatment:
         return swap()(inputs, pairs[rows], pairs[others])
 
     content = hashlib.sha256(cues.codes.astype("<i8").tobytes()).hexdigest()
-    key = digest(code_fingerprint(__name__), content, cues.inferred, cut.swap, cut.strength)
+    key = cache_key([__name__], content, cues.inferred, cut.swap, cut.strength)
     return Treatment(key, sampling, offsets, edit if cut.swap else None)
 
 

@@ -11,6 +11,9 @@ BIAS = Path("artifacts/bias")
 ENVIRONMENTS = Path("artifacts/environments")
 MODELS = Path("models")
 REPORTS = Path("reports")
+RESULTS, VERDICT, SECTIONS = REPORTS / "results.csv", REPORTS / "verdict.json", FINGERPRINTS / "sections.json"
+# `validate` removes these, so that each run estimates its time, and asks Slurm about the nodes, once.
+ESTIMATED, HARDWARE = Path("artifacts/.estimated"), Path("artifacts/.hardware")
 
 
 def work_folder() -> Path:

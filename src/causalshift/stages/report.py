@@ -1,60 +1,58 @@
-"""The report stage: the charts, and one page that holds every picture and so can be sent alone."""
+"""The report stage: the charts, and the page."""
 
-import base64
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
+from safetensors.numpy import load_file
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from PIL import Image
-
+from causalshift.config.bias import PRIOR
+from causalshift.config.names import BASELINE, INVARIANT
 from causalshift.config.params import Params
-from causalshift.data import store
-from causalshift.files import atomic_file, atomic_folder, read_json
-from causalshift.reports import debiasing, gallery, page_tables
-from causalshift.reports.drawing import DPI
-from causalshift.reports.figures import draw_figures
+from causalshift.data.store.csv_files import read_csv
+from causalshift.data.store.prepared import FORMAT, Split, read_splits, source_rows, test_rows
+from causalshift.evaluation.results import Results, SplitResults
+from causalshift.execution.runtime import Runtime
+from causalshift.files import atomic_folder, read_json, write_text
+from causalshift.inputs.kinds.registry import prepared_kind
+from causalshift.reports.blocks import Gallery, Picture
+from causalshift.reports.page import draw_panels, page
 from causalshift.stages import layout
-from causalshift.stages.artifacts.evaluated import Evaluated
+from causalshift.stages.artifacts.biases import read_summary
+from causalshift.stages.artifacts.environments import read_between_seeds, read_finding
+from causalshift.stages.artifacts.evaluated import predictions_file, read_results
+from causalshift.stages.artifacts.galleries import read_gallery, write_gallery
+from causalshift.stages.artifacts.models import read_cut, read_method
 
-PIXELS_AN_INCH = 106
-GALLERIES = {
-    "results": "figures/results",
-    "shortcut": "figures/shortcut",
-    "bias": "figures/bias",
-    "graph": "graphs",
-    "cam": "cam",
-    "tsne": "tsne",
-}
+GALLERIES = {"cam": "cam", "graph": "graphs", "tsne": "tsne"}
 
 
-def run(params: Params) -> None:
-    evaluated = Evaluated()
+def run(params: Params, runtime: Runtime) -> None:
+    results, kind = read_results(), prepared_kind(layout.PREPARED)
+    results.kind, results.originals = kind, kind.store(layout.PREPARED)
+    results.dataset = read_json(layout.PREPARED / "dataset.json", FORMAT)
+    results.splits = [_read_split(split, results) for split in read_splits(layout.PREPARED)]
+    results.galleries = {name: read_gallery(layout.REPORTS / folder) for name, folder in GALLERIES.items()}
+    panels = draw_panels(results)
+
+    figures = {name: Gallery() for name in ("results", "shortcut", "bias")}
+    for panel in (panel for panel in panels if panel.id not in GALLERIES):
+        figures.get(panel.id, figures["results"]).pictures += [
+            each for each in panel.blocks if isinstance(each, Picture)
+        ]
     with atomic_folder(layout.REPORTS / "figures") as out:
-        draw_figures(evaluated, out)
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parents[1] / "reports" / "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = templates.get_template("index.html").render(
-        run=evaluated,
-        tables=page_tables,
-        debiasing=debiasing,
-        dataset=read_json(layout.PREPARED / "dataset.json", store.FORMAT),
-        galleries={name: _embedded(layout.REPORTS / folder) for name, folder in GALLERIES.items()},
-        version=version("causalshift"),
-    )
-    with atomic_file(layout.REPORTS / "index.html") as scratch:
-        scratch.write_text(page, encoding="utf-8", newline="\n")
+        for name, gallery in figures.items():
+            write_gallery(gallery, out / name)
+    write_text(layout.REPORTS / "index.html", page(results, panels))
 
 
-def _embedded(folder: Path) -> dict[str, Any]:
-    index = read_json(folder / "index.json", gallery.FORMAT)
-    for picture in index["pictures"]:
-        picture["data"] = base64.b64encode((folder / picture["file"]).read_bytes()).decode()
-        with Image.open(folder / picture["file"]) as image:
-            picture["width"] = round(image.width * PIXELS_AN_INCH / DPI)
-    return index
+def _read_split(split: Split, results: Results) -> SplitResults:
+    seed, about = results.seeds[0], results.about
+    found = SplitResults(
+        split, source_rows(layout.PREPARED, split), read_finding(split, seed), read_between_seeds(split)
+    )
+    found.biases = [read_summary(split, name) for name in about["biases"] if name != PRIOR]
+    found.cut = read_cut(fit := read_method(INVARIANT).find(split.name, seed))
+    if fit and (fit.folder / "swap.safetensors").is_file():
+        found.swapped = load_file(fit.folder / "swap.safetensors")["after"]
+    for method in (BASELINE, *about["debiased"]) if about["debiased"] else ():
+        if (file := layout.REPORTS / "predictions" / predictions_file(split, method, seed)).is_file():
+            keys = test_rows(layout.PREPARED, split)[["test_set", "id", "key"]]
+            found.predictions[method] = read_csv(file).merge(keys, how="left")
+    return found

@@ -2,16 +2,22 @@
 
 from causalshift.config.params import Params
 from causalshift.data.store.prepared import read_splits
-from causalshift.reports.gallery import open_gallery
+from causalshift.execution.runtime import Runtime
+from causalshift.reports.blocks import Gallery
 from causalshift.stages import layout
+from causalshift.stages.artifacts.galleries import write_gallery
+from causalshift.stages.shown import shown_fits
 
 
-def run(params: Params) -> None:
-    with open_gallery(layout.REPORTS / "tsne") as gallery:
-        if not params.enable.tsne:
-            gallery.note("t-SNE is switched off: enable.tsne is false.")
-            return
+def run(params: Params, runtime: Runtime) -> None:
+    gallery = Gallery()
+    if not params.enable.tsne:
+        gallery.note("t-SNE is switched off: enable.tsne is false.")
+    else:
         from causalshift.reports.tsne_panels import add_panels
+        from causalshift.stages.artifacts.examples import load_held_out, load_source
 
         for split in read_splits(layout.PREPARED):
-            add_panels(gallery, params, split)
+            fits = shown_fits(params, split, gallery)
+            add_panels(gallery, load_source(split), fits, load_held_out(split), params.report.tsne_points)
+    write_gallery(gallery, layout.REPORTS / "tsne")

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 Z = 1.959964
 CALIBRATION_BINS = 10
@@ -36,12 +35,10 @@ def group_table(correct: np.ndarray, groups: Any) -> pd.DataFrame:
 
 def auroc(labels: np.ndarray, probabilities: np.ndarray) -> float | None:
     """The mean one-against-the-rest area under the ROC curve, over the classes that occur. None when only one does."""
-    areas = []
-    for label in np.unique(labels[labels >= 0]):
-        positive = labels == label
-        if (count := int(positive.sum())) < len(labels):
-            ranks = rankdata(probabilities[:, label])[positive].sum()
-            areas.append((ranks - count * (count + 1) / 2) / (count * (len(labels) - count)))
+    from sklearn.metrics import roc_auc_score  # a second to import
+
+    occurring = [label for label in np.unique(labels[labels >= 0]) if (labels != label).any()]
+    areas = [roc_auc_score(labels == label, probabilities[:, label]) for label in occurring]
     return float(np.mean(areas)) if areas else None
 
 

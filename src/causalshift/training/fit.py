@@ -9,14 +9,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from causalshift.config.params import Params
 from causalshift.config.training import INFERRED
 from causalshift.data.store.prepared import META
-from causalshift.execution.cache import work_path
+from causalshift.execution.runtime import Runtime
 from causalshift.inputs.source import Source, group_names, table_digest
-from causalshift.keys import code_fingerprint, digest, file_digest
-from causalshift.objectives.registry import BUILT_IN, objective_type
+from causalshift.keys import cache_key
+from causalshift.objectives.registry import objective_key
 from causalshift.training.plan import Plan
+from causalshift.training.precision import uses_bfloat16
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +38,12 @@ class Treatment:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`environments` is the environments stage's table for these rows, where `plan.train` needs it."""
+    """`environments` is a finding's table for these rows, where `plan.train` needs it."""
 
-    params: Params
     plan: Plan
     source: Source
     seed: int
+    runtime: Runtime
     environments: pd.DataFrame | None = None
     treatment: Treatment | None = None
 
@@ -57,21 +57,19 @@ class Fit:
 
     @cached_property
     def device(self) -> torch.device:
-        return torch.device(self.params.run.device_type())
+        return torch.device(self.runtime.device)
+
+    @cached_property
+    def bfloat16(self) -> bool:
+        return uses_bfloat16(self.plan.train.precision, self.runtime, self.source.inputs.heavy)
 
     @cached_property
     def key(self) -> str:
-        names = [phase.objective.name for phase in self.plan.phases]
-        plugged = any(objective_type(name) is not BUILT_IN.get(name) for name in names)
-        return digest(
-            code_fingerprint("causalshift.training.trainer"),
-            [file_digest(Path(path)) for path in self.params.plugins] if plugged else None,
-            self.plan.model_dump(mode="json"),
-            self.source.spec(self.params.backbone, self.plan.network).trunk,
-            self.source.key,
-            self.seed,
-            self.device.type,
-            self.params.run.ranks,
+        return cache_key(
+            ["causalshift.training.trainer"],
+            objective_key((phase.objective.name for phase in self.plan.phases), self.runtime.plugins),
+            self.plan.model_dump(exclude={"train": {"precision"}}),
+            (self.source.key, self.seed, self.device.type, self.bfloat16, self.runtime.run.ranks),
             None if self.environments is None else table_digest(self.environments),
             self.treatment and self.treatment.key,
         )
@@ -79,7 +77,7 @@ class Fit:
     @property
     def folder(self) -> Path:
         """Where the finished fit lies in the work folder."""
-        return work_path("fits", self.key)
+        return self.runtime.path("fits", self.key)
 
     @property
     def previous(self) -> "Fit | None":

@@ -15,13 +15,11 @@ from pytorch_lightning.strategies import DDPStrategy
 from torch import Tensor, nn
 
 from causalshift.errors import CausalShiftError
-from causalshift.execution.jobs import count_step
 from causalshift.networks.model import Model
 from causalshift.objectives.base import Step
 from causalshift.training import augment, ranks
 from causalshift.training.batches import Batches
 from causalshift.training.fit import Fit, Treatment
-from causalshift.training.precision import uses_bfloat16
 from causalshift.training.selection import rank, selection_value
 from causalshift.training.state import FitState, seed_torch
 
@@ -44,9 +42,6 @@ class FitModule(pl.LightningModule):
         sampling = self.treatment.sampling
         self.batches = Batches(self.options, self.groups, fit.seed, None if sampling is None else sampling[train])
         self.state = FitState(fit, torch.bincount(self.groups))
-        self.bfloat16 = uses_bfloat16(
-            self.options.precision, fit.device.type, bool(fit.source.inputs.tuned) or fit.params.backbone.heavy
-        )
 
     @cached_property
     def whole_batch(self) -> Tensor | None:
@@ -87,7 +82,7 @@ class FitModule(pl.LightningModule):
 
     def encode(self, model: Model, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """What the causal modules take for the input (a tuned backbone's output, if there is one), and the features."""
-        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.fit.bfloat16):
             if model.backbone is None:
                 return inputs, model.dropout(ranks.shared(model.features, inputs))
             output = ranks.shared(model.backbone, inputs).float()
@@ -148,7 +143,7 @@ class FitModule(pl.LightningModule):
             eligible = settled and not state.objective.warming_up(self.phase.objective.progress(step))
             self._check(float(outputs["loss"]), eligible, last)
         if ranks.rank() == 0:
-            count_step()
+            self.fit.runtime.on_step()
             if due:
                 state.save(self.checkpoint)
 

@@ -4,6 +4,8 @@ from functools import cache
 
 import torch
 
+from causalshift.execution.runtime import Runtime
+
 
 @cache
 def has_fast_bfloat16(device: str) -> bool:
@@ -13,6 +15,8 @@ def has_fast_bfloat16(device: str) -> bool:
     return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 
-def uses_bfloat16(setting: str, device: str, large: bool) -> bool:
+def uses_bfloat16(setting: str, runtime: Runtime, large: bool) -> bool:
     """`auto` takes it where it is fast, on a GPU or for a `large` network. A small one would only pay for the casts."""
-    return setting == "bfloat16" or (setting == "auto" and (large or device == "cuda") and has_fast_bfloat16(device))
+    if setting != "auto" or not (large or runtime.device == "cuda"):
+        return setting == "bfloat16"
+    return has_fast_bfloat16(runtime.device) if runtime.fast_bfloat16 is None else runtime.fast_bfloat16

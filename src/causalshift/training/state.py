@@ -42,7 +42,7 @@ def saved_step(checkpoint: Path) -> int:
 def new_model(fit: Fit) -> Model:
     """The model before training. In a later phase its statistics come with the state that is loaded."""
     source, tuned = fit.source, fit.source.inputs.tuned
-    model = Model(source.spec(fit.params.backbone, fit.plan.network))
+    model = Model(source.spec(fit.plan.network))
     if tuned:
         model.backbone = load_backbone(tuned.folder)
         prepare_tuning(model.backbone, tuned.tune)

@@ -4,19 +4,18 @@ import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 from torch import Tensor
 
 from causalshift.causal.modules import save_modules
 from causalshift.execution.cache import cached
+from causalshift.execution.ranks import on_ranks
 from causalshift.files import remove, write_json
 from causalshift.networks.model import save_model, save_tensors
-from causalshift.objectives.dfr import DFR
-from causalshift.stages.artifacts.models import AVERAGED, FORMAT, LAST, STATE
 from causalshift.training.fit import Fit
-from causalshift.training.ranks import on_ranks
+from causalshift.training.fitted import AVERAGED, FORMAT, LAST, STATE, Fitted
 from causalshift.training.selection import selection_value
 from causalshift.training.state import saved_step
 
@@ -27,15 +26,12 @@ if TYPE_CHECKING:
 STATISTICS_ROWS = 1000
 
 
-def train(fit: Fit) -> Path:
-    """The fit's folder: the chosen model, its record and validation results, and the state to go on from.
-
-    A fit that spends its whole budget also has folders of the same form for its last checkpoint and SWAD's average.
-    """
+def train(fit: Fit) -> Fitted:
+    """Only a fit that spends its whole budget has folders for its last checkpoint and SWAD's average."""
     checkpoint = fit.folder.with_suffix(".checkpoint")
-    finished = cached("fits", fit.key, lambda folder: _train(fit, checkpoint, folder))
+    finished = cached(fit.folder, lambda folder: _train(fit, checkpoint, folder))
     remove(checkpoint)
-    return finished
+    return Fitted(finished)
 
 
 def _resumed(fit: Fit, checkpoint: Path, start: Path | None) -> "FitModule":
@@ -48,14 +44,14 @@ def _resumed(fit: Fit, checkpoint: Path, start: Path | None) -> "FitModule":
 
 
 def _run_rank(fit: Fit, checkpoint: Path, start: Path | None) -> None:
-    _resumed(fit, checkpoint, start).run(fit.params.run.ranks)
+    _resumed(fit, checkpoint, start).run(fit.runtime.run.ranks)
 
 
 def _last_phase(fit: Fit, checkpoint: Path, start: Path | None) -> "FitModule":
-    if (ranks := fit.params.run.ranks) > 1:
+    if fit.runtime.run.ranks > 1:
         if fit.treatment and fit.treatment.teacher:
             fit.treatment.teacher()  # a fit of its own, which the ranks cannot start
-        on_ranks(partial(_run_rank, fit, checkpoint, start), ranks, fit.device.type, fit.params.plugins)
+        on_ranks(partial(_run_rank, fit, checkpoint, start), fit.runtime)
         start = checkpoint
     module = _resumed(fit, checkpoint, start)
     module.run()
@@ -74,7 +70,7 @@ def _train_for_scores(fit: Fit, checkpoint: Path, folder: Path) -> None:
 def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
     if fit.plan.scores_only:
         return _train_for_scores(fit, checkpoint, folder)
-    start = checkpoint if checkpoint.exists() else train(fit.previous) / STATE if fit.previous else None
+    start = checkpoint if checkpoint.exists() else train(fit.previous).folder / STATE if fit.previous else None
     module = _last_phase(fit, checkpoint, start)
     # Lightning leaves its module on the CPU.
     state, whole = module.state.to(fit.device), fit.plan.whole
@@ -108,9 +104,9 @@ def _store(module: "FitModule", folder: Path, chosen: dict[str, Any], prediction
     state, fit, source = module.state, module.fit, module.source
     model, chosen, labels = state.judged.eval(), dict(chosen), source.labels[source.val]
     folder.mkdir(exist_ok=True)
-    if isinstance(state.objective, DFR):
+    if state.objective.retrains_head:
         features = source.inputs.map(model.features, source.val, state.device)
-        weight, bias, logits = state.objective.retrain(
+        weight, bias, logits = cast(Any, state.objective).retrain(
             features, labels, torch.tensor(module.val_groups), len(source.split.classes)
         )
         model, predictions = model.with_head(weight, bias), logits.argmax(1)
@@ -130,5 +126,5 @@ def _store(module: "FitModule", folder: Path, chosen: dict[str, Any], prediction
     elif state.causal and state.causal.contrast and not state.graph.descendants.any():
         warnings.append("The label has no descendants in the graph, so only non-causal counterfactuals were trained.")
     record = {"format": FORMAT, "key": fit.key, "holdout": source.split.name, "seed": fit.seed, "chosen": chosen}
-    record |= {"warnings": warnings, "precision": "bfloat16" if module.bfloat16 else "float32"}
+    record |= {"warnings": warnings, "precision": "bfloat16" if fit.bfloat16 else "float32"}
     write_json(folder / "fit.json", record | {"plan": fit.plan.model_dump(mode="json"), "checks": state.checks})

@@ -18,6 +18,7 @@ USUAL = {
     "domain": ("domain",),
     "split": ("split",),
     "together": ("together",),
+    "vector": ("vector", "embedding", "embeddings", "features", "x"),
 }
 # The evidence or premise comes first, and what is judged against it second.
 USUAL_FIELDS = (
@@ -76,7 +77,7 @@ def missing_column(role: str, table: Table, columns: Columns) -> MissingColumn:
 
 def header_keys(columns: Columns, texts: bool) -> set[str]:
     """The keys of the names by which a header is known."""
-    keys = {key for role in USUAL for key in candidates(role, columns)}
+    keys = {key for role in USUAL if role != "vector" for key in candidates(role, columns)}
     if texts:
         given = filter(None, (columns.text, columns.pair))
         keys |= set(map(column_key, (*given, GOLD_LABEL, *(name for names in USUAL_FIELDS for name in names))))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from causalshift.config.data import TEXT_ROLES, DataOptions
+from causalshift.config.data import DataOptions
 from causalshift.data.examples import Examples, Table
 from causalshift.data.readers.columns import code, interpret, text_columns, with_gold_label
 from causalshift.errors import CausalShiftError
@@ -47,14 +47,14 @@ def read_corpus(table: Table, options: DataOptions, labelled: bool, kind: str) -
         options = options.model_copy(update={"columns": with_gold_label(table, options.columns)})
         rows, reading = interpret(table, options, texts=fields)
     ids = [table.named(place) for place in rows.index]
-    rows = rows.assign(**{role: table.cells[name] for role, name in zip(TEXT_ROLES, fields, strict=False)})
+    texts = list(table.cells.loc[rows.index, list(fields)].itertuples(index=False, name=None))
     rows.insert(0, "id", ids)
     held = f"{kind}, with {'pairs' if len(fields) > 1 else 'texts'} from {' and '.join(map(repr, fields))}"
     layout = ", ".join(filter(None, (held, reading)))
     return Examples(
         rows.reset_index(drop=True),
         ids,
-        lambda: iter(()),
+        lambda: iter(texts),
         [],
         layout,
         table.notes,
@@ -64,8 +64,8 @@ def read_corpus(table: Table, options: DataOptions, labelled: bool, kind: str) -
     )
 
 
-def screened(examples: Examples, classes: Collection[str] | None = None) -> tuple[Examples, dict[str, list[str]]]:
-    """The labelled texts that can be used, and the ids of the others under "empty" and "unlabelled", with notes.
+def screened(examples: Examples, classes: Collection[str] | None = None) -> Examples:
+    """The labelled texts that can be used, with the others left out as "empty" or "unlabelled".
 
     -1 is a label when it is one of `classes`. Without those, it is one when it lies on a scale such as -1, 0, 1.
     """
@@ -76,7 +76,7 @@ def screened(examples: Examples, classes: Collection[str] | None = None) -> tupl
         on_a_scale = NO_CODE in seen and ("-2" in seen or seen <= {NO_CODE, "0", "1", "+1"})
     else:
         on_a_scale = NO_CODE in map(code, classes)
-    empty = pd.Series([any(map(is_blank, text)) for text in examples.texts()], rows.index, bool)
+    empty = pd.Series([any(map(is_blank, text)) for text in examples.items()], rows.index, bool)
     unlabelled = labels.isin(NO_LABEL if on_a_scale else (*NO_LABEL, NO_CODE)) & ~empty
     kept = examples.only((~(empty | unlabelled)).tolist())
     if empty.any():
@@ -91,4 +91,5 @@ def screened(examples: Examples, classes: Collection[str] | None = None) -> tupl
         kept.notes.append('-1 was read as a class. If it means no label, set data.names to {label: {"-1": "-"}}.')
     if not len(kept):
         raise CausalShiftError(" ".join([*kept.notes[len(examples.notes) :], "That is every row."]))
-    return kept, {"empty": rows["id"][empty].tolist(), "unlabelled": rows["id"][unlabelled].tolist()}
+    kept.left_out = {"empty": rows["id"][empty].tolist(), "unlabelled": rows["id"][unlabelled].tolist()}
+    return kept

@@ -11,26 +11,26 @@ import numpy as np
 from tqdm import tqdm
 
 from causalshift.config.data import Resize
-from causalshift.data.examples import Examples
-from causalshift.data.readers.images import UnreadableImage, read_image
+from causalshift.data.examples import Examples, Unreadable
+from causalshift.data.readers.images import read_image
 
 CHUNK = 16
 MAX_THREADS = 4  # each may hold a full-size picture, and small ones are bound by the interpreter
 
 
-def read_images(examples: Examples, size: int, resize: Resize) -> Iterator[np.ndarray | UnreadableImage]:
-    """For each row, uint8 [size, size, 3] or the reason why not, behind a progress bar."""
+def read_images(examples: Examples, size: int, resize: Resize) -> Iterator[np.ndarray | Unreadable]:
+    """For each row, uint8 [size, size, 3] or the reason why not, behind a progress bar. An array is decoded already."""
 
-    def attempt(source: Path | bytes) -> np.ndarray | UnreadableImage:
+    def attempt(source: Path | bytes | np.ndarray) -> np.ndarray | Unreadable:
         try:
-            return read_image(source, size, resize)
-        except UnreadableImage as error:
+            return source if isinstance(source, np.ndarray) else read_image(source, size, resize)
+        except Unreadable as error:
             # A fresh exception, since the traceback would keep the half-decoded picture alive.
-            return UnreadableImage("an image" if isinstance(source, bytes) else str(source), error.reason)
+            return Unreadable("an image" if isinstance(source, bytes) else str(source), error.reason)
 
     threads = min(MAX_THREADS, os.cpu_count() or 1)
-    sources = examples.images()
-    pending: deque[Future[list[np.ndarray | UnreadableImage]]] = deque()
+    sources = examples.items()
+    pending: deque[Future[list[np.ndarray | Unreadable]]] = deque()
     bar = tqdm(total=len(examples), desc="Reading images", unit=" images", disable=None, leave=False)
     with ThreadPoolExecutor(threads) as pool, bar:
         while True:

@@ -68,21 +68,29 @@ def read_text(path: Path) -> str:
     return str(match)
 
 
+def split_line(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def top_lines(text: str, separators: str) -> Iterator[tuple[int, str, str, list[str]]]:
+    """The lines that could be a header, under each separator: the line's number, itself, the separator, the cells."""
+    for number, line in enumerate(islice(io.StringIO(text[: HEADER_WITHIN * START], newline=""), HEADER_WITHIN)):
+        if not line.lower().lstrip('"').startswith("sep="):
+            yield from ((number, line, separator, split_line(line, separator)) for separator in separators)
+
+
 def find_heading(text: str, columns: Columns, texts: bool = False, separators: str = SEPARATORS) -> Heading:
     """The line and separator that give the most known names, then the most cells. What is above is a title."""
     known = header_keys(columns, texts)
     best, heading, width = (0, 0), Heading(0, separators[0], 0), 0
-    for number, line in enumerate(islice(io.StringIO(text[: HEADER_WITHIN * START], newline=""), HEADER_WITHIN)):
+    for number, line, separator, cells in top_lines(text, separators):
         # A line that names an image is data, even if its class is called "image".
-        if line.lower().lstrip('"').startswith("sep=") or (not texts and names_an_image(line)):
-            continue
-        for separator in separators:
-            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
-            keys = [key for cell in cells if (key := column_key(cell))]
-            # A sentence with many commas is no likelier a header for them.
-            score = (len(known.intersection(keys)), min(len(keys), 1) if texts else len(keys))
-            if score > best or (texts and score == best and number == heading.line and len(keys) > width):
-                best, heading, width = score, Heading(number, separator, score[0]), len(keys)
+        keys = [key for cell in cells if (key := column_key(cell))] if texts or not names_an_image(line) else []
+        # A sentence with many commas is no likelier a header for them.
+        score = (len(known.intersection(keys)), min(len(keys), 1) if texts else len(keys))
+        if score > best or (texts and score == best and number == heading.line and len(keys) > width):
+            best, heading, width = score, Heading(number, separator, score[0]), len(keys)
     return heading
 
 

@@ -1,12 +1,11 @@
 """Find the separator and the header of a table of numbers, whose column names could be anything."""
 
-import csv
 import io
 import re
 from itertools import islice
 from pathlib import Path
 
-from causalshift.data.readers.delimited import HEADER_WITHIN, Heading
+from causalshift.data.readers.delimited import HEADER_WITHIN, Heading, split_line
 from causalshift.errors import CausalShiftError
 
 # In order of preference: a file with semicolons may well have commas too, but not the reverse.
@@ -47,11 +46,6 @@ def find_numeric_heading(path: Path, text: str) -> tuple[Heading, int]:
             "with words."
         )
     return Heading(line, separator, known=filled[line]), len(rows[line])
-
-
-def split_line(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
 
 
 def _counts_up(cells: list[str]) -> bool:

@@ -1,6 +1,5 @@
 """Decode an image as a viewer shows it. Training and prediction both come through `read_image`."""
 
-import hashlib
 import io
 import warnings
 from functools import lru_cache
@@ -10,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from causalshift.config.data import Resize
-from causalshift.errors import CausalShiftError
+from causalshift.data.examples import Unreadable
 
 MAX_PIXELS = 120_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
@@ -18,14 +17,6 @@ FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF
 # MAX_PIXELS is the limit here, and a damaged EXIF block does not spoil the picture.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
-
-
-class UnreadableImage(CausalShiftError):
-    """A file that cannot be shown as an image. `reason` is the message without the file's name."""
-
-    def __init__(self, name: str, reason: str) -> None:
-        super().__init__(f"Cannot read {name}: {reason}.")
-        self.reason = reason
 
 
 def read_image(source: Path | bytes, size: int, resize: Resize = "stretch") -> np.ndarray:
@@ -37,24 +28,19 @@ def read_image(source: Path | bytes, size: int, resize: Resize = "stretch") -> n
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
             if not stream.read(1):
-                raise UnreadableImage(name, "the file is empty")
+                raise Unreadable(name, "the file is empty")
             image: Image.Image = Image.open(stream, formats=_formats())
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             # JPEG can decode a camera's picture at a fraction of its size, several times faster.
             image.draft(None, (max(2 * size, 512),) * 2)
             image = _as_shown(image)
-    except UnreadableImage:
+    except Unreadable:
         raise
     except Exception as error:  # Pillow's decoders raise many kinds of exception on damaged files.
-        raise UnreadableImage(name, _reason(error)) from error
+        raise Unreadable(name, _reason(error)) from error
     fit = ImageOps.fit if resize == "crop" else Image.Image.resize
     return np.array(fit(image, (size, size), Image.Resampling.BICUBIC))
-
-
-def pixel_key(pixels: np.ndarray) -> str:
-    """The name under which decoded, resized pixels are stored."""
-    return hashlib.sha256(pixels.tobytes()).hexdigest()[:32]
 
 
 @lru_cache(maxsize=1)

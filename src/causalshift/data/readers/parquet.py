@@ -1,6 +1,7 @@
-"""Parquet files: texts, manifests, and Hugging Face's shards that hold the images themselves."""
+"""Parquet files: tables, manifests, and Hugging Face's shards that hold the images themselves."""
 
 import json
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from causalshift.config.data import DataOptions
+from causalshift.config.data import Columns, DataOptions
 from causalshift.data.examples import Examples, Table, refuse_many_rows
 from causalshift.data.names import PARTS, encodable, fold, tidy
 from causalshift.data.readers.columns import find_column, interpret
-from causalshift.data.readers.corpora import read_corpus
 from causalshift.data.readers.lists import part_in_name
 from causalshift.data.readers.manifests import read_manifest
 from causalshift.data.readers.paths import existing
@@ -24,34 +24,46 @@ from causalshift.words import counted, some
 BATCH = 16
 BUFFER = 2**20
 NO_CLASS = "-1"
-MAX_TEXT_BYTES = 2**31
+MAX_PARQUET_BYTES = 2**31
 
 
-def read_parquet(source: Path, shards: list[Path], options: DataOptions, labelled: bool) -> Examples:
-    """List one file or a folder of shards. No image's bytes are read until they are asked for."""
-    folder = source if source.is_dir() else source.parent
+def read_schema(source: Path, shards: list[Path], most_bytes: float = math.inf) -> pa.Schema:
+    """The columns of one file or of a folder of shards, having checked their size."""
     schemas, total, unpacked = [], 0, 0
     for shard in shards:
-        with _opened(shard) as file:
+        with opened(shard) as file:
             schemas.append(file.schema_arrow)
             total += file.metadata.num_rows
             unpacked += sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
-        if options.kind == "text" and unpacked > MAX_TEXT_BYTES:
-            raise CausalShiftError(f"{source} holds more than the limit of {MAX_TEXT_BYTES // 2**30} GB. Use a sample.")
+        if unpacked > most_bytes:
+            raise CausalShiftError(f"{source} holds more than the limit of {most_bytes // 2**30} GB. Use a sample.")
         refuse_many_rows(total, source)
-        _check_columns(schemas[-1], shard, schemas[0], shards[0])
-    image = None if options.kind == "text" else _image_column(schemas[0], source, options)
-    nested = [field.name for field in schemas[0] if not _is_plain(field.type) and field.name != image]
-    plain = [field.name for field in schemas[0] if _is_plain(field.type) and not field.name.startswith("__index_level")]
+        refuse_odd_columns(schemas[-1], shard, schemas[0], shards[0])
+    return schemas[0]
+
+
+def read_shards(
+    source: Path, shards: list[Path], schema: pa.Schema, columns: Columns, inputs: str | None = None
+) -> Table:
+    """The plain columns, as text. The column of `inputs` is not read: its cells hold any file names that it has."""
+    folder = source if source.is_dir() else source.parent
+    nested = [field.name for field in schema if not _is_plain(field.type) and field.name != inputs]
+    plain = [field.name for field in schema if _is_plain(field.type) and not field.name.startswith("__index_level")]
     names = [encodable(shard.relative_to(folder).as_posix()) for shard in shards]
-    frames = [_read_cells(shard, name, plain, image) for shard, name in zip(shards, names, strict=True)]
-    if not find_column("split", plain, options.columns) and (parts := _parts(names)):
+    frames = [_read_cells(shard, name, plain, inputs) for shard, name in zip(shards, names, strict=True)]
+    if not find_column("split", plain, columns) and (parts := _parts(names)):
         frames = [frame.assign(split=part) for frame, part in zip(frames, parts, strict=True)]
     table = Table(source, pd.concat(frames))
     if nested:
         table.notes.append(f"Left out {counted(len(nested), 'column')} of lists, records or bytes: {some(nested)}.")
-    if options.kind == "text":
-        return read_corpus(table, options, labelled, counted(len(shards), "Parquet file"))
+    return table
+
+
+def read_parquet_images(source: Path, shards: list[Path], options: DataOptions, labelled: bool) -> Examples:
+    """No image's bytes are read until they are asked for."""
+    folder, schema = source if source.is_dir() else source.parent, read_schema(source, shards)
+    image = _image_column(schema, source, options)
+    table = read_shards(source, shards, schema, options.columns, image)
     if image is None:
         examples = read_manifest(table, options, labelled, "a Parquet manifest")
         examples.files += shards
@@ -73,15 +85,12 @@ def read_parquet(source: Path, shards: list[Path], options: DataOptions, labelle
     )
 
 
-def text_only_columns(shard: Path) -> list[str]:
-    """The columns' names, or none if a column may hold images."""
-    with _opened(shard) as file:
-        schema = file.schema_arrow
-    return [] if any(_is_bytes(field.type) or _has_field(field.type, "bytes") for field in schema) else schema.names
+def image_holders(schema: pa.Schema) -> list[str]:
+    return [field.name for field in schema if _is_bytes(field.type) or _has_field(field.type, "bytes")]
 
 
 @contextmanager
-def _opened(shard: Path) -> Iterator[pq.ParquetFile]:
+def opened(shard: Path) -> Iterator[pq.ParquetFile]:
     """Without a buffer size, Arrow reads a whole row group's column at once, which may be all the images."""
     try:
         with shard.open("rb") as stream:
@@ -92,7 +101,7 @@ def _opened(shard: Path) -> Iterator[pq.ParquetFile]:
         ) from error
 
 
-def _check_columns(schema: pa.Schema, shard: Path, first: pa.Schema, first_shard: Path) -> None:
+def refuse_odd_columns(schema: pa.Schema, shard: Path, first: pa.Schema, first_shard: Path) -> None:
     if len(set(map(fold, schema.names))) < len(schema.names):
         raise CausalShiftError(f"{shard} has two columns of one name among {some(schema.names, 30)}. Rename one.")
     if differing := sorted(set(schema.names) ^ set(first.names)):
@@ -115,7 +124,7 @@ def _has_field(kind: pa.DataType, name: str) -> bool:
 
 def _image_column(schema: pa.Schema, source: Path, options: DataOptions) -> str | None:
     """The column that holds images, or None for a manifest of paths."""
-    holders = [field.name for field in schema if _is_bytes(field.type) or _has_field(field.type, "bytes")]
+    holders = image_holders(schema)
     if found := find_column("path", holders, options.columns):
         return found
     if options.columns.path or not holders or find_column("path", schema.names, options.columns):
@@ -126,7 +135,7 @@ def _image_column(schema: pa.Schema, source: Path, options: DataOptions) -> str 
 
 
 def _read_cells(shard: Path, name: str, plain: list[str], image: str | None) -> pd.DataFrame:
-    with _opened(shard) as file:
+    with opened(shard) as file:
         stored, classes = file.read(plain), _class_names(file.schema_arrow)
         cells = {tidy(column): _text(stored[column], classes.get(column)) for column in plain}
         if image and _has_field(file.schema_arrow.field(image).type, "path"):
@@ -171,7 +180,7 @@ def _outside_files(names: pd.Series, root: Path) -> list[Path]:
 
 
 def _images(shard: Path, column: str, root: Path) -> Iterator[Path | bytes]:
-    with _opened(shard) as file:
+    with opened(shard) as file:
         for batch in file.iter_batches(BATCH, columns=[column], use_threads=False):
             for value in batch.column(0).to_pylist():
                 if isinstance(value, dict):

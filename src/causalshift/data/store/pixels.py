@@ -1,12 +1,12 @@
-"""Write pixels into shards by content hash, holding one image in memory at a time."""
+"""Pixels in shards by content hash, written with one image in memory at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
 
-from causalshift.data.store.arrays import save_array
+from causalshift.data.store.arrays import Store, save_array, write_rows
 from causalshift.data.store.prepared import FORMAT
 from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
@@ -21,58 +21,51 @@ class ShardWriter:
         folder.mkdir(parents=True)
         self._folder = folder
         self._shape = (size, size, 3)
-        self._bytes = size * size * 3
-        self._prefix = 1 if expected * self._bytes < FEW_SHARDS_BELOW else 2
+        self._prefix = 1 if expected * 3 * size**2 < FEW_SHARDS_BELOW else 2
         self._spooled: dict[str, dict[str, int]] = defaultdict(dict)
 
-    def add(self, key: str, pixels: np.ndarray) -> None:
+    def add(self, key: str, item: np.ndarray) -> None:
         shard = key[: self._prefix]
         places = self._spooled[shard]
         if key not in places:
             places[key] = len(places)
             with (self._folder / f"{shard}.spool").open("ab") as spool:
-                spool.write(pixels.tobytes())
+                spool.write(item.tobytes())
 
-    def finish(self) -> None:
+    def finish(self, used: Collection[str]) -> None:
         for shard, places in self._spooled.items():
             path = self._folder / f"{shard}.spool"
-            with path.open("rb") as spool, path.with_suffix(".npy").open("wb") as out:
-                header = {"descr": "|u1", "fortran_order": False, "shape": (len(places), *self._shape)}
-                np.lib.format.write_array_header_1_0(out, header)
-                for key in sorted(places):
-                    spool.seek(places[key] * self._bytes)
-                    out.write(spool.read(self._bytes))
+            spooled = np.memmap(path, np.uint8, "r").reshape(len(places), -1)
+            rows = (spooled[places[key]].tobytes() for key in sorted(places))
+            write_rows(path.with_suffix(".npy"), (len(places), *self._shape), "|u1", rows)
+            del spooled
             path.unlink()
         keys = sorted(key for places in self._spooled.values() for key in places)
         save_array(self._folder / "keys.npy", np.array(keys, dtype="S"))
         write_json(self._folder / "pixels.json", {"format": FORMAT, "size": self._shape[0], "prefix": self._prefix})
 
 
-class PixelStore:
+class PixelStore(Store):
     """Images by key. A shard holds the keys that share a prefix, in the order of keys.npy.
 
     It keeps no file open and maps nothing, so it can be sent to another process and memory follows what is taken.
     """
 
+    _folder: Path
+
     def __init__(self, prepared: Path) -> None:
         self._folder = prepared / "pixels"
         described = read_json(self._folder / "pixels.json", FORMAT)
         self.size: int = described["size"]
+        self.shape, self.item_bytes = (3, self.size, self.size), 3 * self.size**2
         self._prefix = f"S{described['prefix']}"
         self._keys = np.load(self._folder / "keys.npy")
         self._shards = self._keys.astype(self._prefix)
 
-    def keys(self) -> list[str]:
-        """Every key, sorted."""
-        return list(self._keys.astype(str).tolist())
-
     def take(self, keys: Iterable[str]) -> np.ndarray:
         """uint8 [n, size, size, 3], in the order asked for."""
-        wanted = np.array(list(keys), dtype="S")
-        places = np.searchsorted(self._keys, wanted).clip(max=len(self._keys) - 1)
-        if (missing := self._keys[places] != wanted).any():
-            raise CausalShiftError(f"{self._folder} has no image {wanted[missing][0].decode()}. Run prepare again.")
-        pixels = np.empty((len(wanted), self.size, self.size, 3), np.uint8)
+        places = self._places(keys)
+        pixels = np.empty((len(places), self.size, self.size, 3), np.uint8)
         shards = self._shards[places]
         for shard in np.unique(shards):
             path = self._folder / f"{shard.decode()}.npy"

@@ -1,4 +1,4 @@
-"""Read the prepared data: its splits, their rows, and pixels by key."""
+"""Read the prepared data: its splits and their rows."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,12 +1,10 @@
 """The prepared texts, found by the key of their content.
 
-texts.json     format, and `fields`: the user's one or two column names, or none when the data is images
+texts.json     format, and `fields`: the user's one or two column names
 texts.parquet  key, text and for pairs pair, sorted by key
 """
 
-import hashlib
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from causalshift.config.data import TEXT_ROLES
+from causalshift.data.store.arrays import Store
 from causalshift.data.store.prepared import FORMAT
 from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
@@ -22,29 +21,25 @@ from causalshift.files import read_json, write_json
 Text = tuple[str, ...]
 
 
-def text_key(text: Text) -> str:
-    """The name under which a text or a pair is stored."""
-    return hashlib.sha256(json.dumps(text).encode()).hexdigest()[:32]
+class TextWriter:
+    def __init__(self, prepared: Path, fields: tuple[str, ...]) -> None:
+        self._folder, self._fields, self._texts = prepared / "texts", fields, dict[str, Text]()
 
+    def add(self, key: str, item: Text) -> None:
+        self._texts[key] = item
 
-def holds_text(prepared: Path) -> bool:
-    """Whether the prepared examples are texts. Only texts/ is read, and data prepared without it is images."""
-    header = prepared / "texts" / "texts.json"
-    return header.is_file() and bool(read_json(header, FORMAT)["fields"])
-
-
-def write_texts(prepared: Path, fields: tuple[str, ...], texts: Mapping[str, Text]) -> None:
-    """Store texts by key. With no fields this is the marker of image data."""
-    write_json(prepared / "texts" / "texts.json", {"format": FORMAT, "fields": fields})
-    if fields:
-        keys = sorted(texts)
-        columns = {role: [texts[key][place] for key in keys] for place, role in enumerate(TEXT_ROLES[: len(fields)])}
+    def finish(self, used: Collection[str]) -> None:
+        write_json(self._folder / "texts.json", {"format": FORMAT, "fields": self._fields})
+        keys, roles = sorted(used), TEXT_ROLES[: len(self._fields)]
+        columns = {role: [self._texts[key][place] for key in keys] for place, role in enumerate(roles)}
         schema = pa.schema(dict.fromkeys(("key", *columns), pa.large_string()))
-        pq.write_table(pa.table({"key": keys, **columns}, schema), prepared / "texts" / "texts.parquet")
+        pq.write_table(pa.table({"key": keys, **columns}, schema), self._folder / "texts.parquet")
 
 
-class TextStore:
+class TextStore(Store):
     """Texts by key. They are read on first use, and are not sent along when the store goes to another process."""
+
+    _folder: Path
 
     def __init__(self, prepared: Path) -> None:
         self._folder = prepared / "texts"
@@ -63,17 +58,10 @@ class TextStore:
             ) from error
 
     @cached_property
-    def _keys(self) -> np.ndarray:
-        return np.array(self.keys(), dtype="S")
-
-    def keys(self) -> list[str]:
-        """Every key, sorted."""
-        return list(self._table["key"].to_pylist())
+    def _keys(self) -> np.ndarray:  # type: ignore[override]
+        return np.array(self._table["key"].to_pylist(), dtype="S")
 
     def take(self, keys: Iterable[str]) -> list[Text]:
         """A tuple of one string for each field, in the order asked for."""
-        wanted = np.array(list(keys), dtype="S")
-        places = np.searchsorted(self._keys, wanted).clip(max=len(self._keys) - 1)
-        if (missing := self._keys[places] != wanted).any():
-            raise CausalShiftError(f"{self._folder} has no text {wanted[missing][0].decode()}. Run prepare again.")
+        places = self._places(keys)
         return list(zip(*(each.take(places).to_pylist() for each in self._table.columns[1:]), strict=True))

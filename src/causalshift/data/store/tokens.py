@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from causalshift.data.store.arrays import save_array
-from causalshift.errors import CausalShiftError
+from causalshift.data.store.arrays import Store, save_array
 
 SEGMENTS, PADDING = 4, -1
 
@@ -27,18 +26,14 @@ def write_tokens(folder: Path, keys: Sequence[str], rows: Sequence[np.ndarray]) 
     save_array(folder / "tokens.npy", np.concatenate(rows))
 
 
-class TokenStore:
+class TokenStore(Store):
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._keys, self._starts, self._tokens = (
             np.load(folder / f"{name}.npy") for name in ("keys", "starts", "tokens")
         )
-        self.longest = int(np.diff(self._starts).max())
+        self.shape = (int(np.diff(self._starts).max()),)
 
     def take(self, keys: Iterable[str]) -> np.ndarray:
         """int32 [n, the longest of these], in the order asked for."""
-        wanted = np.array(list(keys), dtype="S")
-        places = np.searchsorted(self._keys, wanted).clip(max=len(self._keys) - 1)
-        if (self._keys[places] != wanted).any():
-            raise CausalShiftError(f"{self._folder} lacks some of the prepared texts. Run `causalshift repro`.")
-        return padded([self._tokens[self._starts[place] : self._starts[place + 1]] for place in places])
+        return padded([self._tokens[self._starts[place] : self._starts[place + 1]] for place in self._places(keys)])

@@ -8,13 +8,13 @@ biases.json                      the names of the biases, which is all there is 
 <held-out>/<bias>/challenge.csv  the same of those that it gets wrong
 """
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from causalshift.bias.named_biases import Captured
 from causalshift.data.store.arrays import save_array
 from causalshift.data.store.csv_files import write_csv
 from causalshift.data.store.prepared import Split
@@ -25,22 +25,11 @@ from causalshift.stages import layout
 FORMAT = 1
 
 
-@dataclass(frozen=True, eq=False)
-class Captured:
-    """One bias in one split. The arrays have a row for each source row."""
-
-    summary: dict[str, Any]
-    cues: np.ndarray
-    easy: np.ndarray
-    challenge: np.ndarray
-    opinions: dict[str, np.ndarray]
-
-
 def write_bias(out: Path, split: Split, rows: pd.DataFrame, captured: Captured) -> None:
     folder = out / split.folder / slug(captured.summary["name"])
-    write_json(folder / "bias.json", captured.summary)
+    write_json(folder / "bias.json", {"format": FORMAT} | captured.summary)
     rows[["id"]].assign(cue=captured.cues).to_parquet(folder / "cues.parquet", index=False)
-    for name, inside in (("easy", captured.easy), ("challenge", captured.challenge)):
+    for name, inside in captured.sets.items():
         write_csv(rows.loc[inside, ["id", "part", "label"]], folder / f"{name}.csv", bom=True)
     for model, opinion in captured.opinions.items():
         save_array(folder / f"{slug(model)}.npy", opinion)
@@ -54,10 +43,7 @@ def read_summary(split: Split, name: str) -> dict[str, Any]:
     return read_json(bias_folder(split, name) / "bias.json", FORMAT)
 
 
-def read_cues(split: Split, name: str) -> np.ndarray:
-    return pd.read_parquet(bias_folder(split, name) / "cues.parquet")["cue"].to_numpy()
-
-
-def read_bias(split: Split, name: str, model: str | None = None) -> np.ndarray:
-    """The opinions of the named model, or of the chosen one."""
-    return np.load(bias_folder(split, name) / f"{slug(model or read_summary(split, name)['chosen'])}.npy")
+def read_bias(split: Split, name: str) -> Captured:
+    folder, summary = bias_folder(split, name), read_summary(split, name)
+    opinions = {model: np.load(folder / f"{slug(model)}.npy", mmap_mode="r") for model in summary["models"]}
+    return Captured(summary, pd.read_parquet(folder / "cues.parquet")["cue"].to_numpy(), opinions)

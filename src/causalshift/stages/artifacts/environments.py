@@ -6,25 +6,25 @@
 <held-out>/split.json         how far the seeds agree, and warnings
 """
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from causalshift.data.store.prepared import Split
-from causalshift.files import read_json
+from causalshift.files import read_json, write_json
+from causalshift.shortcuts.finding import FORMAT, Finding
 from causalshift.stages import layout
 
-FORMAT = 1
-AGREES, CONTRADICTS = "agrees", "contradicts"
+
+def write_findings(folder: Path, findings: Mapping[int, Finding], between_seeds: dict[str, Any]) -> None:
+    for seed, finding in findings.items():
+        finding.save(folder / f"seed-{seed}")
+    write_json(folder / "split.json", {"format": FORMAT} | between_seeds)
 
 
-def read_environments(split: Split, seed: int) -> pd.DataFrame:
-    return pd.read_parquet(layout.ENVIRONMENTS / split.folder / f"seed-{seed}.parquet")
+def read_finding(split: Split, seed: int) -> Finding:
+    return Finding.load(layout.ENVIRONMENTS / split.folder / f"seed-{seed}")
 
 
-def read_finding(split: Split, seed: int) -> dict[str, Any]:
-    return read_json(layout.ENVIRONMENTS / split.folder / f"seed-{seed}.json", FORMAT)
-
-
-def read_agreement(split: Split) -> dict[str, Any]:
+def read_between_seeds(split: Split) -> dict[str, Any]:
     return read_json(layout.ENVIRONMENTS / split.folder / "split.json", FORMAT)

@@ -1,16 +1,20 @@
-"""What the evaluate stage wrote, read back for the charts and the page."""
+"""What the evaluate stage writes under reports/."""
 
-from typing import Any
+from pathlib import Path
 
-from causalshift.data.names import in_order
-from causalshift.data.store.csv_files import read_csv
-from causalshift.data.store.prepared import Split, read_splits
-from causalshift.data.store.texts import holds_text
-from causalshift.files import read_json
-from causalshift.reports.wording import headline_rows
+import pandas as pd
+
+from causalshift.config.names import BASELINE, CAUSAL, INVARIANT
+from causalshift.data.store.csv_files import read_csv, write_csv
+from causalshift.data.store.prepared import Split
+from causalshift.evaluation.results import Results, by_seed
+from causalshift.files import atomic_folder, read_json, write_json, write_text
+from causalshift.keys import slug
+from causalshift.reports.summary import summary
+from causalshift.reports.tables import documents
 from causalshift.stages import layout
-from causalshift.stages.evaluate import FORMAT
 
+FORMAT = 1
 RESULT_FIGURES = (
     *("seed", "n", "step", "val_accuracy", "score", "train_worst_group", "accuracy", "low", "high"),
     *("worst_group", "group_mean", "group_variance", "balanced_accuracy", "auroc", "ece"),
@@ -18,24 +22,41 @@ RESULT_FIGURES = (
 )
 
 
-class Evaluated:
-    def __init__(self) -> None:
-        folder = layout.REPORTS
-        self.splits = read_splits(layout.PREPARED)
-        self.about, self.verdict = (read_json(folder / name, FORMAT) for name in ("evaluation.json", "verdict.json"))
-        self.seeds: list[int] = self.about["seeds"]
-        self.biases: list[str] = self.about.get("biases", [])
-        self.debiased: dict[str, dict[str, Any]] = self.about.get("debiased", {})
-        self.reads_text = holds_text(layout.PREPARED)
-        self.every_row = read_csv(folder / "results.csv", RESULT_FIGURES)
-        self.results = headline_rows(self.every_row)
-        self.groups = read_csv(folder / "groups.csv", ("seed", "n", "correct", "accuracy", "low", "high"))
-        self.curves = read_csv(folder / "plots" / "curves.csv", ("seed", "step", "accuracy", "worst_group", "score"))
+def predictions_file(split: Split, method: str, seed: int) -> Path:
+    return Path(split.folder, f"{slug(method)}-seed-{seed}.csv")
 
-    def test_sets(self, split: Split) -> list[str | None]:
-        """Named test sets have labels and groups of their own, so each is shown alone. None stands for all together."""
-        names = self.every_row["test_set"][self.every_row["holdout"] == split.name]
-        return [*in_order(names)] if self.about.get("named_tests") else [None]
 
-    def verdict_of(self, split: Split) -> dict[str, Any]:
-        return next(each for each in self.verdict["splits"] if each["holdout"] == split.name)
+def write_results(run: Results) -> None:
+    write_csv(run.table, layout.RESULTS)
+    write_csv(run.groups, layout.REPORTS / "groups.csv")
+    with atomic_folder(layout.REPORTS / "tables") as out:
+        for name, text in documents(run.table).items():
+            write_text(out / name, text)
+    write_json(layout.VERDICT, {"format": FORMAT} | run.verdict)
+    write_json(layout.REPORTS / "evaluation.json", {"format": FORMAT} | run.about)
+    _write_for_dvc(run.headline, run.curves, run.verdict["ship"])
+    write_text(layout.REPORTS / "summary.txt", summary(run))
+
+
+def _write_for_dvc(results: pd.DataFrame, curves: pd.DataFrame, ship: str) -> None:
+    """What `dvc metrics` and `dvc plots` read."""
+    means = by_seed(results).groupby("method", sort=False)[["accuracy", "worst_group", "score"]].mean().round(4)
+    figures = means.to_dict("index")
+    main = {name: figures[name] for name in (BASELINE, CAUSAL, INVARIANT) if name in figures}
+    write_json(layout.REPORTS / "metrics.json", {"chosen": {"method": ship, **figures[ship]}, **main})
+    with atomic_folder(layout.REPORTS / "plots") as out:
+        write_csv(means.reset_index(), out / "comparison.csv")
+        write_csv(curves.round(6), out / "curves.csv")
+        for name, method in (("chosen", ship), ("baseline", BASELINE if BASELINE in figures else CAUSAL)):
+            curve = curves[curves["method"] == method].groupby("step")[["accuracy", "worst_group"]].mean()
+            write_csv(curve.round(4).reset_index(), out / f"{name}.csv")
+
+
+def read_results() -> Results:
+    return Results(
+        read_csv(layout.RESULTS, RESULT_FIGURES),
+        read_csv(layout.REPORTS / "groups.csv", ("seed", "n", "correct", "accuracy", "low", "high")),
+        read_csv(layout.REPORTS / "plots" / "curves.csv", ("seed", "step", "accuracy", "worst_group", "score")),
+        read_json(layout.REPORTS / "evaluation.json", FORMAT),
+        read_json(layout.VERDICT, FORMAT),
+    )

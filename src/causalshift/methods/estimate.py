@@ -1,22 +1,24 @@
 """How long the fits that are left will take, from a few timed steps."""
 
+import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
 
-from causalshift.config.params import Params
-from causalshift.data.store.prepared import Split, read_splits
-from causalshift.errors import CausalShiftError, notice
+from causalshift.config.names import CAUSAL, INVARIANT
+from causalshift.errors import CausalShiftError
 from causalshift.execution.jobs import run_jobs
 from causalshift.execution.pool import worker_count
-from causalshift.inputs.source import load_source
+from causalshift.execution.runtime import Runtime
+from causalshift.inputs.source import Load
 from causalshift.methods.candidates import Candidate, candidates
-from causalshift.methods.choosing import inner_jobs
-from causalshift.stages import layout
+from causalshift.methods.method import Method
+from causalshift.methods.plans import method_plans
+from causalshift.methods.study import Study
 from causalshift.training.fit import Fit
-from causalshift.training.plan import chain_plan
+from causalshift.training.plan import Plan
 from causalshift.words import counted
 
 # A run of a small network with fewer steps takes minutes, and is not timed.
@@ -35,19 +37,21 @@ class Work:
     validated: float = 0
 
 
-def announce(params: Params) -> None:
-    work = work_left(params)
-    if work.steps < (1 if params.backbone.heavy else MANY_STEPS):
+def announce(methods: Sequence[Method], studies: Sequence[Study], seeds: Sequence[int], runtime: Runtime) -> None:
+    """What will be cut is not known yet, so methods with a cut are left out."""
+    methods = [method for method in methods if method.entry.cut == "off" and method.name != INVARIANT]
+    work, run = work_left(methods, studies, seeds, runtime), runtime.run
+    if work.steps < (1 if studies[0].source().inputs.heavy else MANY_STEPS):
         return
-    plain, causal, validated = run_jobs(
-        _seconds_an_example, [(params, read_splits(layout.PREPARED)[0])], params, "timing"
-    )[0]
+    fullest = max(methods, key=lambda method: method.name == CAUSAL)
+    timed = [(method_plans(fullest)[0][1], studies[0].source, runtime)]
+    plain, causal, validated = run_jobs(_seconds_an_example, timed, runtime, "timing")[0]
     seconds = work.plain * plain + work.causal * causal + work.validated * validated
-    at_once = min(params.run.slurm.at_once if params.run.executor == "slurm" else worker_count(params.run), work.fits)
-    more = " The search for a shortcut, and any cut, come on top." if params.enable.environments else ""
-    notice(
+    at_once = min(run.slurm.at_once if run.executor == "slurm" else worker_count(run), work.fits)
+    runtime.notify(
         f"{counted(work.fits, 'fit')} and {work.steps:,} steps are left to train: about {in_words(seconds / at_once)} "
-        f"with {at_once} at a time, from {TIMED_STEPS} timed steps.{more} A stopped run goes on where it was."
+        f"with {at_once} at a time, from {TIMED_STEPS} timed steps. Any search for a shortcut, and any cut, come on "
+        "top. A stopped run goes on where it was."
     )
 
 
@@ -58,17 +62,20 @@ def in_words(seconds: float) -> str:
     return counted(max(round(seconds / length), 1), unit)
 
 
-def work_left(params: Params) -> Work:
+def work_left(methods: Sequence[Method], studies: Sequence[Study], seeds: Sequence[int], runtime: Runtime) -> Work:
     """Phases that several fits share count once, and finished ones not at all."""
-    work, seen = Work(), set()
-    for job in _jobs(params):
+    work, seen, jobs = Work(), set(), []
+    for study, method, seed in itertools.product(studies, methods, seeds):
+        for job in candidates(method, study, seed, runtime):
+            jobs += [job, *(job.inner if "leave_one_out" in method.search.rules else ())]
+    for job in jobs:
         fit, train, before = job.plain_fit(), job.plan.train, work.steps
         rows = len(fit.source.train)
         size = rows if train.batches == "full" else train.batch_size
         size *= fit.groups.nunique() if train.batches == "per_group" and not train.needs_environments else 1
         for count in range(len(job.plan.phases), 0, -1):
             part = replace(job, plan=job.plan.first(count))
-            name, phase = (part.plan.model_dump_json(), job.split, job.seed, job.left_out), part.plan.phases[-1]
+            name, phase = (part.plan.model_dump_json(), job.study, job.seed, job.left_out), part.plan.phases[-1]
             if name in seen or _finished(part):
                 break
             seen.add(name)
@@ -81,31 +88,19 @@ def work_left(params: Params) -> Work:
     return work
 
 
-def _jobs(params: Params) -> Iterator[Candidate]:
-    for split in read_splits(layout.PREPARED):
-        for method in (name for name in params.methods if name != "invariant"):
-            for job in (job for seed in params.seeds for job in candidates(params, method, split, seed)):
-                yield job
-                yield from inner_jobs(job) if "leave_one_out" in params.search.rules else ()
-
-
 def _finished(job: Candidate) -> bool:
-    """A fit that waits for a stage that has yet to run has no key so far."""
-    waits = (job.plan.train.needs_environments and not layout.ENVIRONMENTS.is_dir()) or (
-        job.plan.bias and not layout.BIAS.is_dir()
-    )
     try:
-        return not waits and job.folder.is_dir()
-    except (OSError, ValueError, CausalShiftError):  # that stage's outputs are from other parameters
+        return job.fitted.folder.is_dir()
+    except (OSError, ValueError, KeyError, CausalShiftError):  # its finding or bias is missing, or from other data
         return False
 
 
-def _seconds_an_example(params: Params, split: Split) -> tuple[float, float, float]:
+def _seconds_an_example(plan: Plan, load: Load, runtime: Runtime) -> list[float]:
     from causalshift.training.loop import FitModule
 
     found = []
-    for modules in ((), params.chain):
-        fit = Fit(params, chain_plan(params, modules), load_source(split), 0)
+    for each in (plan.under_erm(), plan):
+        fit = Fit(each, load(), 0, runtime)
         module, times = FitModule(fit, fit.folder).train(), []
         for step in range(TIMED_STEPS + 1):
             start = time.perf_counter()
@@ -120,4 +115,4 @@ def _seconds_an_example(params: Params, split: Split) -> tuple[float, float, flo
     validated = (time.perf_counter() - start) / len(inputs)
     del module, inputs
     torch.cuda.empty_cache()  # the workers will want this GPU
-    return found[0] / params.run.ranks, found[1] / params.run.ranks, validated / params.run.ranks
+    return [seconds / runtime.run.ranks for seconds in (*found, validated)]

@@ -1,0 +1,68 @@
+"""Flags that several commands share."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from causalshift.config.data import Columns
+from causalshift.errors import CausalShiftError
+from causalshift.files import check_output
+
+if TYPE_CHECKING:
+    from causalshift.shipping.inputs import Reading
+
+
+def with_export(subparsers: Any, name: str, about: str) -> argparse.ArgumentParser:
+    parser = subparsers.add_parser(name, help=about, description=f"{about.capitalize()}.")
+    parser.add_argument("folder", metavar="DIR", type=path_flag, help="a folder that `causalshift export` wrote")
+    return parser
+
+
+def add_shared(parser: argparse.ArgumentParser) -> None:
+    about = "a table's name for a column"
+    parser.add_argument("--column", metavar="ROLE=NAME", type=_column, action="append", default=[], help=about)
+    parser.add_argument("--root", metavar="FOLDER", help="where a manifest's paths start; default: its own folder")
+    parser.add_argument("--skip-unreadable", action="store_true", help="go on without unreadable images or lines")
+    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    parser.add_argument("--force", action="store_true", help="write over earlier output")
+
+
+def path_flag(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text).expanduser()
+
+
+def _column(text: str) -> tuple[str, str]:
+    role, _, name = text.partition("=")
+    if role not in Columns.model_fields or not name:
+        raise argparse.ArgumentTypeError(f"write ROLE=NAME, where ROLE is one of {', '.join(Columns.model_fields)}")
+    return role, name
+
+
+def reading_of(args: argparse.Namespace) -> "Reading":
+    from causalshift.config.data import IGNORED_LEVEL
+    from causalshift.shipping.inputs import Reading
+
+    levels = tuple(level for given in args.levels for level in given.split(","))
+    named = [level.casefold() for level in levels if level != IGNORED_LEVEL]
+    if len(set(named)) < len(named):
+        raise CausalShiftError("--levels names a level twice.")
+    return Reading(dict(args.column), args.root, levels, args.labels)
+
+
+def add_labels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--labels", metavar="TABLE", help="for embeddings: a table with a row for each (data.labels)")
+
+
+def add_tests(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--test", action="append", default=[], metavar="NAME=PATH", help="a test set (data.tests)")
+
+
+def check_out(args: argparse.Namespace, inputs: Iterable[Path]) -> None:
+    """Neither the inputs nor the export itself may be written over."""
+    from causalshift.shipping.folder import HEADER, files_in
+
+    own = [args.folder / name for name in (HEADER, *files_in(args.folder))]
+    check_output(args.out, "--out", args.force, [*own, *inputs])

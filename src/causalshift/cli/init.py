@@ -1,0 +1,33 @@
+"""`causalshift init`."""
+
+import argparse
+import shlex
+from pathlib import Path
+from typing import Any
+
+from causalshift.cli.flags import add_labels, add_tests
+from causalshift.project import init as project
+
+
+def add(commands: Any) -> None:
+    init = commands.add_parser("init", help="make a DVC project in a folder")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    init.add_argument(
+        "--preset",
+        metavar="NAME",
+        help=f"{', '.join(project.PRESETS)} (default: digits; with --data, the one for its kind)",
+    )
+    init.add_argument("--data", metavar="PATH", help="a folder, table or array, or a local copy of the preset's data")
+    add_labels(init)
+    add_tests(init)
+    init.add_argument(
+        "-S", "--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of params.yaml"
+    )
+    init.set_defaults(run=_init)
+
+
+def _init(arguments: argparse.Namespace) -> None:
+    project.init(arguments.folder, arguments.preset, arguments.data, arguments.set, arguments.test, arguments.labels)
+    print(
+        f"Made a project. Read its params.yaml, then:\n  cd {shlex.quote(str(arguments.folder))}\n  causalshift repro"
+    )

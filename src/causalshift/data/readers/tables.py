@@ -1,0 +1,79 @@
+"""Find a table, and open it whatever its format."""
+
+from pathlib import Path
+
+from causalshift.config.data import Columns
+from causalshift.data.examples import Table
+from causalshift.data.readers.columns import header_keys
+from causalshift.data.readers.delimited import SEPARATORS, find_heading, read_delimited, read_text
+from causalshift.data.readers.folders import Relative, is_image, visible_files
+from causalshift.data.readers.jsonl import read_jsonl
+from causalshift.data.readers.parquet import MAX_PARQUET_BYTES, read_schema, read_shards
+from causalshift.errors import CausalShiftError
+from causalshift.words import counted, some
+
+DELIMITED = (".csv", ".tsv")
+PARQUET = (".parquet", ".pq")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
+TABLES = (*DELIMITED, *JSON_LINES, *PARQUET)
+LISTS = (".txt", ".lst", ".list")
+MANIFESTS = tuple(stem + suffix for stem in ("metadata", "manifest") for suffix in (*DELIMITED, *PARQUET))
+NOT_READ = {
+    (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"): "a spreadsheet. Save the sheet as CSV UTF-8 and name that",
+    (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar"): "an archive. Unpack it and name what it holds",
+    (".json", ".jsonl"): "JSON. Save the table as CSV or Parquet and name that, or for text set data.kind",
+    (".npz", ".npy"): "an array. For embeddings set data.kind and data.labels, or for a copy of MNIST data.generator",
+}
+
+
+def suffix_of(file: Path) -> str:
+    """The suffix that says what a file is, under any .gz."""
+    return Path(file.name.lower().removesuffix(".gz")).suffix or file.suffix.lower()
+
+
+def tables_in(source: Path) -> list[Path]:
+    """The file itself; or a folder's Parquet shards, or else the tables at its top."""
+    if not source.is_dir():
+        return [source]
+    files = visible_files(source)
+    beside = [source / file[0] for file in files if len(file) == 1]
+    found = ending_in(source, files, PARQUET) or [
+        file for file in beside if suffix_of(file) in (*DELIMITED, *JSON_LINES)
+    ]
+    if not found:
+        raise CausalShiftError(f"There is no CSV, TSV, JSONL or Parquet file in {source}.")
+    return found
+
+
+def refuse_unread(source: Path) -> None:
+    suffix = suffix_of(source) if suffix_of(source) in (*DELIMITED, *LISTS) else source.suffix.lower()
+    for suffixes, what in NOT_READ.items():
+        if suffix in suffixes:
+            raise CausalShiftError(f"{source} is {what}.")
+
+
+def ending_in(folder: Path, files: list[Relative], suffixes: tuple[str, ...]) -> list[Path]:
+    return [folder.joinpath(*file) for file in files if file[-1].lower().endswith(suffixes)]
+
+
+def the_one(tables: list[Path], folder: Path) -> Path:
+    if len(tables) > 1:
+        raise CausalShiftError(f"{folder} has several tables: {some(file.name for file in tables)}. Name one of them.")
+    return tables[0]
+
+
+def open_table(source: Path, columns: Columns, texts: bool = False) -> tuple[Table, str]:
+    """The table in a file or folder, and its format in words. One of `texts` keeps its malformed lines as faults."""
+    files = tables_in(source)
+    if files[0].suffix.lower() in PARQUET:
+        schema = read_schema(source, files, MAX_PARQUET_BYTES)
+        return read_shards(source, files, schema, columns), counted(len(files), "Parquet file")
+    if suffix_of(file := the_one(files, source)) in JSON_LINES:
+        return read_jsonl(file), "JSON Lines"
+    refuse_unread(file)
+    if is_image(file.name):
+        raise CausalShiftError(f"{file} is an image, where a table is needed.")
+    text = read_text(file)
+    # The first separator is that of a table with one column, whose cells may hold the others.
+    heading = find_heading(text, columns, texts, ("" if suffix_of(file) == ".csv" else "\t") + SEPARATORS)
+    return read_delimited(file, text, heading, header_keys(columns, texts) if texts else None), "a table"

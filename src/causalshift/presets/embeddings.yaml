@@ -1,0 +1,14 @@
+data:
+  kind: embeddings
+  source: --data
+  holdout: all
+  split_rule: stable
+backbone:
+  name: none
+enable:
+  cam: false
+network:
+  dropout: 0.5
+train:
+  batch_size: 128
+  learning_rate: 0.001

@@ -1,0 +1,32 @@
+"""Run DVC in a project."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+from causalshift.config.params import load_params
+from causalshift.errors import notice
+from causalshift.pipeline import SUMMARY_FOLLOWS, print_summary
+
+
+def repro(arguments: Sequence[str]) -> int:
+    """`dvc repro`, with this environment's `python` first on PATH."""
+    load_params()
+    first = [str(Path(sys.executable).parent), sysconfig.get_path("scripts")]
+    environment = os.environ | {"PATH": os.pathsep.join([*first, os.environ.get("PATH", os.defpath)])}
+    dvc = [sys.executable, "-m", "dvc"]
+    in_git = any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents))
+    if not in_git and not Path(".dvc/config.local").exists():
+        notice("This folder is not a git repository, so DVC runs without one. `dvc exp` and `metrics diff` need git.")
+        subprocess.run([*dvc, "config", "--local", "core.no_scm", "true"], check=True)
+    whole = set(arguments) <= {"-f", "--force", "-q", "--quiet", "--no-run-cache", "--pull"}
+    with subprocess.Popen(
+        [*dvc, "repro", *arguments], env=environment | ({SUMMARY_FOLLOWS: "1"} if whole else {})
+    ) as run:
+        status = run.wait()
+    if whole and status == 0:
+        print_summary()
+    return status

@@ -1,0 +1,77 @@
+"""What a page is made of: panels of text, tables and pictures."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from causalshift.keys import slug
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from causalshift.data.store.prepared import Split
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: Literal["plain", "heading", "note"] = "plain"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The row whose first cell is `marked` stands out. With `fold`, the title opens and closes the table."""
+
+    frame: "pd.DataFrame"
+    caption: str = ""
+    title: str = ""
+    marked: str | None = None
+    prose: bool = False
+    fold: Literal["open", "closed"] | None = None
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`files` has its bytes by format, and `stem` is its place in a gallery's folder."""
+
+    holdout: str
+    stem: str
+    title: str
+    caption: str
+    files: dict[str, bytes]
+
+
+Block = Text | Table | Picture
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Panels with one `id` make a section of the page, in which each `holdout` has a fold of its own."""
+
+    id: str
+    title: str
+    blocks: list[Block]
+    holdout: str | None = None
+
+
+def drawn(holdout: str, name: str, fig: "Figure", title: str, caption: str) -> Picture:
+    """A picture of all splits together has the holdout ""."""
+    from causalshift.reports.drawing import rendered
+
+    return Picture(holdout, f"{slug(holdout) if holdout else '.'}/{name}", title, caption, rendered(fig))
+
+
+@dataclass
+class Gallery:
+    """Pictures, notes on them, and other `files` that belong beside them."""
+
+    pictures: list[Picture] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+    def add(self, split: "Split", name: str, fig: "Figure", title: str, caption: str) -> None:
+        self.pictures.append(drawn(split.name, name, fig, title, caption))

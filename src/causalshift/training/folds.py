@@ -1,0 +1,33 @@
+"""Folds of a source's rows, and what a short fit on one says of the rows that it did not see."""
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from causalshift.inputs.source import Source
+from causalshift.training.fit import Fit
+from causalshift.training.trainer import train
+
+FOLDS = 2
+
+
+def units(source: Source) -> pd.Series:
+    """For each row, a name that it shares with its copies and with its relatives under data.columns.together."""
+    return source.rows.get("unit", source.rows["key"])
+
+
+def folds(source: Source, strata: np.ndarray, seed: int, count: int = FOLDS) -> list[Source]:
+    """Each fold in turn is judged by a model of the others' training rows. Related examples stay in one fold.
+
+    Validation rows are judged and never trained on: they may hold less of the shortcut than the real fits see.
+    """
+    _, first, image = np.unique(units(source).to_numpy(str), return_index=True, return_inverse=True)
+    trains = (source.rows["part"] == "train").to_numpy()
+    order = np.lexsort((np.random.default_rng([seed, 2]).random(len(first)), strata[first], trains[first]))
+    fold_of, otherwise = (order.argsort() % count)[image], np.where(trains, "train", "unused")
+    return [source.parted(np.where(fold_of == fold, "val", otherwise)) for fold in range(count)]
+
+
+def judged_by(fit: Fit, rows: Tensor | None = None) -> Tensor:
+    """Train a fit, and return its logits [n, K] for some rows: by default its validation rows."""
+    return fit.source.inputs.map(train(fit).model(fit.device), fit.source.val if rows is None else rows, fit.device)
