@@ -91,3 +91,11 @@ def test_the_wrong_kind_of_backbone_is_refused(bert, tmp_path):
         encoder(tmp_path)
     with pytest.raises(CausalShiftError, match="does not read images"):
         open_backbone(BackboneOptions(name=str(bert)), 32)
+
+
+@pytest.mark.parametrize(("rate", "repeats"), [(None, False), (0.0, True)])
+def test_text_dropout_replaces_the_stored_encoders_own(tmp_path, rate, repeats):
+    open_encoder(BackboneOptions(name=str(save_bert(tmp_path / "bert")), text_dropout=rate)).save(tmp_path / "stored")
+    encoder = load_backbone(tmp_path / "stored").train()
+    tokens = encoder.tokenize([("the cat left the barn",)])[0]
+    assert torch.equal(encoder(tokens), encoder(tokens)) == repeats

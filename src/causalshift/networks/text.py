@@ -13,14 +13,11 @@ from causalshift.data.store.tokens import PADDING, SEGMENTS, padded
 from causalshift.errors import CausalShiftError
 from causalshift.files import write_json
 from causalshift.keys import digest
-from causalshift.networks import packed
 from causalshift.networks.weights import disk_errors, weights_digest
 
 FORMAT = 2
 # A second call of the encoder pays on a CPU when it saves this many padding tokens.
 LEAST_SAVING = 250
-# The same where only attention is called again.
-LEAST_ATTENTION_SAVING = 80
 MOST_TOKENS = {"cpu": 4096, "cuda": 65536}
 
 
@@ -78,8 +75,6 @@ class TextBackbone(nn.Module):
         """A batch is run in parts of similar length, so it can be drawn at random and still hold little padding."""
         lengths, order = (tokens != PADDING).sum(1).sort(descending=True, stable=True)
         kind, tokens = tokens.device.type, tokens[order].long()
-        if kind == "cpu" and packed.is_plain_bert(self.network):
-            return self._packed(tokens, lengths.numpy())[order.argsort()]
         sizes = similar_lengths(lengths.cpu().numpy(), LEAST_SAVING if kind == "cpu" else np.inf, MOST_TOKENS[kind])
         # One look-up for all parts: each would make a gradient the size of the vocabulary.
         table, ids = self.network.get_input_embeddings(), tokens.clamp_min(0) // SEGMENTS
@@ -92,15 +87,6 @@ class TextBackbone(nn.Module):
             hidden = self.network(inputs_embeds=vectors, attention_mask=mask.long(), **segments).last_hidden_state
             features.append((hidden.float() * mask[..., None]).sum(1) / length[:, None])
         return torch.cat(features)[order.argsort()]
-
-    def _packed(self, tokens: Tensor, lengths: np.ndarray) -> Tensor:
-        # Without gradients a batch can be any size, and is run in parts that stay in the processor's cache.
-        parts = [len(tokens)] if torch.is_grad_enabled() else similar_lengths(lengths, np.inf, MOST_TOKENS["cpu"])
-        features = [
-            packed.mean_hidden(self.network, part, similar_lengths(some, LEAST_ATTENTION_SAVING, MOST_TOKENS["cpu"]))
-            for part, some in zip(tokens.split(parts), np.split(lengths, np.cumsum(parts)[:-1]), strict=True)
-        ]
-        return torch.cat(features)
 
     @torch.no_grad()
     def extract(self, texts: Sequence[tuple[str, ...]]) -> np.ndarray:
