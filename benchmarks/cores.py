@@ -16,7 +16,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from joblib import cpu_count
+from loky import cpu_count
 from runs import Row, machine, markdown, run_row
 
 from causalshift.files import remove

@@ -8,8 +8,6 @@ the pixels, and writes the features and the backbone.
 """
 
 import argparse
-import contextlib
-import os
 import shutil
 import statistics
 import tempfile
@@ -31,12 +29,17 @@ from torchvision.datasets import ImageFolder
 
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.data import DataOptions
+from causalshift.config.run import RunOptions
 from causalshift.data.prepare import prepare
 from causalshift.data.readers.images import read_image
+from causalshift.data.store.features import FeatureStore
+from causalshift.execution.runtime import Runtime
 from causalshift.inputs.embed import embed
+from causalshift.inputs.kinds.images import Images
 
 SIZE = 224
 PEER_BATCH = 32
+KIND = Images(size=SIZE, resize="stretch")
 
 
 def copy_sample(source: Path, count: int, to: Path) -> None:
@@ -61,20 +64,20 @@ def plain_loop(name: str, images: Path) -> np.ndarray:
 
 
 def stages(name: str, images: Path, folder: Path) -> None:
-    folder.mkdir()
-    with contextlib.chdir(folder):
-        prepare(DataOptions(source=str(images), holdout=(), size=SIZE), Path("prepared"))
-        embed(BackboneOptions(name=f"timm/{name}"), Path("prepared"), Path("features"), "cpu")
+    options, runtime = DataOptions(source=str(images), holdout=(), size=SIZE), Runtime(folder, RunOptions(device="cpu"))
+    for part in ("prepared", "features"):
+        (folder / part).mkdir(parents=True)
+    prepare(KIND, options, folder / "prepared", runtime.notify)
+    embed(KIND, KIND.store(folder / "prepared"), BackboneOptions(name=f"timm/{name}"), folder / "features", runtime)
 
 
 def largest_difference(peer: np.ndarray, images: Path, features: Path) -> float:
     """Relative to the features' norm, over images that both sides decode alike: the peer ignores transparency."""
     files = [Path(file) for file, _ in ImageFolder(images).samples]
-    keys = [pixel_key(read_image(file, SIZE)) for file in files]
+    keys = [KIND.key(read_image(file, SIZE)) for file in files]
     plain = [np.array(Image.open(file).convert("RGB").resize((SIZE, SIZE), Image.Resampling.BICUBIC)) for file in files]
-    alike = [key == pixel_key(pixels) for key, pixels in zip(keys, plain, strict=True)]
-    store = read_features(features)
-    assert store is not None
+    alike = [key == KIND.key(pixels) for key, pixels in zip(keys, plain, strict=True)]
+    store = FeatureStore(features, peer.shape[1])
     return float((np.linalg.norm(store.take(keys) - peer, axis=1) / np.linalg.norm(peer, axis=1))[alike].max())
 
 
@@ -134,7 +137,6 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--models", nargs="+", default=["resnet18.a1_in1k", "resnet50.a1_in1k"])
     given = parser.parse_args()
-    os.environ.pop("CAUSALSHIFT_WORK", None)
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         images = Path(scratch, "images")

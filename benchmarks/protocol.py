@@ -13,6 +13,9 @@ from typing import Any
 import torch
 from runs import Row, machine, run_entries, run_row
 
+from causalshift.files import write_text
+from causalshift.reports.tables import documents
+
 SEEDS = [300, 301, 302]
 ERM_AND_CAUSAL: dict[str, Any] = {
     **{f"compare.{name}.enabled": False for name in ("irm", "groupdro", "eiil")},
@@ -70,7 +73,8 @@ def main() -> None:
         settings = {"seeds": SEEDS, "run.workers": given.workers, **row.settings}
         if name in ERM_ALONE:
             results = run_entries(given.folder / name, Row(row.preset, settings), data)
-            write_tables(results, given.folder / name / "reports" / "tables")
+            for file, text in documents(results).items():
+                write_text(given.folder / name / "reports" / "tables" / file, text)
         else:
             run_row(given.folder / name, Row(row.preset, settings), data)
         tables = (given.folder / name / "reports" / "tables" / "results.md").read_text(encoding="utf-8")

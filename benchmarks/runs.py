@@ -12,14 +12,15 @@ import pandas as pd
 import torch
 
 from causalshift.config.names import ORACLE
-from causalshift.config.params import load_params
-from causalshift.data.store.prepared import read_splits
-from causalshift.evaluation.results import by_seed
+from causalshift.config.params import Params, load_params
+from causalshift.evaluation.results import Results, by_seed
 from causalshift.evaluation.scoring import Scorer
 from causalshift.files import remove
+from causalshift.methods.study import Study
 from causalshift.pipeline import run_stage
 from causalshift.project import init as project
-from causalshift.stages import layout
+from causalshift.stages.artifacts.evaluated import read_results
+from causalshift.stages.artifacts.examples import load_held_out, load_studies
 from causalshift.stages.artifacts.models import read_method
 from causalshift.stages.table import STAGES
 
@@ -50,21 +51,26 @@ def run_entries(folder: Path, row: Row, data: str | None) -> pd.DataFrame:
     run_row(folder, row, data, [stage for stage in STAGES if stage in WITHOUT_THE_CHAIN])
     with contextlib.chdir(folder):
         params, rows = load_params(), []
-        for split in read_splits(layout.PREPARED):
-            scorer = Scorer(split, params, ORACLE in params.search.rules, params.run.device_type())
+        for study in load_studies():
+            scorer = scorer_of(params, study, ORACLE in params.search.rules)
             for method in map(read_method, params.compared):
-                fits = [fit for fit in method.fits if fit.holdout == split.name]
-                rows += [each for fit in fits for each in scorer.score(fit, method.selection)[0].results]
+                fits = [fit for fit in method.fits if fit.holdout == study.split.name]
+                rows += [each for fit in fits for each in scorer.score(fit, method.selection).results]
     return pd.DataFrame(rows)
 
 
-def read_row(folder: Path) -> tuple[Evaluated, pd.DataFrame]:
+def scorer_of(params: Params, study: Study, oracle: bool = False) -> Scorer:
+    held_out = load_held_out(study.split)
+    return Scorer(study, held_out, params.data, params.evaluate.groups, oracle, params.run.device_type())
+
+
+def read_row(folder: Path) -> tuple[Results, pd.DataFrame]:
     """The run, and a row for each method and seed. `chosen` is what each split's own verdict picked."""
     with contextlib.chdir(folder):
-        run = Evaluated()
-    picks = run.results["holdout"].map({each["holdout"]: each["ship"] for each in run.verdict["splits"]})
-    chosen = run.results[run.results["method"] == picks].assign(method="chosen")
-    return run, by_seed(pd.concat([run.results, chosen]))
+        run = read_results()
+    picks = run.headline["holdout"].map({each["holdout"]: each["ship"] for each in run.verdict["splits"]})
+    chosen = run.headline[run.headline["method"] == picks].assign(method="chosen")
+    return run, by_seed(pd.concat([run.headline, chosen]))
 
 
 def markdown(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -1,6 +1,6 @@
 """Every accuracy in docs/results.md.
 
-    python benchmarks/shortcuts.py FOLDER --mnist PATH --waterbirds PATH --pacs PATH
+    python benchmarks/shortcuts.py FOLDER --mnist PATH --waterbirds PATH --pacs PATH --celeba FILE
 
 A row whose data is not given is left out. Finished fits are kept in FOLDER, so a second run is quick.
 """
@@ -17,11 +17,11 @@ from runs import Row, machine, markdown, read_row, run_row
 
 from causalshift.data.builtin.synthetic import OTHER_CUES, generate
 from causalshift.data.store.prepared import read_splits, test_rows
-from causalshift.inputs.source import Inputs
 from causalshift.networks.cam import grad_cam
 from causalshift.networks.model import load_model
 from causalshift.stages import layout
 from causalshift.stages.artifacts.environments import read_finding
+from causalshift.stages.artifacts.examples import load_inputs
 from causalshift.stages.artifacts.models import read_method
 from causalshift.stats.metrics import spread
 
@@ -62,6 +62,13 @@ REGULARISATION = {
     for objective in ("erm", "importance", "groupdro")
     for regime, changes in REGIMES.items()
 }
+# No method is told a face's sex. There is one domain, so IRM and GroupDRO take the inferred environments.
+CELEBA = {
+    "evaluate.groups": ["label", "sex"],
+    **TUNED,
+    **{f"compare.{name}.train.groups": ["inferred"] for name in ("irm", "groupdro")},
+    "compare.erm_cut": {"objective": "erm", "cut": "auto"},
+}
 ROWS = {
     "digits": Row("digits", TUNED),
     "plain-digits": Row("digits", SHORT | {"data.generator": "plain-digits"}),
@@ -70,6 +77,7 @@ ROWS = {
     "waterbirds": Row("waterbirds", SHORT | TUNED, "waterbirds"),
     "waterbirds-no-labels": Row("waterbirds", SHORT | TUNED | NO_GROUP_LABELS, "waterbirds"),
     "pacs": Row("pacs", {}, "pacs"),
+    "celeba": Row("embeddings", SHORT | CELEBA, "celeba"),
     **{
         f"{cue}-digits": Row(
             "digits", ERM_ALONE | {"data.generator": f"{cue}-digits"} | (LATER_SEEDS if cue == "tag" else {})
@@ -88,6 +96,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the projects are made")
     for name in ("mnist", "waterbirds", "pacs"):
         parser.add_argument(f"--{name}", metavar="PATH", help="a local copy")
+    parser.add_argument("--celeba", metavar="FILE", help="embeddings in a .npy file, beside a .csv of the same name")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--workers", type=int, default=0)
     given = parser.parse_args()
@@ -101,6 +110,8 @@ def main() -> None:
             print(f"{name} is left out: it needs --{row.data}.")
             continue
         shared = {"seeds": SEEDS, "environments.seed": SEEDS[0], "run.workers": given.workers}
+        if row.preset == "embeddings":
+            shared["data.labels"] = str(Path(str(data)).resolve().with_suffix(".csv"))
         run_row(folder, Row(row.preset, {**shared, **row.settings}), data)
         done[name] = folder
     for name, folder in done.items():
@@ -112,14 +123,14 @@ def main() -> None:
 
 def describe(folder: Path) -> str:
     run, seeds = read_row(folder)
-    figures = ["score", "accuracy", "worst_group", "train_worst_group"]
+    figures = ["val_accuracy", "score", "accuracy", "worst_group", "train_worst_group"]
     rows = [[str(name), *(spread(own[each]) for each in figures)] for name, own in seeds.groupby("method", sort=False)]
     with contextlib.chdir(folder):
-        found = [read_finding(split, run.seeds[0])["shortcut"] for split in run.splits]
+        found = [read_finding(split, run.seeds[0]).shortcut for split in read_splits(layout.PREPARED)]
     picks = ", ".join(each["ship"] for each in run.verdict["splits"])
     text = f"{run.verdict['headline']} A shortcut in {sum(found)} of {len(found)} splits. Each split ships: {picks}."
-    if len(run.splits) > 1:
-        table = run.results.groupby(["method", "holdout"], sort=False)["accuracy"].agg(spread).unstack(sort=False)
+    if len(found) > 1:
+        table = run.headline.groupby(["method", "holdout"], sort=False)["accuracy"].agg(spread).unstack(sort=False)
         text += f"\n\n{markdown(['method', *table.columns], table.fillna('n/a').reset_index().to_numpy())}"
     return f"{markdown(['method', *figures], rows)}\n\n{text}"
 
@@ -141,7 +152,10 @@ def erm_without(cue: str, folder: Path, workers: int) -> pd.Series:
     run_row(folder, Row("digits", settings), None, ("prepare", "embed", "compare"))
     with contextlib.chdir(folder):
         test = test_rows(layout.PREPARED, read_splits(layout.PREPARED)[0])
-        said = [Inputs(test["key"]).map(load_model(fit.folder)).argmax(1).numpy() for fit in read_method("erm").fits]
+        said = [
+            load_inputs().of(test["key"]).map(load_model(fit.folder)).argmax(1).numpy()
+            for fit in read_method("erm").fits
+        ]
     return pd.Series([(each == test["label"].astype(int)).mean() for each in said])
 
 
@@ -149,7 +163,7 @@ def cam_on_strokes(folder: Path) -> str:
     made = generate("digits", 0, None)
     with contextlib.chdir(folder):
         test = test_rows(layout.PREPARED, read_splits(layout.PREPARED)[0])
-        pixels = Inputs(test["key"])[torch.arange(len(test))]
+        pixels = load_inputs().of(test["key"])[torch.arange(len(test))]
         strokes = torch.from_numpy(made.strokes[pd.Index(made.rows["id"]).get_indexer(test["id"])] > 127)
         rows = [["the strokes' own area", f"{100 * strokes.float().mean():.1f}"]]
         for method in ("erm", "causal", "invariant"):

@@ -17,10 +17,10 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from runs import machine, markdown
+from runs import machine, markdown, scorer_of
 
 from causalshift.config.params import Params, load_params
-from causalshift.data.store.prepared import Split, read_splits
+from causalshift.data.store.prepared import Split
 from causalshift.evaluation.scoring import Scorer
 from causalshift.files import remove
 from causalshift.methods.trained import Chosen
@@ -28,7 +28,8 @@ from causalshift.pipeline import run_stage
 from causalshift.project import init as project
 from causalshift.stages import layout
 from causalshift.stages.artifacts.biases import read_summary
-from causalshift.stages.artifacts.examples import load_source
+from causalshift.stages.artifacts.environments import read_finding
+from causalshift.stages.artifacts.examples import load_source, load_studies
 from causalshift.stages.artifacts.models import read_method
 from causalshift.stats.metrics import spread
 
@@ -51,7 +52,7 @@ def make_project(folder: Path, options: argparse.Namespace) -> None:
 
 def on_validation(fit: Chosen, split: Split) -> dict[str, float]:
     source = load_source(split)
-    rows = read_environments(split, fit.seed).iloc[source.val.numpy()]
+    rows = read_finding(split, fit.seed).table.iloc[source.val.numpy()]
     rows = rows.assign(right=fit.validation()["predictions"] == source.labels[source.val].numpy())
     by_environment = rows.groupby("environment")["right"].mean().add_prefix("validation, ")
     return {"score": rows["right"] @ rows["weight"], "validation": rows["right"].mean(), **by_environment}
@@ -59,7 +60,7 @@ def on_validation(fit: Chosen, split: Split) -> dict[str, float]:
 
 def on_tests(fit: Chosen, scorer: Scorer, params: Params) -> dict[str, float]:
     """Each test set's accuracy, and a shifted one's by label and by its own groups where those are few."""
-    scored, figures = scorer.score(fit, "")[0], {}
+    scored, figures = scorer.score(fit, ""), {}
     for result in scored.results:
         name = result["test_set"]
         figures[name if result["shifted"] else f"{name} (in distribution)"] = result["accuracy"]
@@ -72,8 +73,8 @@ def on_tests(fit: Chosen, scorer: Scorer, params: Params) -> dict[str, float]:
 
 
 def report(params: Params, tested: bool) -> None:
-    for split in read_splits(layout.PREPARED):
-        scorer, columns = Scorer(split, params, False, params.run.device_type()) if tested else None, {}
+    for study in load_studies():
+        split, scorer, columns = study.split, scorer_of(params, study) if tested else None, {}
         for method in map(read_method, params.compared):
             figures = [
                 on_validation(fit, split) | (on_tests(fit, scorer, params) if scorer else {}) for fit in method.fits

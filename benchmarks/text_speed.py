@@ -30,6 +30,9 @@ from causalshift.methods.candidates import candidates
 from causalshift.pipeline import run_stage
 from causalshift.project import init as project
 from causalshift.stages import layout
+from causalshift.stages.artifacts.examples import load_studies
+from causalshift.stages.options import method_of
+from causalshift.stages.runtime import project_runtime
 from causalshift.training.trainer import train
 
 TOKENS = 128
@@ -39,7 +42,7 @@ def ours(precision: str) -> None:
     run_stage("embed")
     params = load_params()
     params = params.model_copy(update={"train": params.train.model_copy(update={"precision": precision})})
-    train(candidates(params, "erm", read_splits(layout.PREPARED)[0], 0)[0].fit())
+    train(candidates(method_of(params, "erm"), load_studies()[0], 0, project_runtime(params))[0].fit())
 
 
 def plain(precision: str) -> None:

@@ -25,13 +25,15 @@ import timm
 import torch
 from runs import Row, machine, markdown, run_entries, run_row
 
-from causalshift.config.names import CHAIN
 from causalshift.config.params import load_params
 from causalshift.data.store.prepared import read_splits
 from causalshift.files import remove
 from causalshift.inputs.source import Source
+from causalshift.methods.plans import method_plans
 from causalshift.stages import layout
 from causalshift.stages.artifacts.examples import load_source
+from causalshift.stages.options import method_of
+from causalshift.stages.runtime import project_runtime
 from causalshift.training.fit import Fit
 from causalshift.training.loop import FitModule
 
@@ -70,7 +72,7 @@ def ours(given: argparse.Namespace, data: Path, precision: str) -> None:
         "run.workers": 1,
         **{f"compare.{name}.enabled": False for name in ("irm", "groupdro")},
     }
-    with mock.patch("causalshift.stages.estimate.announce"):  # once a run, whatever the number of fits
+    with mock.patch("causalshift.methods.estimate.announce"):  # once a run, whatever the number of fits
         run_entries(given.folder / "ours", Row("domainbed", settings), str(data))
 
 
@@ -144,7 +146,8 @@ def step_ratios(given: argparse.Namespace, data: Path) -> str:
             names = tuple(map(str, range(classes)))
             labels = [names[number % classes] for number in range(len(source.rows))]
             relabelled = Source(replace(source.split, classes=names), source.rows.assign(label=labels), source.inputs)
-            fits = [Fit(params, chain_plan(params, modules), relabelled, 0) for modules in ((), CHAIN)]
+            ((_, plan),) = method_plans(method_of(params, "causal"))
+            fits = [Fit(each, relabelled, 0, project_runtime(params)) for each in (plan.under_erm(), plan)]
             plain, causal = (FitModule(fit, fit.folder).train() for fit in fits)
             graph = causal.state.graph
             with torch.no_grad():

@@ -47,3 +47,10 @@ def project(finished_project, tmp_path, monkeypatch):
     """A copy of the finished project, as the current folder. Its users belong to the xdist group "tiny"."""
     monkeypatch.chdir(shutil.copytree(finished_project, tmp_path / "project"))
     return Path.cwd()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_dvc_state(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc-state")))
+        yield

@@ -116,3 +116,11 @@ def test_slugs_are_plain_and_distinct_even_where_file_names_ignore_case():
     slugs = [slug(text) for text in texts]
     assert all(re.fullmatch(r"[A-Za-z0-9_~-]{1,60}", name) for name in slugs)
     assert len({name.lower() for name in slugs}) == len(texts)
+
+
+def test_a_users_file_with_a_name_like_a_scratch_file_stays(tmp_path):
+    mine = [tmp_path / name for name in (".old-out.csv", ".partial-out.csv")]
+    for file in mine:
+        file.write_text("mine")
+    write_json(tmp_path / "out.csv", {})
+    assert [file.read_text() for file in mine] == ["mine", "mine"]

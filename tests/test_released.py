@@ -1,15 +1,20 @@
-"""What the first release stored still opens. tests/released holds its files, from a tiny project on planted images."""
+"""What earlier releases stored still opens. tests/released holds the first one's files, and a folder for each later."""
 
 import json
+import runpy
 import shutil
+import subprocess
+import zipfile
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from ruamel.yaml import YAML
-from tiny_projects import plant, refusal, run, set_params
+from tiny_exports import command
+from tiny_projects import hashes, plant, record, refusal, run, set_params
 
 import causalshift
+from causalshift.cli import main
 from causalshift.project.choice import choose
 from causalshift.project.export import _read_results
 from causalshift.stages.artifacts.models import read_method
@@ -49,3 +54,55 @@ def test_its_parameters_run_through_its_own_stages(old_project):
     assert [out for out in outputs if not Path(out).exists()] == []
     set_params({"bias.names": ["mean_colour"]})
     assert "dvc.yaml" in refusal("validate")
+
+
+@pytest.fixture
+def second_release(tmp_path, monkeypatch):
+    """A finished project with a plugin, its export, and an export of a text model."""
+    zipfile.ZipFile(RELEASED / "8ab8aed/files.zip").extractall(tmp_path)
+    plant(tmp_path / "images", {"east": (12, 0.9), "north": (12, 0.8), "west": (4, 0)})
+    shutil.copy(RELEASED / "8ab8aed/plugin.py", tmp_path / "project")
+    subprocess.run(["git", "init", "--quiet", tmp_path / "project"], check=True)
+    monkeypatch.chdir(tmp_path / "project")
+
+
+def test_a_program_on_a_text_export_prints_what_it_did(second_release, monkeypatch, capsys):
+    monkeypatch.chdir("..")
+    runpy.run_path(RELEASED / "8ab8aed/program.py")
+    now, before = json.loads(capsys.readouterr().out), json.loads((RELEASED / "8ab8aed/printed.json").read_bytes())
+    pd.testing.assert_frame_equal(pd.DataFrame(now.pop("table")), pd.DataFrame(before.pop("table")), atol=1e-5)
+    assert now == before
+
+
+def test_its_project_is_exported_as_it_stands_and_over_its_own_exports(second_release):
+    before = hashes("../image-export/model")
+    for folder in ("../image-export", "../text-export"):
+        Path(folder, "model/train.py").write_text("mine")
+        assert command("export", folder, "--method", "power", "--force") == 0
+        assert hashes(Path(folder, "model"), "model.*") == before
+        assert Path(folder, "model/train.py").exists() and not Path(folder, "backbone").exists()
+    assert command("export", "../refit", "--method", "doubled", "--refit") == 0
+    assert main(["clean", "--all"]) == 0
+    assert not list(Path(".causalshift").glob("*/*"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"enable.environments": False},
+        {"search.rules": ["swad"]},
+        {"search": {"draws": 2, "ranges": {"train.l2": {"uniform": [0.1, 0.2]}}}},
+        {"bias.names": ["mean_colour"]},
+    ],
+)
+def test_its_stale_results_are_refused_by_what_they_recorded(second_release, change):
+    set_params(change)
+    assert "out of date" in command("export", "../out", "--refit")
+
+
+def test_its_project_and_plugin_run_again_to_the_same_results(second_release):
+    before = pd.read_csv("reports/results.csv")
+    run(*YAML().load(Path("dvc.yaml"))["stages"])
+    pd.testing.assert_frame_equal(pd.read_csv("reports/results.csv"), before, atol=1e-3)
+    record()
+    assert command("export", "../out") == 0

@@ -4,6 +4,9 @@ import numpy as np
 import torch
 from PIL import Image
 
+from causalshift.cli import _parser
+from causalshift.errors import CausalShiftError
+from causalshift.inputs.kinds.images import Images
 from causalshift.networks.backbone_inference import extract_features
 from causalshift.networks.model import Model, ModelSpec, save_model
 from causalshift.networks.tensors import to_tensor
@@ -45,7 +48,7 @@ def make_export(folder, classes=CLASSES, backbone=None, resize="stretch", **sett
     header = Header(
         causalshift="0",
         classes=classes,
-        preprocessing=Preprocessing(size=SIZE, resize=resize),
+        kind=Images(size=SIZE, resize=resize),
         backbone="tiny" if backbone else None,
         origin=Origin(method="erm", holdout="b", seed=0, selection="source", refit=False),
         **settings,
@@ -55,15 +58,8 @@ def make_export(folder, classes=CLASSES, backbone=None, resize="stretch", **sett
 
 
 def command(*words):
-    """Run a shipping command in this process. Returns its exit status, or the error's text."""
-    import argparse
-
-    pass
-    from causalshift.errors import CausalShiftError
-
-    parser = argparse.ArgumentParser()
-    add_commands(parser.add_subparsers())
-    args = parser.parse_args([str(word) for word in words])
+    """Run a command in this process. Returns its exit status, or the error's text."""
+    args = _parser().parse_args([str(word) for word in words])
     try:
         return args.run(args) or 0
     except CausalShiftError as error:

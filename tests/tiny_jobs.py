@@ -30,7 +30,7 @@ def act(name):
             _held = b"x" * (400_000_000 if name == "hog" else 0)
             time.sleep(300)
 
-    cached("acts", name, make)
+    cached(Path(".causalshift/acts", name), make)
     return name.upper()
 
 

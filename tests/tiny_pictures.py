@@ -1,6 +1,7 @@
 """A small project in the current folder with untrained models and planted graphs, for the picture stages."""
 
 import json
+from importlib import import_module
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,15 +12,15 @@ from PIL import Image
 from causalshift.causal.modules import CausalModules, save_modules
 from causalshift.config.causal import ModuleOptions
 from causalshift.config.params import Params
-from causalshift.data.prepare import prepare
 from causalshift.data.store.prepared import read_splits
 from causalshift.files import write_json
-from causalshift.inputs.embed import embed
-from causalshift.methods.trained import Chosen
+from causalshift.methods.trained import Chosen, Trained
 from causalshift.networks.model import Model, save_model
 from causalshift.stages import layout
 from causalshift.stages.artifacts.examples import load_source
-from causalshift.stages.artifacts.models import method_folder, write_method
+from causalshift.stages.artifacts.models import write_method
+from causalshift.stages.runtime import project_runtime
+from causalshift.stages.table import STAGES
 
 CLASSES = ("$x$", "_a", "猫")
 # z0 → label → z1 ← z2, and z3 apart.
@@ -39,9 +40,13 @@ def make_project(size=16, each=6, holdout=("West",), **sections):
     data = {"source": "images", "holdout": holdout, "size": size, "val_fraction": 0.4}
     usual = {"seeds": [5], "network": {"width": 8, "latents": 4}, "compare": {"erm": {}}}
     params = Params.model_validate({"data": data, "enable": {"invariant": False}} | usual | sections)
-    prepare(params.data, layout.PREPARED)
-    embed(params.backbone, layout.PREPARED, layout.FEATURES)
+    run("prepare", params)
+    run("embed", params)
     return params
+
+
+def run(stage, params):
+    import_module(f"causalshift.stages.{stage}").run(STAGES[stage].given(params), project_runtime(params))
 
 
 def store(params, name, edges=None, weights=0, always=None):
@@ -50,7 +55,7 @@ def store(params, name, edges=None, weights=0, always=None):
     for split in read_splits(layout.PREPARED):
         for seed in params.seeds:
             torch.manual_seed(weights)
-            model = Model(load_source(split).spec(params.backbone, params.network))
+            model = Model(load_source(split).spec(params.network))
             if always is not None:
                 model.head.bias.data[split.classes.index(always)] = 100
             folder = Path("fits", name, split.folder, str(seed))
@@ -58,8 +63,8 @@ def store(params, name, edges=None, weights=0, always=None):
             save_model(model, folder)
             if edges is not None:
                 save_modules(planted(model, edges), folder)
-            fits.append((split, seed, folder))
-    write_method(method_folder(name), name, "last", [Chosen(*fit) for fit in fits])
+            fits.append(Chosen(folder, name, split.name, seed))
+    write_method(Trained(name, "last", fits))
 
 
 def planted(model, edges):

@@ -12,9 +12,11 @@ import pytest
 from PIL import Image
 from ruamel.yaml import YAML
 
+from causalshift.config.params import load_params
 from causalshift.pipeline import run_stage
 from causalshift.project import init as project
 from causalshift.stages import layout
+from causalshift.stages.runtime import project_runtime
 from causalshift.stages.table import STAGES
 
 CLASSES = ("across", "down")
@@ -138,3 +140,21 @@ def training_steps(kill_after=None):
 
     with mock.patch.object(FitModule, "training_step", training_step):
         yield steps
+
+
+def candidates_of(method, seed=0):
+    """A method's candidates in the first split of the project that is the current folder."""
+    from causalshift.methods.candidates import candidates
+    from causalshift.stages.artifacts.examples import load_studies
+    from causalshift.stages.options import method_of
+
+    params = load_params()
+    return candidates(method_of(params, method), load_studies()[0], seed, project_runtime(params))
+
+
+def record():
+    """Write the dvc.lock that `dvc repro` would have, for stages that ran in this process."""
+    from dvc.repo import Repo
+
+    with Repo(".") as repo:
+        repo.commit("evaluate", with_deps=True, force=True)

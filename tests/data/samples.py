@@ -14,6 +14,10 @@ from causalshift.cli.checking import run_check
 from causalshift.config.data import DataOptions
 from causalshift.data.listing import list_examples
 from causalshift.data.prepare import prepare
+from causalshift.data.readers.signature import signature
+from causalshift.errors import notice
+from causalshift.files import atomic_folder
+from causalshift.inputs.kinds.registry import kind_of
 
 AWKWARD = ("NA", "007", "猫", "<b>", "=1+1", "$x$")
 OUT = Path("prepared")
@@ -48,12 +52,13 @@ def options(source="data", **settings):
 
 
 def listed(source="data", **settings):
-    return list_examples(options(source, **settings))
+    given = options(source, **settings)
+    return list_examples(kind_of(given), given)
 
 
 def prepared(source="data", **settings):
     """Prepare into OUT, and return dataset.json."""
-    prepare(options(source, **settings), OUT)
+    prepare_into(options(source, **settings), OUT)
     return json.loads((OUT / "dataset.json").read_bytes())
 
 
@@ -76,3 +81,12 @@ def shard(path, labels, names=("cat", "dog"), pictures=None, **columns):
     table = table.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
     pq.write_table(table, write(path, b""), use_dictionary=False, write_batch_size=8)
     return Path(path)
+
+
+def prepare_into(given, out):
+    with atomic_folder(out) as folder:
+        prepare(kind_of(given), given, folder, notice)
+
+
+def source_signature(given):
+    return signature(kind_of(given).files(given))

@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.stats import chi2_contingency
 
 from causalshift import CausalShiftError
-from causalshift.cli import check, main
+from causalshift.cli import checking, main
 from causalshift.config.base import naming_keys
 from causalshift.data import examples
 from causalshift.data.pitfalls import cramers_v, findings
@@ -47,7 +47,9 @@ def test_clean_data(capsys):
     assert prepared(holdout="c") == {
         "format": 1,
         "size": 8,
-        "channels": 3,
+        "kind": "images",
+        "resize": "stretch",
+        "left_out": {"unreadable": []},
         "splits": [{"name": "c", "folder": "c", "holdout": ["c"], "classes": ["cat", "dog"]}],
         "layout": "folders, as <domain>/<class>/<image>",
         "examples": 24,
@@ -191,7 +193,7 @@ def test_many_classes_and_domains_stay_readable(classes, domains, most_lines):
     names = [f"class_number_{n}" for n in range(classes)], [f"hospital_{n}" for n in range(domains)]
     counts = [[domain, label, 12] for domain in names[1] for label in names[0]]
     described = {"layout": "x", "examples": 1, "classes": names[0], "domains": names[1], "counts": counts}
-    lines = check._contents_text(described).splitlines()
+    lines = checking._contents_text(described).splitlines()
     assert max(map(len, lines)) <= 120
     assert len(lines) < most_lines
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from data.samples import prepare_into
 from PIL import Image
 
 from causalshift.config.params import load_params
-from causalshift.data.prepare import prepare
 from causalshift.data.store.prepared import read_splits
 from causalshift.project import init as project
 
@@ -38,7 +38,7 @@ def test_each_domain_is_held_out_in_turn(name, tmp_path):
     for other in others:
         (root / other).write_text("Image,Source\n00000.jpg,web\n")
     project.init(tmp_path / "project", "domainbed", str(root), ["data.size=8"])
-    prepare(load_params(tmp_path / "project" / "params.yaml").data, tmp_path / "prepared")
+    prepare_into(load_params(tmp_path / "project" / "params.yaml").data, tmp_path / "prepared")
     splits = read_splits(tmp_path / "prepared")
     assert sorted(split.name for split in splits) == sorted(domains)
     assert {frozenset(split.classes) for split in splits} == {frozenset(classes)}

@@ -4,11 +4,12 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from data.samples import options, prepared, shard
+from data.samples import options, prepared, shard, source_signature
 from huggingface_hub import constants
 
 from causalshift import CausalShiftError
 from causalshift.data.builtin.downloads import PINNED
+from causalshift.data.readers.signature import signature
 
 PACS = PINNED["pacs"]
 ROUTE = f"/datasets/{PACS.repository}/resolve/{PACS.revision}/{PACS.file}"
@@ -54,7 +55,7 @@ def hub(tmp_path, monkeypatch):
 
 
 def test_pacs_is_downloaded_once_and_only_by_prepare(hub):
-    assert source_signature(options("pacs")) == "pacs"
+    assert source_signature(options("pacs")) == signature([])
     assert not hub.requests
     described = prepared("pacs", holdout="all")
     assert (described["domains"], described["classes"]) == (["photo", "sketch"], ["cat", "dog"])

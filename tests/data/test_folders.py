@@ -2,7 +2,7 @@ import os
 import sys
 
 import pytest
-from data.samples import images, listed, options, png, prepared, tree, write
+from data.samples import images, listed, options, png, prepared, source_signature, tree, write
 
 from causalshift import CausalShiftError
 

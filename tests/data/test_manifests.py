@@ -15,6 +15,7 @@ from causalshift.data.readers.delimited import read_text
 from causalshift.data.readers.images import read_image
 from causalshift.data.store.pixels import PixelStore
 from causalshift.data.store.prepared import read_splits, source_rows, test_rows
+from causalshift.inputs.kinds.registry import kind_of
 from causalshift.project.init import PRESETS
 
 CLEAN = "path,label,domain,age\nim/a.png,café,x,3\nim/b.png,dog,y,\nim/c.png,NA,y,5\n"
@@ -56,7 +57,7 @@ def test_however_it_is_saved_a_manifest_gives_the_same_rows(way):
     found = listed(write("m.csv", SAVED[way]))
     assert list(found.rows) == ["id", "label", "domain", "meta.age"]
     assert found.rows.values.tolist() == ROWS
-    assert list(found.images()) == [Path(row[0]) for row in ROWS]
+    assert list(found.items()) == [Path(row[0]) for row in ROWS]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,10 @@ def test_a_short_utf_8_file_is_not_taken_for_windows_1252(tmp_path):
 def test_a_repeated_row_is_left_out_with_a_note_unless_it_is_to_be_predicted():
     write("m.csv", "path,label\nim/a.png,cat\nim/b.png,dog\n./im/a.png,Cat\n")
     assert listed("m.csv").notes == ["Left out 1 row whose image is listed already: 'im/a.png'."]
-    assert list_examples(options("m.csv"), labelled=False).rows["id"].tolist()[2] == "./im/a.png"
+    assert (
+        list_examples(kind_of(options("m.csv")), options("m.csv"), labelled=False).rows["id"].tolist()[2]
+        == "./im/a.png"
+    )
 
 
 def test_columns_and_values_go_by_the_users_names():

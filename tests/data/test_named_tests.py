@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from data.samples import OUT, contents, options, prepared, tree
+from data.samples import OUT, contents, options, prepared, source_signature, tree
 from tiny_texts import write_jsonl
 
 from causalshift import CausalShiftError

@@ -2,7 +2,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from data.samples import AWKWARD, OUT, checked, contents, images, listed, options, png, prepared, shard, tree, write
+from data.samples import (
+    AWKWARD,
+    OUT,
+    checked,
+    contents,
+    images,
+    listed,
+    options,
+    png,
+    prepared,
+    shard,
+    source_signature,
+    tree,
+    write,
+)
 
 from causalshift import CausalShiftError
 
@@ -26,7 +40,7 @@ def test_shards_bring_their_class_names_and_parts():
     assert found.rows["label"].tolist() == ["cat", "dog", "dog", "cat", "dog"]
     assert found.rows["split"].tolist() == ["train"] * 4 + ["val"]
     assert found.rows["id"].is_unique
-    assert list(found.images())[3] == png("hub/data/train-00001-of-00002.parquet 1")
+    assert list(found.items())[3] == png("hub/data/train-00001-of-00002.parquet 1")
 
 
 def test_images_in_parquet_give_the_pixels_of_their_files():
@@ -45,7 +59,7 @@ def test_images_in_parquet_give_the_pixels_of_their_files():
 
 def test_a_column_of_plain_bytes_holds_images():
     pd.DataFrame({"jpeg": [png(0), png(1)], "class": ["a", "b"]}).to_parquet("m.parquet")
-    assert list(listed("m.parquet").images()) == [png(0), png(1)]
+    assert list(listed("m.parquet").items()) == [png(0), png(1)]
 
 
 def test_an_unreadable_row_is_named(capsys):
@@ -77,6 +91,6 @@ def test_one_large_row_group_is_streamed():
     rng = np.random.default_rng(0)
     shard("big.parquet", [0] * 800, pictures=[{"bytes": rng.bytes(50_000), "path": None} for _ in range(800)])
     before = pa.total_allocated_bytes()
-    held = [pa.total_allocated_bytes() - before for _ in listed("big.parquet").images()]
+    held = [pa.total_allocated_bytes() - before for _ in listed("big.parquet").items()]
     assert len(held) == 800
     assert max(held) < 10_000_000

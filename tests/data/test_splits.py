@@ -98,7 +98,7 @@ def test_in_small_classes_only_the_exceptions_move(sizes, added, seed):
 
 def test_exceptions_are_noted():
     (division,) = divide(table([3] * 5), options(split_rule="stable"))
-    assert "Adding images may move those" in division.notes[-1]
+    assert "Adding examples may move those" in division.notes[-1]
 
 
 def test_only_the_photos_preset_asks_for_the_stable_rule():

@@ -3,23 +3,23 @@ import gzip
 import io
 import json
 import pickle
-import shutil
-from pathlib import Path
 
 import pandas as pd
 import pytest
-from data.samples import AWKWARD, OUT, checked, listed, prepared, shard, tree, write
+from data.samples import AWKWARD, OUT, checked, listed, options, prepared, shard, tree, write
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from tiny_texts import pairs, write_jsonl
 
 from causalshift import CausalShiftError
-from causalshift.config.data import Columns
 from causalshift.data import examples
 from causalshift.data.readers import delimited
 from causalshift.data.store.prepared import read_splits, source_rows, test_rows
 from causalshift.data.store.texts import TextStore
-from causalshift.inputs.kinds.registry import recognise
+from causalshift.files import write_json
+from causalshift.inputs.kinds.images import Images
+from causalshift.inputs.kinds.registry import prepared_kind, recognise
+from causalshift.inputs.kinds.text import Texts
 
 TEXTS = [('She said "no", twice.', "Zoë refused; he left."), ("NA", "007"), ('"Well, he began', "=1+1")]
 FRAME = pd.DataFrame(TEXTS, columns=["premise", "hypothesis"]).assign(label=["a", "b", "a"])
@@ -42,9 +42,9 @@ def texts(source, **more):
 
 @pytest.mark.parametrize("name", SAVED)
 def test_every_format_is_recognised_and_gives_the_same_pairs(name):
-    assert recognise(write(f"folder/{name}", SAVED[name]), Columns()) == "text"
+    assert recognise(options(write(f"folder/{name}", SAVED[name]))).name == "text"
     found = texts(f"folder/{name}")
-    assert (found.texts(), found.rows["label"].tolist(), found.unreadable) == (TEXTS, ["a", "b", "a"], {})
+    assert (list(found.items()), found.rows["label"].tolist(), found.unreadable) == (TEXTS, ["a", "b", "a"], {})
     assert found.rows["id"][1] == f"{name} " + ("row 1" if "parquet" in name else f"line {2 + ('json' not in name)}")
 
 
@@ -52,17 +52,17 @@ def test_images_with_captions_stay_images():
     tree()
     write("m.csv", "scan,text,label\ndata/a/cat/0.png,a cat,cat\n")
     shard("s.parquet", [0, 1], text=["a cat", "a dog"])
-    assert {recognise(Path(name), Columns()) for name in ("data", "m.csv", "s.parquet", "absent")} == {"images"}
+    assert {recognise(options(name)).name for name in ("data", "m.csv", "s.parquet", "absent")} == {"images"}
 
 
 def test_a_text_that_mentions_an_image_stays_text():
-    assert recognise(write("t.csv", "text,label\nsee cat.jpg,a\nhello,b\n"), Columns()) == "text"
+    assert recognise(options(write("t.csv", "text,label\nsee cat.jpg,a\nhello,b\n"))).name == "text"
 
 
 def test_stray_quotes_never_join_the_lines_of_a_tsv():
     lines = ['"Go on', "he said", 'and left."', '"Fine."']
     found = texts(write("t.tsv", "text\tlabel\n" + "".join(f"{line}\ta\n" for line in lines)))
-    assert found.rows["text"].tolist() == lines
+    assert [text for (text,) in found.items()] == lines
 
 
 @settings(max_examples=30, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
@@ -77,7 +77,7 @@ def test_any_text_comes_back_as_it_was_written(written, separator):
     csv.writer(stream, delimiter=separator).writerows([("text", "label"), *((text, "a") for text in written)])
     lines = [json.dumps({"text": text, "label": 1}, ensure_ascii=False) for text in written]
     for file in (write("t.csv", stream.getvalue()), write("t.jsonl", "\n".join(lines))):
-        assert texts(file).rows["text"].tolist() == written
+        assert [text for (text,) in texts(file).items()] == written
 
 
 @pytest.mark.parametrize(
@@ -175,16 +175,18 @@ def test_the_store_gives_each_rows_texts_and_a_claim_stays_on_one_side():
     assert taken == [(row["evidence"], row["claim"]) for row in wanted]
     assert (store.fields, store.keys()) == (("evidence", "claim"), sorted(set(table["key"])))
     assert table.groupby(pd.Series([claim for _, claim in taken]))["part"].nunique().max() == 1
-    assert holds_text(OUT)
-    assert any((OUT / "pixels").iterdir())
+    assert prepared_kind(OUT) == Texts(fields=("evidence", "claim"))
 
 
-def test_images_hold_no_text_with_the_marker_or_without():
+def test_the_kind_of_prepared_data_is_known_from_an_earlier_releases_record_too():
     tree()
     prepared()
-    assert not holds_text(OUT)
-    shutil.rmtree(OUT / "texts")
-    assert not holds_text(OUT)
+    assert prepared_kind(OUT) == Images(size=8, resize="stretch")
+    write_json(OUT / "source/splits.json", {"format": 1, "size": 8})
+    assert prepared_kind(OUT) == Images(size=8, resize="stretch")
+    prepared(write_jsonl("t.jsonl", pairs(40)), kind="text")
+    write_json(OUT / "source/splits.json", {"format": 1, "size": 0})
+    assert prepared_kind(OUT) == Texts(fields=("evidence", "claim"))
 
 
 def test_a_sample_is_of_whole_units_and_leaves_the_other_parts_alone():

@@ -5,6 +5,8 @@ from scipy.special import softmax
 from causalshift.bias import bias_models
 from causalshift.bias.named_biases import longest_run, measures, named_bias, words
 from causalshift.errors import CausalShiftError
+from causalshift.inputs.kinds.images import Images
+from causalshift.inputs.kinds.text import Texts
 
 
 def test_words_do_not_depend_on_how_a_text_was_tokenised():
@@ -24,7 +26,11 @@ def test_measures_by_hand():
 
 def test_a_field_goes_by_its_place_or_its_column():
     fields = ("evidence", "Claim")
-    assert [named_bias(name, fields).field for name in ("first_only", "claim_only", "second_only")] == [0, 1, 1]
+    assert [named_bias(name, Texts(fields=fields)).field for name in ("first_only", "claim_only", "second_only")] == [
+        0,
+        1,
+        1,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +44,7 @@ def test_a_field_goes_by_its_place_or_its_column():
 )
 def test_a_bias_that_the_data_cannot_have_is_refused(name, fields, said):
     with pytest.raises(CausalShiftError) as refused:
-        named_bias(name, fields)
+        named_bias(name, Texts(fields=fields) if fields else Images(size=8, resize="crop"))
     assert said in str(refused.value)
 
 

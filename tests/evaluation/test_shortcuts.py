@@ -13,9 +13,11 @@ from tiny_projects import make_project, run, run_through, set_params
 from causalshift.data.store.csv_files import read_csv
 from causalshift.data.store.prepared import read_splits
 from causalshift.networks.model import load_model, save_model
-from causalshift.shortcuts import probes
 from causalshift.stages import layout
+from causalshift.stages.artifacts.environments import read_finding
+from causalshift.stages.artifacts.evaluated import read_results
 from causalshift.stages.artifacts.examples import load_source
+from causalshift.training.folds import folds
 
 QUICK = {
     "enable.ablation": False,
@@ -31,7 +33,7 @@ ERM_ALONE = {f"compare.{name}.enabled": False for name in ("irm", "groupdro", "e
 def evaluate(tmp_path, monkeypatch, settings, domains):
     monkeypatch.chdir(make_project(tmp_path, settings, domains))
     run_through("evaluate")
-    return Evaluated()
+    return read_results()
 
 
 def cut_record():
@@ -41,7 +43,7 @@ def cut_record():
 def test_a_planted_shortcut_is_found_and_removed(tmp_path, monkeypatch):
     domains = {"east": (400, 0.99), "north": (400, 0.985), "west": (50, 0.0)}
     found = evaluate(tmp_path, monkeypatch, QUICK | ERM_ALONE, domains)
-    accuracy = found.results.set_index("method")["accuracy"]
+    accuracy = found.headline.set_index("method")["accuracy"]
     assert accuracy["invariant"] >= max(0.9, accuracy["erm"] + 0.1)
     assert (found.verdict["shortcut"], found.verdict["ship"]) == (True, "invariant")
 
@@ -82,7 +84,7 @@ def test_one_environment_and_no_mistakes_give_a_message(tmp_path, monkeypatch, d
     assert said in found.verdict["sentences"][0]
     assert any("irm is skipped" in note for note in found.about["notes"])
     assert any("nothing was cut" in note for note in found.about["notes"])
-    assert np.isfinite(found.results.select_dtypes("number").drop(columns="in_distribution")).all(axis=None)
+    assert np.isfinite(found.headline.select_dtypes("number").drop(columns="in_distribution")).all(axis=None)
     run("graph", "cam", "tsne", "report")
     assert said in Path("reports/index.html").read_text()
 
@@ -94,9 +96,9 @@ def test_a_group_of_three_and_a_class_missing_from_an_environment(tmp_path, monk
     for file in [*tmp_path.glob("images/south/down/*"), *tmp_path.glob("images/west/down/*")]:
         file.unlink()
     run()
-    found = Evaluated()
+    found = read_results()
     assert cut_record()["cut"]
-    assert np.isfinite(found.results.select_dtypes("number").drop(columns=["auroc", "in_distribution"])).all(axis=None)
+    assert np.isfinite(found.headline.select_dtypes("number").drop(columns=["auroc", "in_distribution"])).all(axis=None)
     assert set(found.groups.query("part == 'test' and by == 'class'")["group"]) == {"across"}
     assert ">nan" not in Path("reports/index.html").read_text().lower()
 
@@ -127,11 +129,11 @@ def test_unbalanced_classes_are_not_a_shortcut(tmp_path, monkeypatch):
 def test_all_seeds_share_one_score_and_thin_validation_is_named(tmp_path, monkeypatch):
     settings = QUICK | ERM_ALONE | {"seeds": [0, 1], "data.val_fraction": 0.05, "train.steps": 150}
     found = evaluate(tmp_path, monkeypatch, settings, {"east": (200, 0.96), "north": (200, 0.96), "west": (5, 0.0)})
-    first, second = (read_environments(found.splits[0], seed) for seed in (0, 1))
+    first, second = (read_finding(read_splits(layout.PREPARED)[0], seed).table for seed in (0, 1))
     assert first[["cue", "weight"]].equals(second[["cue", "weight"]])
     assert "too few for the balanced score" in found.verdict["sentences"][0]
     assert found.verdict["ship"] == "invariant"
-    assert set(found.results.query("method == 'invariant'")["selection"]) == {"last"}
+    assert set(found.headline.query("method == 'invariant'")["selection"]) == {"last"}
 
 
 def test_related_examples_share_a_fold(tmp_path, monkeypatch):
@@ -143,6 +145,6 @@ def test_related_examples_share_a_fold(tmp_path, monkeypatch):
     run("prepare", "embed")
     source = load_source(read_splits(layout.PREPARED)[0])
     patients = source.rows["domain"] + source.rows["id"].map(lambda path: str(int(Path(path).stem) // 3))
-    for fold in probes.folds(source, source.labels.numpy(), 0):
+    for fold in folds(source, source.labels.numpy(), 0):
         assert len(fold.train)
         assert not set(patients[fold.train.numpy()]) & set(patients[fold.val.numpy()])

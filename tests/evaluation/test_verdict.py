@@ -7,8 +7,10 @@ from sklearn.metrics import roc_auc_score
 
 from causalshift.evaluation.verdict import choose
 from causalshift.reports import wording
+from causalshift.shortcuts.cut import Trial
+from causalshift.shortcuts.finding import Finding
 from causalshift.stats.intervals import paired_lead
-from causalshift.stats.metrics import auroc, summarise, wilson_interval
+from causalshift.stats.metrics import auroc, spread, summarise, wilson_interval
 
 N = 400
 
@@ -71,7 +73,7 @@ def test_without_erm_there_is_no_claim_against_it():
 
 
 def test_one_seed_has_no_spread():
-    assert [wording.spread(pd.Series(each)) for each in ([0.5], [0.4, 0.6], [np.nan])] == ["50.0", "50.0 ± 14.1", "n/a"]
+    assert [spread(pd.Series(each)) for each in ([0.5], [0.4, 0.6], [np.nan])] == ["50.0", "50.0 ± 14.1", "n/a"]
 
 
 def test_wilson_interval():
@@ -93,6 +95,6 @@ def test_summary_of_a_model_that_says_one_class():
 
 
 def test_trials_that_learnt_nothing_are_not_taken_as_evidence():
-    finding = {"notes": [], "shortcut": False, "tested": True, "columns": [], "resembles": None}
-    said = [wording.evidence([finding | {"trials": [{"gain": 0.0, "accuracy": right}]}]) for right in (0.02, 0.9)]
+    trials = [Trial(False, 0, right, 0, 0, right, right) for right in (0.02, 0.9)]
+    said = [wording.evidence([Finding(kinds=2, shortcut=False, tested=True, trials=[trial])]) for trial in trials]
     assert ["says little" in text for text in said] == [True, False]

@@ -1,16 +1,21 @@
 import numpy as np
 import pytest
 import torch
+from data.samples import prepare_into
 from PIL import Image
 from tiny_backbones import save_timm
 from torch import nn
 
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.data import DataOptions
-from causalshift.data.prepare import prepare
+from causalshift.config.run import RunOptions
 from causalshift.data.store.pixels import PixelStore
 from causalshift.errors import CausalShiftError
+from causalshift.execution.runtime import Runtime
+from causalshift.files import atomic_folder
 from causalshift.inputs import embed as stage
+from causalshift.inputs.kinds.registry import prepared_kind
+from causalshift.inputs.source import read_inputs
 from causalshift.networks import backbone_inference
 from causalshift.networks.backbone import Backbone, Description, load_backbone
 from causalshift.networks.backbone_inference import extract_features
@@ -30,24 +35,27 @@ def run(tmp_path, monkeypatch):
         run.embedded.append(len(images))
         return extract_features(backbone, images)
 
-    def run(count=20, name="weights", stop_after=None):
+    def run(count=20, name="weights", stop_after=None, device="auto"):
         for number in range(count):
             path = tmp_path / "images" / "ab"[number % 2] / f"{number}.png"
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(np.random.default_rng(number).integers(0, 256, (16, 16, 3), dtype=np.uint8)).save(path)
-        prepare(DataOptions(source="images", holdout=(), size=16), tmp_path / "prepared")
+        prepare_into(DataOptions(source="images", holdout=(), size=16), tmp_path / "prepared")
         run.embedded, run.stop_after = [], stop_after
-        stage.embed(BackboneOptions(name=name), tmp_path / "prepared", tmp_path / "features")
-        return read_features(tmp_path / "features")
+        kind, pixels = prepared_kind(tmp_path / "prepared"), PixelStore(tmp_path / "prepared")
+        with atomic_folder(tmp_path / "features") as folder:
+            runtime = Runtime(tmp_path / ".causalshift", RunOptions(device=device))
+            stage.embed(kind, pixels, BackboneOptions(name=name), folder, runtime)
+        return read_inputs(kind, pixels, tmp_path / "features")
 
     monkeypatch.setattr(backbone_inference, "extract_features", counting)
     return run
 
 
 def test_stored_features_are_the_stored_backbones(run, tmp_path):
-    store, pixels = run(), PixelStore(tmp_path / "prepared")
+    store, pixels = run().store, PixelStore(tmp_path / "prepared")
     keys = pixels.keys()[::-1] + pixels.keys()[:2]
-    expected = extract_features(load_backbone(store.backbone_folder), pixels.take(keys))
+    expected = extract_features(load_backbone(tmp_path / "features/backbone"), pixels.take(keys))
     np.testing.assert_array_equal(store.take(keys), expected)
     with pytest.raises(CausalShiftError, match="lacks some"):
         store.take([keys[0][:-4] + "zzzz"])
@@ -71,7 +79,8 @@ def test_an_interrupted_run_keeps_its_work_and_leaves_no_output(run, tmp_path):
 
 
 def test_a_small_network_gets_a_marker(run):
-    assert run(name="cnn") is None
+    inputs = run(name="cnn")
+    assert (inputs.trunk, inputs.identity, inputs.store) == ("cnn", None, inputs.originals)
 
 
 def test_a_damaged_cache_is_named(run, tmp_path):
@@ -82,10 +91,9 @@ def test_a_damaged_cache_is_named(run, tmp_path):
 
 
 def test_a_named_device_is_used_instead_of_the_best(run, tmp_path, monkeypatch):
-    run()
-    monkeypatch.setattr(backbone_inference, "best_device", lambda: pytest.fail("run.device was ignored"))
-    stage.embed(BackboneOptions(name="weights"), tmp_path / "prepared", tmp_path / "again", "cpu")
-    assert read_features(tmp_path / "again").identity == read_features(tmp_path / "features").identity
+    first = run(device="cpu")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: pytest.fail("run.device was ignored"))
+    assert run(device="cpu").identity == first.identity
 
 
 class Branching(nn.Module):

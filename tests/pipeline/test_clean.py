@@ -4,6 +4,7 @@ import pytest
 from tiny_projects import Killed, hashes, run, run_through, set_params, training_steps
 
 from causalshift.cli import main
+from causalshift.files import write_text
 from causalshift.stages import layout
 from causalshift.stages.artifacts.models import read_method
 
@@ -50,3 +51,13 @@ def test_outside_a_project_it_removes_nothing():
     with pytest.raises(SystemExit, match=r"There is no params\.yaml here"):
         main(["clean", "--all"])
     assert hashes(layout.work_folder()) == work
+
+
+def test_a_users_files_stay_however_much_they_look_like_ours():
+    digits, key = "507f1f77bcf86cd799439011", read_method("erm").fits[0].record()["key"]
+    names = [f"scans/{digits}.png", f"fits/{digits}.png", f"fits/{digits}/fit.json", f"logs/{digits}12345678.log"]
+    mine = [layout.work_folder() / name for name in (*names, f"notes/{key}", f"fits/{key}.txt", f"fits/old-{key}/a")]
+    for file in mine:
+        write_text(file, "mine")
+    assert main(["clean", "--all"]) == 0
+    assert {file for file in layout.work_folder().rglob("*") if file.is_file()} == set(mine)

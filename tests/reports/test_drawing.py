@@ -6,27 +6,25 @@ import matplotlib
 from causalshift.reports import drawing
 
 
-def chart(stem, names=("a", "b")):
+def chart(names=("a", "b")):
     fig, axes = drawing.figure(3, 2)
     for height, name in enumerate(names):
         axes.plot([0, 1], [0, height], label=drawing.text(name))
     axes.legend()
-    drawing.save(fig, stem)
-    return [stem.with_name(f"{stem.name}.{kind}").read_bytes() for kind in ("png", "svg")]
+    return list(drawing.rendered(fig).values())
 
 
-def test_the_same_drawing_gives_the_same_bytes_whatever_the_users_settings(tmp_path):
-    first = chart(tmp_path / "v1.0")
+def test_the_same_drawing_gives_the_same_bytes_whatever_the_users_settings():
+    first = chart()
     matplotlib.rcParams["lines.linewidth"] = 9
-    assert chart(tmp_path / "v1.1") == first
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["v1.0.png", "v1.0.svg", "v1.1.png", "v1.1.svg"]
+    assert chart() == first
 
 
-def test_odd_names_stay_that_text_without_a_warning(tmp_path, caplog):
+def test_odd_names_stay_that_text_without_a_warning(caplog):
     names = ["$x$", "$\\frac$", "<b>", "_a", "猫", "बिल्ली"]
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        _, svg = chart(tmp_path / "odd", [*names, "bell\x07"])
+        _, svg = chart([*names, "bell\x07"])
     shown = {piece.strip("\u200b") for piece in ElementTree.fromstring(svg).itertext()}
     assert set(names) <= shown
     assert not caplog.records

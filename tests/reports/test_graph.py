@@ -5,13 +5,13 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from tiny_pictures import CLASSES, EDGES, contents, index_of, make_project, store, words_in
+from tiny_pictures import CLASSES, EDGES, contents, index_of, make_project, run, store, words_in
 
 from causalshift.data.store.prepared import read_splits
 from causalshift.files import write_json
 from causalshift.networks.decoder import Decoder
 from causalshift.reports import graph_diagram, graph_latents, graph_seeds
-from causalshift.stages import graph, layout
+from causalshift.stages import layout
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def test_it_draws_the_planted_graph_from_source_data_alone_and_repeats_exactly()
     params = make_project(each=30, seeds=[5, 2])
     store(params, "causal", EDGES)
     shutil.rmtree(layout.PREPARED / "test")
-    graph.run(params)
+    run("graph", params)
     for seed in params.seeds:
         stored = graphml(f"causal-seed-{seed}")
         assert set(stored.edges) == {("z0", "label"), ("label", "z1"), ("z2", "z1")}
@@ -46,7 +46,7 @@ def test_it_draws_the_planted_graph_from_source_data_alone_and_repeats_exactly()
     assert "4 of 4 latents, 2 of 2 edges at the label and 1 of 1 edges between" in shown["seeds"]["caption"]
     assert not any("mathdefault" in word for word in words_in("graphs", shown["acyclicity"]))
     first = contents("graphs")
-    graph.run(params)
+    run("graph", params)
     assert contents("graphs") == first
 
 
@@ -58,7 +58,7 @@ def test_the_environment_is_a_node_and_invariant_has_a_graph_only_after_a_cut():
     for seed, cut in ((5, True), (2, False)):
         edges = {"causal": {"z3": 0.41}, "invariant": {}}
         write_json(folder / f"seed-{seed}" / "cut.json", {"format": 1, "cut": cut, "environment_edges": edges})
-    graph.run(params)
+    run("graph", params)
     assert graphml("causal-seed-2").edges["environment", "z3"]["weight"] == 0.41
     assert list(graphml("invariant-seed-5").edges) == [("label", "z0")]
     assert "environment" in graphml("invariant-seed-5")
@@ -72,7 +72,7 @@ def test_without_a_graph_only_a_note_is_left():
     params = make_project(holdout="all")
     store(params, "causal")
     write_json(layout.REPORTS / "graphs" / "stale.graphml", {})
-    graph.run(params)
+    run("graph", params)
     assert [path.name for path in contents("graphs")] == ["index.json"]
     assert index_of("graphs")["notes"] == ["The causal model has no graph: it was trained without the dag module."]
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tiny_pictures import CLASSES, contents, index_of, make_project, store, words_in
+from tiny_pictures import CLASSES, contents, index_of, make_project, run, store, words_in
 
 from causalshift.config.params import Params
-from causalshift.data.store.prepared import read_splits, source_rows
+from causalshift.data.store.prepared import read_splits, source_rows, test_rows
 from causalshift.reports import tsne_panels
-from causalshift.stages import layout, tsne
+from causalshift.stages import layout
 
 
 @pytest.fixture(autouse=True)
@@ -18,26 +18,28 @@ def test_a_dozen_points_repeat_exactly_and_invariant_is_drawn_only_when_it_diffe
     params = make_project(enable={"invariant": True}, report={"tsne_points": 12})
     for name in ("erm", "causal", "invariant"):
         store(params, name)
-    tsne.run(params)
+    run("tsne", params)
     (picture,) = index_of("tsne")["pictures"]
     words = set(words_in("tsne", picture))
     assert {*CLASSES, "east", "West", "erm, by class", "causal, by domain"} <= words
     assert "invariant, by class" not in words
     assert "6 source validation and 6 held-out" in picture["caption"]
     first = contents("tsne")
-    tsne.run(params)
+    run("tsne", params)
     assert contents("tsne") == first
     store(params, "invariant", weights=1)
-    tsne.run(params)
+    run("tsne", params)
     assert "invariant, by class" in words_in("tsne", picture)
 
     (split,) = read_splits(layout.PREPARED)
     trained = source_rows(layout.PREPARED, split).query("part == 'train'")
-    assert not set(tsne_panels.chosen_points(split, 600)["key"]) & set(trained["key"])
+    assert not set(
+        tsne_panels.chosen_points(source_rows(layout.PREPARED, split), test_rows(layout.PREPARED, split), 600)["key"]
+    ) & set(trained["key"])
 
 
 def test_switched_off_it_reads_nothing_and_leaves_a_note():
-    tsne.run(Params.model_validate({"enable": {"tsne": False}}))
+    run("tsne", Params.model_validate({"enable": {"tsne": False}}))
     assert index_of("tsne") == {"format": 1, "notes": ["t-SNE is switched off: enable.tsne is false."], "pictures": []}
 
 
@@ -50,14 +52,12 @@ def test_clusters_stay_together_and_collapsed_features_still_get_places():
         assert np.isfinite(tsne_panels.project(features)).all()
 
 
-def test_with_345_classes_and_20_domains_the_colours_and_the_legend_stay_few(monkeypatch):
+def test_with_345_classes_and_20_domains_the_colours_and_the_legend_stay_few():
     def rows(domains, **columns):
         cells = [(f"c{label}", f"d{domain}") for label in range(345) for domain in domains]
         return pd.DataFrame(cells, columns=["label", "domain"]).assign(key="", **columns)
 
-    monkeypatch.setattr(tsne_panels, "source_rows", lambda *_: rows(range(19), part="val"))
-    monkeypatch.setattr(tsne_panels, "test_rows", lambda *_: rows([19] * 20))
-    points = tsne_panels.chosen_points(None, 600)
+    points = tsne_panels.chosen_points(rows(range(19), part="val"), rows([19] * 20), 600)
     assert len(points) == 600
     assert points[points["coloured"]].groupby(["label", "held_out"]).size().min() >= 10
     fig = tsne_panels.draw(points, {"erm": np.zeros((600, 2))})

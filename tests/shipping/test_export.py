@@ -6,37 +6,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from dvc.repo import Repo
 from tiny_backbones import save_transformers
 from tiny_exports import command
-from tiny_projects import CLASSES, hashes, make_project, run_through, set_params, training_steps
+from tiny_projects import CLASSES, hashes, make_project, record, run_through, set_params, training_steps
 from tiny_texts import make_text_project
 
 import causalshift
 from causalshift.data.store.prepared import read_splits, source_rows
-from causalshift.project import refit
+from causalshift.methods import candidates
 from causalshift.shipping.folder import read_header
 from causalshift.stages import layout
 from causalshift.stages.artifacts.models import read_method
 
-pytestmark = [pytest.mark.xdist_group("tiny"), pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def own_dvc_state(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc")))
-        yield
-
-
-def record():
-    """Write the dvc.lock that `dvc repro` would have, for stages that ran in this process."""
-    with Repo(".") as repo:
-        repo.commit("evaluate", with_deps=True, force=True)
+pytestmark = pytest.mark.xdist_group("tiny")
 
 
 @pytest.fixture(scope="module")
-def recorded(finished_project, tmp_path_factory, own_dvc_state):
+def recorded(finished_project, tmp_path_factory):
     with chdir(shutil.copytree(finished_project, tmp_path_factory.mktemp("recorded") / "project")):
         record()
         return Path.cwd()
@@ -86,8 +72,8 @@ def test_a_named_method_is_exported(project, images, method):
 
 @pytest.mark.parametrize("method", ["eiil", "invariant"])
 def test_a_refit_adds_the_held_out_rows_to_training_and_keeps_the_validation_rows(project, monkeypatch, method):
-    fits, train = [], refit.train
-    monkeypatch.setattr(refit, "train", lambda fit: train(fits.append(fit) or fit))
+    fits, train = [], candidates.train
+    monkeypatch.setattr(candidates, "train", lambda fit: train(fits.append(fit) or fit))
     tracked = hashes(layout.MODELS)
     assert command("export", "../out", "--method", method, "--refit") == 0
     (fit,) = fits
@@ -162,7 +148,18 @@ def test_an_export_of_images_keeps_the_first_format_and_reads_primary_rows(proje
     record()
     assert command("export", "../out") == 0
     stored = json.loads(Path("../out/export.json").read_bytes())
-    keys = {"format", "causalshift", "classes", "preprocessing", "backbone", "origin", "columns", "names", "sha256"}
+    keys = {
+        "format",
+        "causalshift",
+        "classes",
+        "preprocessing",
+        "backbone",
+        "origin",
+        "columns",
+        "names",
+        "sha256",
+        "files",
+    }
     assert (stored["format"], set(stored)) == (1, keys)
     assert stored["origin"]["selection"] != "swad"
 
@@ -203,3 +200,24 @@ def test_a_text_model_goes_with_its_tokenizer_and_predicts_as_evaluated(tmp_path
     predicted = pd.read_csv("../predicted.csv", index_col="row").loc[[int(name.split()[-1]) for name in expected["id"]]]
     assert predicted["prediction"].tolist() == expected["prediction"].tolist()
     np.testing.assert_allclose(predicted["confidence"], expected["confidence"], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"search.rules": ["swad"]}, "search"),
+        ({"swad.tolerance": 2.0}, "swad"),
+        ({"bias.names": ["mean_colour"]}, "bias"),
+        ({"bias.folds": 3}, "bias"),
+        ({"enable.environments": False}, "enable.environments"),
+    ],
+)
+def test_a_change_that_dvc_does_not_watch_is_refused_too(project, change, named):
+    set_params(change)
+    assert f"out of date: '{named} in params.yaml' changed" in command("export", "../out", "--refit")
+    assert not Path("../out").exists()
+
+
+def test_what_the_results_do_not_depend_on_is_no_change(project):
+    set_params({"run.workers": 2, "report.cam_images": 5, "enable.tsne": False})
+    assert command("export", "../out") == 0

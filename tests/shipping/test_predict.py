@@ -144,7 +144,7 @@ def test_images_are_streamed(export, monkeypatch):
     model = causalshift.load(export)
     examples = list_inputs([save_square(Path("a.png"), 0)] * 2000, model.header, Reading())
     batches = model.batches(examples, classifier_module.Faults(model.header))
-    assert len(next(batches).pixels) == classifier_module.CHUNK
+    assert len(next(batches).items) == classifier_module.CHUNK
     batches.close()
     assert len(decoded) < 400
 
@@ -187,7 +187,12 @@ def test_wrong_paths(export):
 def test_the_public_names_are_there_and_cost_nothing_until_used():
     assert all(callable(getattr(causalshift, name)) for name in causalshift.__all__)
     assert not hasattr(causalshift, "Model")
-    script = (
-        "import sys, causalshift, causalshift.shipping.commands; sys.exit(bool({'torch', 'pandas'} & {*sys.modules}))"
-    )
+    script = "import sys, causalshift, causalshift.cli; sys.exit(bool({'torch', 'pandas'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_an_overlay_never_replaces_an_input(export):
+    inputs = [save_square(Path("in", name), 0) for name in ("a.png", "000001-a.png")]
+    before = inputs[1].read_bytes()
+    assert "would write over" in command("predict", export, *inputs, "--out", "p.csv", "--cam", "in", "--force")
+    assert inputs[1].read_bytes() == before

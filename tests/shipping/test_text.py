@@ -11,6 +11,7 @@ from tiny_texts import pairs, save_bert, write_jsonl
 
 import causalshift
 from causalshift import CausalShiftError
+from causalshift.inputs.kinds.text import Texts
 from causalshift.networks.model import Model, ModelSpec, save_model
 from causalshift.networks.text import open_text_backbone
 from causalshift.shipping.folder import BACKBONE, MODEL, Header, Origin, write_header
@@ -30,7 +31,7 @@ def make_export(folder, fields):
     header = Header(
         causalshift="0",
         classes=CLASSES,
-        text=TextInputs(fields=fields, max_tokens=24),
+        kind=Texts(fields=fields, max_tokens=24),
         backbone="tiny",
         origin=Origin(method="erm", holdout="none", seed=0, selection="source", refit=False),
         merge={"non-entailment": ("neutral", "contradiction")},

@@ -14,15 +14,19 @@ from tiny_projects import hashes, make_project, refusal, run, run_through, set_p
 from tiny_texts import make_text_project, pairs, write_jsonl
 
 from causalshift.bias.capture import BiasInSource, capture
+from causalshift.bias.named_biases import named_bias
 from causalshift.config.params import load_params
 from causalshift.data.store.csv_files import read_csv
 from causalshift.data.store.prepared import read_splits
 from causalshift.inputs.source import Source
-from causalshift.project import refit
+from causalshift.project.refit import refit_of
 from causalshift.stages import layout
 from causalshift.stages.artifacts.biases import bias_folder, read_bias, read_summary
+from causalshift.stages.artifacts.environments import read_finding
 from causalshift.stages.artifacts.examples import load_source
 from causalshift.stages.artifacts.models import read_method
+from causalshift.stages.options import capturing_of
+from causalshift.stages.runtime import project_runtime
 
 pytestmark = pytest.mark.xdist_group("debiasing")
 OFF = {f"enable.{name}": False for name in ("environments", "invariant", "ablation", "disentangle", "dag", "tsne")}
@@ -65,22 +69,24 @@ def test_the_challenge_set_is_the_rows_planted_against_the_giveaway(split, name)
     assert set(read_csv(folder / "challenge.csv")["id"]) == set(rows["id"][differs & present])
     assert set(read_csv(folder / "easy.csv")["id"]) == set(rows["id"][~differs & present])
     assert read_summary(split, name)["gives_away"]
-    assert np.exp(read_bias(split, name, "logistic")).max(1).mean() == pytest.approx(0.9, abs=0.04)
-    assert ((read_environments(split, 0)["inferred"] == "contradicts") == differs).all()
+    assert np.exp(read_bias(split, name).opinion("logistic")).max(1).mean() == pytest.approx(0.9, abs=0.04)
+    assert ((read_finding(split, 0).table["inferred"] == "contradicts") == differs).all()
 
 
 def test_a_field_without_the_label_gives_nothing_away_and_the_prior_is_the_class_shares(split):
     params, source = load_params(), load_source(split)
     small = params.model_copy(update={"bias": params.bias.model_copy(update={"models": ("logistic",)})})
-    assert not capture(small, partial(load_source, split), "overlap").summary["gives_away"]
+    assert not capture(capturing_of(small), partial(load_source, split), "overlap", project_runtime(params)).summary[
+        "gives_away"
+    ]
     counts = source.labels[source.train].bincount().numpy() + 1
-    assert np.exp(read_bias(split, "prior")[0]) == pytest.approx(counts / counts.sum())
+    assert np.exp(read_bias(split, "prior").opinion(None)[0]) == pytest.approx(counts / counts.sum())
 
 
 @pytest.mark.parametrize("easy_only", [False, True])
 def test_an_opinion_does_not_depend_on_the_labels_of_its_own_fold_or_of_validation(split, easy_only):
     source = load_source(split)
-    view = BiasInSource(prepared_bias("claim_only"), source, 2, 0)
+    view = BiasInSource(named_bias("claim_only", source.inputs.kind), source, 2, 0)
     fold = view.divided(source)[0]
     changed = BiasInSource(view.bias, source, 2, 0)
     hidden = (fold.rows["part"] != "train").to_numpy()
@@ -94,7 +100,7 @@ def test_relatives_share_a_fold(split):
     source = load_source(split)
     units = source.rows["part"] + (source.rows.index // 4).astype(str)
     related = Source(split, source.rows.assign(unit=units), source.inputs)
-    for fold in BiasInSource(prepared_bias("claim_only"), related, 3, 0).divided(related):
+    for fold in BiasInSource(named_bias("claim_only", source.inputs.kind), related, 3, 0).divided(related):
         assert not set(units[fold.train.numpy()]) & set(units[fold.val.numpy()])
 
 
@@ -106,7 +112,7 @@ def test_entries_with_the_same_opinions_share_a_fit(split):
 
 def test_a_refit_captures_the_bias_again(split):
     shutil.rmtree(layout.BIAS)
-    made = refit(load_params(), "poe", split, 0)
+    made = refit_of(load_params(), read_method("poe").fits[0], split).folder
     assert hashes(made, "model.safetensors").items() >= hashes(read_method("poe").fits[0].folder, "model.*s").items()
 
 

@@ -6,14 +6,11 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
-from tiny_projects import Killed, hashes, refusal, run, set_params, training_steps
+from tiny_projects import Killed, candidates_of, hashes, refusal, run, set_params, training_steps
 
 from causalshift.config.names import CHAIN
-from causalshift.config.params import load_params
 from causalshift.data.store.csv_files import read_csv
 from causalshift.data.store.prepared import read_splits
-from causalshift.methods.candidates import Candidate
-from causalshift.methods.plans import method_plans
 from causalshift.networks.model import load_model
 from causalshift.stages import layout
 from causalshift.stages.artifacts.examples import load_source
@@ -47,9 +44,8 @@ class Turning(Objective):
 
 def fit_of(entry):
     set_params({"compare": {"mine": entry}})
-    params = load_params()
-    ((_, plan),) = method_plans(params, "mine")
-    return Candidate(params, plan, read_splits(layout.PREPARED)[0], 0).fit()
+    (candidate,) = candidates_of("mine")
+    return candidate.fit()
 
 
 def use_turning(later, **settings):
@@ -67,7 +63,7 @@ def use_turning(later, **settings):
 )
 def test_a_fit_killed_again_and_again_ends_as_an_unbroken_one(entry, moved):
     fit = fit_of(entry)
-    unbroken = hashes(train(fit))
+    unbroken = hashes(train(fit).folder)
     state = load_file(fit.folder / STATE)
     assert all(any(name.startswith(part) for name in state) for part in moved)
     assert state["objective.weights"].std() > 0
@@ -79,7 +75,7 @@ def test_a_fit_killed_again_and_again_ends_as_an_unbroken_one(entry, moved):
             train(fit)
         assert steps[0] == (0, start)
         assert not fit.folder.exists()
-    assert hashes(train(fit)) == unbroken
+    assert hashes(train(fit).folder) == unbroken
     assert not list(layout.work_folder().rglob("*.checkpoint"))
 
 
@@ -124,7 +120,7 @@ def test_no_checkpoint_is_chosen_in_a_warm_up():
 
 
 def test_the_averaged_weights_and_statistics_are_the_ones_stored():
-    folder = train(fit_of({"train": {"average": 0.9, "select": "last"}}))
+    folder = train(fit_of({"train": {"average": 0.9, "select": "last"}})).folder
     stored, state = load_file(folder / "model.safetensors"), load_file(folder / STATE)
     assert all(torch.equal(value, state[f"average.{name}"]) for name, value in stored.items())
     assert not any(torch.equal(stored[name], state[f"model.{name}"]) for name in ("head.weight", "norm.running_var"))
@@ -132,14 +128,14 @@ def test_the_averaged_weights_and_statistics_are_the_ones_stored():
 
 
 def test_validating_more_often_changes_no_weight():
-    seldom, often = (train(fit_of({"train": {"checks": checks, "select": "last"}})) for checks in (1, 20))
+    seldom, often = (train(fit_of({"train": {"checks": checks, "select": "last"}})).folder for checks in (1, 20))
     assert seldom != often
     assert hashes(seldom, "model.*") == hashes(often, "model.*")
 
 
 def test_a_heavy_penalty_in_half_precision_stays_finite():
     entry = {"objective": "irm", "options": {"weight": 1e5}, "train": {"precision": "bfloat16", "batch_size": 4}}
-    stored = load_file(train(fit_of(entry)) / "model.safetensors")
+    stored = load_file(train(fit_of(entry)).folder / "model.safetensors")
     assert stored["head.weight"].dtype == torch.float32
     assert all(value.isfinite().all() for value in stored.values())
 

@@ -10,12 +10,11 @@ import torch
 from tiny_jobs import act, calls
 
 from causalshift.config.base import naming_keys
-from causalshift.config.params import Params
 from causalshift.config.run import RunOptions
-from causalshift.data.store.prepared import Split
 from causalshift.errors import CausalShiftError
 from causalshift.execution import pool, slurm
 from causalshift.execution.jobs import check_executor, run_jobs
+from causalshift.execution.runtime import Runtime
 
 
 @pytest.fixture(autouse=True)
@@ -23,13 +22,13 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def params(**run):
-    return Params.model_construct(run=RunOptions(**{"device": "cpu", **run}))
+def on(**run):
+    return Runtime(Path(".causalshift"), RunOptions(**{"device": "cpu", **run}))
 
 
 def failure(function, jobs, **run):
     with pytest.raises(CausalShiftError) as stopped:
-        run_jobs(function, jobs, params(**run), "acts")
+        run_jobs(function, jobs, on(**run), "acts", [job[0] for job in jobs])
     return str(stopped.value)
 
 
@@ -47,7 +46,7 @@ def test_failed_jobs_are_named_the_others_finish_and_only_the_failed_run_again(w
     assert "acts: 2 of 4 jobs failed" in message
     assert 'raise ValueError("a bug")' in Path(re.search(r"Log: (.*)", message)[1]).read_text()
     Path("mended").touch()
-    assert run_jobs(act, jobs, params(workers=workers), "acts") == ["REFUSE", "CRASH", "A", "B"]
+    assert run_jobs(act, jobs, on(workers=workers), "acts") == ["REFUSE", "CRASH", "A", "B"]
     assert calls() == ["a", "b", "crash", "crash", "refuse", "refuse"]
 
 
@@ -63,9 +62,19 @@ def test_a_full_disk_stops_every_worker_at_once():
     assert "a" not in calls() and not multiprocessing.active_children()
 
 
-def test_a_job_without_a_name_goes_by_its_split_and_seed_or_its_number():
-    message = failure(divmod, [(params(), Split("west", "west", ("west",), ()), 7), (1, 0)], workers=1)
-    assert "Failed: acts (seed 7, held out: west)" in message and "Failed: acts, job 2" in message
+def test_a_job_without_a_name_goes_by_its_number():
+    with pytest.raises(CausalShiftError, match="Failed: acts, job 2"):
+        run_jobs(divmod, [(1, 1), (1, 0)], on(workers=1), "acts")
+
+
+def test_jobs_leave_the_callers_threads_and_random_state_alone():
+    threads, state = torch.get_num_threads(), torch.get_rng_state()
+    torch.set_num_threads(2)
+    try:
+        assert run_jobs(lambda: (torch.manual_seed(7), torch.get_num_threads())[1], [()], on(), "acts") == [1]
+        assert torch.get_num_threads() == 2 and torch.equal(torch.get_rng_state(), state)
+    finally:
+        torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize(("ranks", "workers"), [(1, 6), (2, 3), (4, 1), (8, 1)])
@@ -94,7 +103,7 @@ def test_gpus_are_dealt_out_to_the_workers(monkeypatch, visible, run, shares):
 
 def test_a_spawned_worker_sees_only_its_gpu(monkeypatch):
     with_gpus(monkeypatch, 2)
-    assert run_jobs(os.getenv, [("CUDA_VISIBLE_DEVICES",)] * 2, params(device="auto"), "acts") == ["0", "1"]
+    assert run_jobs(os.getenv, [("CUDA_VISIBLE_DEVICES",)] * 2, on(device="auto"), "acts") == ["0", "1"]
 
 
 @pytest.mark.parametrize("gpus_here", [0, 1])
@@ -137,13 +146,13 @@ def test_bad_slurm_options_are_refused_by_name(section, problem):
 def test_missing_slurm_or_gpus_are_refused_before_training(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(CausalShiftError, match="sbatch is not on PATH"):
-        check_executor(params(executor="slurm"))
+        check_executor(on(executor="slurm"))
     with_gpus(monkeypatch, 0)
     with pytest.raises(CausalShiftError, match="torch finds no GPU"):
-        check_executor(params(device="cuda"))
+        check_executor(on(device="cuda"))
     with_gpus(monkeypatch, 1)
     with pytest.raises(CausalShiftError, match=r"run\.ranks is 2"):
-        check_executor(params(device="auto", ranks=2))
+        check_executor(on(device="auto", ranks=2))
 
 
 @pytest.mark.parametrize(
@@ -158,4 +167,4 @@ def test_missing_slurm_or_gpus_are_refused_before_training(monkeypatch, tmp_path
     ],
 )
 def test_why_a_slurm_job_left_no_result(state, log, cause):
-    assert cause in slurm.cause_of_end(state, log, RunOptions())
+    assert cause in slurm.cause_of_end(state, log, on())

@@ -9,16 +9,15 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from tiny_projects import refusal, set_params
+from tiny_projects import candidates_of, refusal, set_params
 
 from causalshift.bias.debiasing import with_bias
 from causalshift.config.names import CHAIN
-from causalshift.config.params import load_params
-from causalshift.data.store.prepared import read_splits
-from causalshift.methods.candidates import candidates
+from causalshift.config.run import RunOptions
+from causalshift.execution.ranks import on_ranks
+from causalshift.execution.runtime import Runtime
 from causalshift.shortcuts.cut import Cut
 from causalshift.shortcuts.treatments import Cues, treatment
-from causalshift.stages import layout
 from causalshift.training import ranks
 from causalshift.training.fitted import STATE
 from causalshift.training.loop import FitModule
@@ -29,7 +28,7 @@ pytestmark = [pytest.mark.xdist_group("tiny"), pytest.mark.usefixtures("project"
 
 def fit_on(processes, entry, plain=False):
     set_params({"compare": {"mine": entry}, "run.ranks": processes})
-    (job,) = candidates(load_params(), "mine", read_splits(layout.PREPARED)[0], 0)
+    (job,) = candidates_of("mine")
     return job.plain_fit() if plain else job.fit()
 
 
@@ -50,12 +49,12 @@ def test_ranks_agree_with_each_other_and_with_one_process(entry, moved, monkeypa
         tensors |= {
             f"gradient.{name}": weight.grad for name, weight in self.named_parameters() if weight.grad is not None
         }
-        path = f"{self.fit.params.run.ranks}-{ranks.rank()}-{self.state.step}.safetensors"
+        path = f"{self.fit.runtime.run.ranks}-{ranks.rank()}-{self.state.step}.safetensors"
         save_file({name: value.clone().contiguous() for name, value in tensors.items()}, path)
         original(self, optimizer)
 
     monkeypatch.setattr(FitModule, "on_before_optimizer_step", record)
-    alone, together = (load_file(train(fit_on(count, entry)) / STATE) for count in (1, 2))
+    alone, together = (load_file(train(fit_on(count, entry)).folder / STATE) for count in (1, 2))
     for step in range(20):
         torch.testing.assert_close(*(load_file(f"2-{rank}-{step}.safetensors") for rank in (0, 1)), rtol=0, atol=0)
     torch.testing.assert_close(load_file("2-1-0.safetensors"), load_file("1-0-0.safetensors"), rtol=1e-3, atol=1e-5)
@@ -72,7 +71,7 @@ def test_ranks_draw_alike_after_a_trunk_that_drew_differently():
         gathered = ranks.shared(lambda part: part * torch.rand(int(part.sum()))[0], torch.arange(1.0, 5))
         save_file({"gathered": gathered, "after": torch.rand(3)}, f"{ranks.rank()}.safetensors")
 
-    ranks.on_ranks(work, 2, "cpu", ())
+    on_ranks(work, Runtime(Path(), RunOptions(device="cpu", ranks=2)))
     first, second = (load_file(f"{rank}.safetensors") for rank in (0, 1))
     torch.testing.assert_close(first, second, rtol=0, atol=0)
     assert first["gathered"][0] != first["gathered"][3] / 4

@@ -9,22 +9,33 @@ import pandas as pd
 import pytest
 import torch
 from safetensors.torch import load_file
-from tiny_projects import Killed, hashes, make_project, refusal, run, run_through, set_params, training_steps, weights
+from tiny_projects import (
+    Killed,
+    candidates_of,
+    hashes,
+    make_project,
+    refusal,
+    run,
+    run_through,
+    set_params,
+    training_steps,
+    weights,
+)
 
 from causalshift.config.params import Params, load_params
 from causalshift.config.search import Range
 from causalshift.config.training import TrainOptions
-from causalshift.data.store import prepared as store
 from causalshift.data.store.csv_files import read_csv
 from causalshift.evaluation.scoring import Scorer
-from causalshift.inputs.source import Inputs
 from causalshift.methods import estimate
-from causalshift.methods.candidates import candidates
 from causalshift.methods.random_search import draw_value, drawn
 from causalshift.networks.model import load_model
-from causalshift.project import init as project
+from causalshift.project.clean import clean
 from causalshift.stages import layout
+from causalshift.stages.artifacts.examples import load_held_out, load_inputs, load_studies
 from causalshift.stages.artifacts.models import read_method
+from causalshift.stages.options import method_of
+from causalshift.stages.runtime import project_runtime
 from causalshift.training.batches import Batches
 from causalshift.training.loop import FitModule
 from causalshift.training.selection import leave_one_out
@@ -52,7 +63,13 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def searched(finished, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(finished, tmp_path / "project"))
-    return candidates(load_params(), "erm", store.read_splits(layout.PREPARED)[0], 0)
+    return candidates_of("erm")
+
+
+def work_left():
+    params = load_params()
+    methods = [method_of(params, name) for name in ("erm", "causal")]
+    return estimate.work_left(methods, load_studies(), params.seeds, project_runtime(params))
 
 
 def test_draws_cover_their_range():
@@ -66,10 +83,11 @@ def test_all_methods_try_the_same_shared_values_unless_they_fix_their_own():
     own = {"objective": "irm", "search": {"ranges": {"options.weight": {"uniform": [2, 3]}}}}
     entries = {"irm": own, "fixed": {"train": {"learning_rate": 0.5}}}
     params = Params.model_validate({"search": {"ranges": RATES}, "compare": entries})
-    assert drawn(params, 0, 0, "irm") == (params, {})
-    chain, irm, fixed = (drawn(params, 0, 1, name)[1] for name in (None, "irm", "fixed"))
+    methods = {name: method_of(params, name) for name in ("causal", "irm", "fixed")}
+    assert drawn(methods["irm"], 0, 0) == (methods["irm"], {})
+    chain, irm, fixed = (drawn(method, 0, 1)[1] for method in methods.values())
     assert irm.items() > chain.items() and 2 <= irm["options.weight"] <= 3 and fixed == {}
-    assert drawn(params, 1, 1)[1] != chain != drawn(params, 0, 2)[1]
+    assert drawn(methods["causal"], 1, 1)[1] != chain != drawn(methods["causal"], 0, 2)[1]
 
 
 def test_per_group_batches_take_the_batch_size_from_each():
@@ -122,29 +140,30 @@ def test_every_rule_has_its_rows_and_table(searched):
 
 
 def test_leave_one_out_keeps_the_full_fits_weights_at_the_step_that_the_inner_fits_chose(searched):
-    inner = [inner_jobs(job) for job in searched]
+    inner = [job.inner for job in searched]
     for job in inner[0]:
         source = job.fit().source
         assert set(source.rows["domain"].iloc[source.val]) == {job.left_out} != set(source.rows["domain"])
         assert job.left_out not in set(source.rows["domain"].iloc[source.train])
-    curves = [[json.loads((job.folder / "fit.json").read_text())["checks"] for job in jobs] for jobs in inner]
+    curves = [[json.loads((job.fitted.folder / "fit.json").read_text())["checks"] for job in jobs] for jobs in inner]
     place, step = leave_one_out(curves, [0, 0, 0])
     (kept,) = read_method("erm").fits[0].rules["leave_one_out"]
-    full = json.loads((searched[place].folder / "fit.json").read_text())["checks"]
+    full = json.loads((searched[place].fitted.folder / "fit.json").read_text())["checks"]
     source = searched[0].fit().source
-    loss = torch.nn.functional.cross_entropy(source.inputs.map(load_model(kept), source.val), source.labels[source.val])
+    loss = torch.nn.functional.cross_entropy(source.inputs.map(kept.model(), source.val), source.labels[source.val])
     assert float(loss) == pytest.approx(next(check["val_loss"] for check in full if check["step"] == step), abs=1e-6)
 
 
 def test_the_oracle_takes_the_last_checkpoint_that_is_best_on_its_own_part(searched):
-    scorer, (fit,) = Scorer(searched[0].split, load_params(), True, "cpu"), read_method("erm").fits
+    study, params, (fit,) = searched[0].study, load_params(), read_method("erm").fits
+    scorer = Scorer(study, load_held_out(study.split), params.data, params.evaluate.groups, True, "cpu")
     assert not set(scorer.choosing["key"]) & set(scorer.test["key"])
 
-    def accuracy(folder, rows):
-        said = Inputs(rows["key"]).map(load_model(folder)).argmax(1).numpy()
+    def accuracy(fitted, rows):
+        said = load_inputs().of(rows["key"]).map(fitted.model()).argmax(1).numpy()
         return (np.array(scorer.split.classes)[said] == rows["label"]).mean()
 
-    best = max(fit.rules["oracle"], key=lambda folder: accuracy(folder, scorer.choosing))
+    best = max(fit.rules["oracle"], key=lambda fitted: accuracy(fitted, scorer.choosing))
     results = read_csv(layout.REPORTS / "results.csv", ("accuracy", "step")).set_index(["method", "selection"])
     assert results.loc["erm", "oracle"][["accuracy", "step"]].tolist() == [accuracy(best, scorer.test), 20]
 
@@ -160,11 +179,14 @@ def test_held_out_labels_change_no_stored_model(searched):
 
 def test_swad_as_the_methods_own_rule_is_the_same_average_and_survives_kills(searched):
     set_params({"compare.erm.train": {"select": "swad"}})
-    fit = candidates(load_params(), "erm", searched[0].split, 0)[0].fit()
+    fit = candidates_of("erm")[0].fit()
     for _ in range(3):
         with training_steps(kill_after=6), pytest.raises(Killed):
             train(fit)
-    assert hashes(train(fit), "model.safetensors")["model.safetensors"] in hashes(searched[0].folder / "swad").values()
+    assert (
+        hashes(train(fit).folder, "model.safetensors")["model.safetensors"]
+        in hashes(searched[0].fitted.folder / "swad").values()
+    )
     averaged, last = (load_file(fit.folder / part / "model.safetensors") for part in (".", "last"))
     assert not any(torch.equal(averaged[name], last[name]) for name in ("head.weight", "norm.running_var"))
     with torch.no_grad():
@@ -173,20 +195,20 @@ def test_swad_as_the_methods_own_rule_is_the_same_average_and_survives_kills(sea
 
 
 def test_clean_keeps_the_inner_fits_which_hold_no_weights(searched):
-    inner = [each.folder for job in searched for each in inner_jobs(job)]
-    project.clean()
+    inner = [each.fitted.folder for job in searched for each in job.inner]
+    clean()
     assert {file.name for folder in inner for file in folder.iterdir()} == {"fit.json"}
-    assert estimate.work_left(load_params()).steps == 0
+    assert work_left().steps == 0
 
 
 def test_an_inner_fit_of_several_phases_survives_kills(searched):
-    fit = inner_jobs(candidates(load_params(), "causal", searched[0].split, 0)[0])[0].fit()
+    fit = candidates_of("causal")[0].inner[0].fit()
     unbroken = hashes(fit.folder)
     shutil.rmtree(fit.folder)
     for _ in range(2):
         with training_steps(kill_after=6), pytest.raises(Killed):
             train(fit)
-    assert hashes(train(fit)) == unbroken
+    assert hashes(train(fit).folder) == unbroken
 
 
 @pytest.mark.parametrize(("rises_at", "kept"), [(15, (20, 1)), (17, (17, 17))])
@@ -202,15 +224,15 @@ def test_swad_never_ends_before_the_last_module_joins(searched, monkeypatch, ris
         return figures | {"val_loss": 1 if self.state.step <= rises_at else 50 - self.state.step}, predictions
 
     monkeypatch.setattr(FitModule, "validate", scripted)
-    folder = train(candidates(load_params(), "erm", searched[0].split, 0)[0].fit())
+    folder = train(candidates_of("erm")[0].fit()).folder
     chosen = json.loads((folder / "fit.json").read_text())["chosen"]
     assert (chosen["step"], chosen["averaged_steps"]) == kept
 
 
 def test_the_estimate_counts_the_work_that_is_left(searched, monkeypatch, capsys):
-    assert estimate.work_left(load_params()).steps == 0
+    assert work_left().steps == 0
     set_params({"seeds": [0, 1]})
-    work = estimate.work_left(load_params())
+    work = work_left()
     # Two methods, three draws, and beside each fit one for each of two source domains.
     assert (work.fits, work.steps, work.plain, work.causal) == (18, 360, 180 * 16, 180 * 16)
     monkeypatch.setattr(estimate, "MANY_STEPS", 360)

@@ -1,4 +1,4 @@
-"""Candidate arrays on a real Slurm."""
+"""Job arrays on a real Slurm."""
 
 import multiprocessing
 import os
@@ -16,7 +16,10 @@ from causalshift.config.params import Params
 from causalshift.config.run import RunOptions
 from causalshift.errors import CausalShiftError
 from causalshift.execution.jobs import check_executor, run_jobs
+from causalshift.execution.runtime import Runtime
 from causalshift.stages import layout
+from causalshift.stages.runtime import project_runtime, with_hardware
+from causalshift.training.precision import has_fast_bfloat16
 
 pytestmark = pytest.mark.xdist_group("tiny")
 
@@ -46,8 +49,8 @@ def on_the_cluster(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "it's a #folder")
 
 
-def params(ranks=1, **slurm):
-    return Params.model_construct(run=RunOptions(executor="slurm", ranks=ranks, slurm=slurm))
+def on(ranks=1, **slurm):
+    return Runtime(layout.work_folder(), RunOptions(executor="slurm", ranks=ranks, slurm=slurm))
 
 
 def in_runs(pattern):
@@ -80,7 +83,7 @@ def test_options_arrive_as_text_and_many_jobs_take_several_arrays(monkeypatch):
     # As in a submitter that is itself a job, of a user with defaults of their own.
     for name, value in {"SLURM_ARRAY_JOB_ID": "999", "SBATCH_JOB_NAME": "mine", "OMP_NUM_THREADS": "4"}.items():
         monkeypatch.setenv(name, value)
-    asked = params(2, partition="tiny", minutes=7, memory_gb=1, at_once=2, options={"comment": text})
+    asked = on(2, partition="tiny", minutes=7, memory_gb=1, at_once=2, options={"comment": text})
     seen = run_jobs(surroundings, [()] * (MAX_ARRAY_SIZE + 1), asked, "looks")
     assert [each.get("SLURM_ARRAY_TASK_ID") for each in seen] == [*map(str, range(MAX_ARRAY_SIZE)), None]
     assert {each["OMP_NUM_THREADS"] for each in seen} == {"1"}
@@ -93,7 +96,9 @@ def test_options_arrive_as_text_and_many_jobs_take_several_arrays(monkeypatch):
 
 def test_jobs_that_are_killed_are_named_with_the_cause():
     with pytest.raises(CausalShiftError) as stopped:
-        run_jobs(act, [("hog",), ("die",), ("refuse",), ("a",)], params(memory_gb=0.25), "acts")
+        run_jobs(
+            act, [("hog",), ("die",), ("refuse",), ("a",)], on(memory_gb=0.25), "acts", ["hog", "die", "refuse", "a"]
+        )
     message = str(stopped.value)
     assert re.search(r"more memory than it asked for.*\n  Failed: hog\. Log: ", message)
     assert re.search(r"was killed, perhaps.*\n  Failed: die\. Log: ", message)
@@ -102,10 +107,10 @@ def test_jobs_that_are_killed_are_named_with_the_cause():
 
 def test_what_slurm_would_refuse_is_refused_before_training(monkeypatch):
     with pytest.raises(CausalShiftError, match="invalid partition specified: nowhere"):
-        check_executor(params(partition="nowhere"))
+        check_executor(on(partition="nowhere"))
     monkeypatch.setenv("CAUSALSHIFT_WORK", "100%jobs")
     with pytest.raises(CausalShiftError, match="cannot write logs"):
-        check_executor(params())
+        check_executor(on())
 
 
 @pytest.fixture
@@ -114,7 +119,7 @@ def submitter():
 
     def submit():
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        run_jobs(act, [("hang",), ("hang-too",)], params(at_once=1), "acts")
+        run_jobs(act, [("hang",), ("hang-too",)], on(at_once=1), "acts")
 
     process = multiprocessing.get_context("fork").Process(target=submit)
     process.start()
@@ -134,10 +139,17 @@ def test_ctrl_c_cancels_the_array(submitter):
 
 
 def test_the_next_run_cancels_a_killed_submitters_jobs_but_not_a_living_ones(submitter):
-    check_executor(params())
+    check_executor(on())
     assert len(queued()) == 2
     submitter.kill()
     submitter.join()
-    check_executor(Params.model_construct(run=RunOptions(device="cpu")))
+    check_executor(Runtime(layout.work_folder(), RunOptions(device="cpu")))
     assert not queued() and not in_runs("*.pkl")
     assert not (layout.work_folder() / "acts" / "hang").exists()
+
+
+def test_a_node_is_asked_once_a_run_whether_it_has_bfloat16():
+    params = Params.model_validate({"backbone": {"name": "convnet"}, "run": {"executor": "slurm"}})
+    for _ in range(2):
+        assert with_hardware(params, project_runtime(params)).fast_bfloat16 == has_fast_bfloat16("cpu")
+    assert len(in_runs("*_log.out")) == 1

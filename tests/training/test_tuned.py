@@ -2,18 +2,29 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
 from safetensors.torch import load_file
 from tiny_backbones import save_timm
-from tiny_projects import TINY, Killed, hashes, plant, refusal, run, run_through, set_params, training_steps
+from tiny_projects import (
+    TINY,
+    Killed,
+    candidates_of,
+    hashes,
+    plant,
+    refusal,
+    run,
+    run_through,
+    set_params,
+    training_steps,
+)
 from tiny_texts import make_text_project
 
-from causalshift.config.params import load_params
+from causalshift.config.run import RunOptions
 from causalshift.data.store.csv_files import read_csv
-from causalshift.data.store.prepared import read_splits
-from causalshift.methods.candidates import candidates
+from causalshift.execution.runtime import Runtime
 from causalshift.networks.model import load_model
 from causalshift.project import init as project
 from causalshift.stages import layout
@@ -45,13 +56,13 @@ def tuned(finished, tmp_path, monkeypatch):
 
 
 def job_of(method):
-    return candidates(load_params(), method, read_splits(layout.PREPARED)[0], 0)[0]
+    return candidates_of(method)[0]
 
 
 @pytest.mark.parametrize("method", ["erm", "causal"])
 def test_only_the_tuned_layers_move_and_batch_norm_stays_frozen(tuned, method):
     pretrained, (fit,) = load_file(layout.FEATURES / "backbone" / "model.safetensors"), read_method(method).fits
-    for folder in (fit.folder, *fit.rules["swad"]):
+    for folder in (each.folder for each in (fit, *fit.rules["swad"])):
         stored = load_file(folder / "backbone" / "model.safetensors")
         moved = {name for name, value in stored.items() if not torch.equal(value, pretrained[name])}
         late = {name for name in stored if name.startswith(("layer3", "layer4"))}
@@ -73,10 +84,10 @@ def test_a_killed_fit_ends_the_same_and_augmentation_matters(tuned):
     for _ in range(2):
         with training_steps(kill_after=7), pytest.raises(Killed):
             train(fit)
-    assert hashes(train(fit)) == unbroken
-    augmented = hashes(train(job_of("erm").fit()), "model.safetensors")
+    assert hashes(train(fit).folder) == unbroken
+    augmented = hashes(train(job_of("erm").fit()).folder, "model.safetensors")
     set_params({"train.augment": "none"})
-    assert hashes(train(job_of("erm").fit()), "model.safetensors") != augmented
+    assert hashes(train(job_of("erm").fit()).folder, "model.safetensors") != augmented
 
 
 @pytest.mark.parametrize(
@@ -93,11 +104,15 @@ def test_what_cannot_be_tuned_is_refused(tuned, change, said):
 
 
 def test_precision_is_chosen_by_hardware_and_size(monkeypatch):
+    def on(device, **known):
+        return Runtime(Path(), RunOptions(device=device), **known)
+
     monkeypatch.setattr("causalshift.training.precision.has_fast_bfloat16", lambda device: True)
     cases = [("auto", "cuda", False), ("auto", "cpu", True), ("auto", "cpu", False), ("float32", "cuda", True)]
-    assert [uses_bfloat16(*case) for case in cases] == [True, True, False, False]
+    assert [uses_bfloat16(setting, on(device), large) for setting, device, large in cases] == [True, True, False, False]
     monkeypatch.setattr("causalshift.training.precision.has_fast_bfloat16", lambda device: False)
-    assert [uses_bfloat16(setting, "cuda", True) for setting in ("auto", "bfloat16")] == [False, True]
+    assert [uses_bfloat16(setting, on("cuda"), True) for setting in ("auto", "bfloat16")] == [False, True]
+    assert uses_bfloat16("auto", on("cuda", fast_bfloat16=True), False)
 
 
 @pytest.mark.parametrize("tune", [True, False])

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ruamel.yaml import YAML, YAMLError
 
@@ -16,6 +16,9 @@ from causalshift.config.data import DataOptions
 from causalshift.config.params import Params
 from causalshift.errors import CausalShiftError, notice, suggest
 from causalshift.stages.table import STAGES
+
+if TYPE_CHECKING:
+    from causalshift.inputs.kinds.base import Kind
 
 PACKAGE = Path(__file__).parents[1]
 PRESETS = {path.stem: path for path in sorted((PACKAGE / "presets").glob("*.yaml"))}
@@ -62,7 +65,10 @@ def init(
         if labels
         else settings
     )
-    values = _parameters(preset or (_preset_for(data, settings) if data else "digits"), data, settings, tests)
+    if data and not preset:
+        kind = _kind_for(data, settings)
+        preset, settings = kind.preset, [f"data.kind={kind.name}", *settings]
+    values = _parameters(preset or "digits", data, settings, tests)
     for path in (folder, *folder.parents):
         if path.exists() and not path.is_dir():
             raise CausalShiftError(f"{path} is a file. Name a new or existing folder.")
@@ -109,7 +115,7 @@ def _yaml() -> YAML:
     return yaml
 
 
-def _preset_for(data: str, settings: Sequence[str]) -> str:
+def _kind_for(data: str, settings: Sequence[str]) -> type["Kind"]:
     from causalshift.inputs.kinds.registry import kind_named, recognise
 
     values: dict[str, Any] = {}
@@ -119,7 +125,7 @@ def _preset_for(data: str, settings: Sequence[str]) -> str:
     telling = {key: given[key] for key in ("columns", "labels", "root", "generator") if key in given}
     with naming_keys("data"):
         options = DataOptions(source=_absolute(data, "--data"), **telling)
-    return (kind_named(str(given["kind"])) if given.get("kind") else recognise(options)).preset
+    return kind_named(str(given["kind"])) if given.get("kind") else recognise(options)
 
 
 def _check_data(options: DataOptions) -> None:

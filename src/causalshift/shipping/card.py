@@ -52,7 +52,7 @@ def model_card(header: Header, facts: Facts) -> str:
     }
     blocks = [
         "# Model card",
-        f"A classifier of {header.kind.single}s for {counted(len(header.classes), 'class')}, exported by causalshift "
+        f"A classifier of {header.kind.noun}s for {counted(len(header.classes), 'class')}, exported by causalshift "
         f"{header.causalshift}. In the order of its outputs: {_names(header.classes)}.",
     ]
     for title, content in sections.items():

@@ -72,15 +72,17 @@ def write_header(folder: Path, header: Header) -> None:
 def parse_header(folder: Path) -> tuple[Header, dict[str, Any]]:
     """export.json as a header, and as it stands."""
     stored = read_json(folder / HEADER, NEWEST_FORMAT)
+    if len(kinds := [kind for kind in KINDS if stored.get(kind.export_key)]) != 1:
+        raise CausalShiftError(
+            f"{folder / HEADER} is damaged: it needs one of {some(kind.export_key for kind in KINDS)}."
+        )
+    section = [kinds[0].export_key]
     try:
-        kinds = [kind.model_validate(stored[kind.export_key]) for kind in KINDS if stored.get(kind.export_key)]
-        if len(kinds) != 1:
-            keys = ", ".join(kind.export_key for kind in KINDS)
-            raise CausalShiftError(f"{folder / HEADER} is damaged: it needs one of {keys}.")
-        header = Header.model_validate(stored | {"kind": kinds[0]})
+        kind, section = kinds[0].model_validate(stored[section[0]]), []
+        header = Header.model_validate(stored | {"kind": kind})
     except ValidationError as error:
         fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"])) or "its content"
+        key = ".".join(map(str, (*section, *fault["loc"]))) or "its content"
         raise CausalShiftError(f"{folder / HEADER} is damaged: {key}: {fault['msg']}.") from error
     if not isinstance(stored.get("sha256"), dict):
         raise CausalShiftError(f"{folder / HEADER} is damaged: it lists no checksums.")

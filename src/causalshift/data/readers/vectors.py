@@ -23,7 +23,7 @@ from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
 ARRAYS = (".npy", ".npz")
-MAX_WIDTH, MAX_VALUES = 2**16, 2**29
+MAX_WIDTH, MAX_VALUES, MAX_BYTES = 2**16, 2**29, 2**32
 # Sums of squares must stay within float32.
 LARGEST = 1e15
 
@@ -148,7 +148,7 @@ def _from_parquet(source: Path, columns: Columns) -> tuple[np.ndarray, Table, li
     shards = tables_in(source)
     if shards[0].suffix.lower() not in PARQUET:
         raise CausalShiftError(f"{source} is not a .npy, .npz or Parquet file, which embeddings must be.")
-    schema = read_schema(source, shards, 8 * MAX_VALUES)
+    schema = read_schema(source, shards, MAX_BYTES)
     name, parts = (
         _the_vectors(vector_columns(schema), columns, source, "columns of lists of numbers"),
         list[np.ndarray](),
