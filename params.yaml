@@ -2,10 +2,10 @@
 format: 1
 
 data:
-  kind: images # images or text
-  source: digits # digits, pacs, or the path of a folder or manifest
+  kind: images # images, text or embeddings
+  source: digits # digits, pacs, or the path of a folder, a table or a file of vectors
   generator: null
-  holdout: [unseen] # domain names, all (each in turn) or null
+  holdout: [unseen] # the domains to test on: their names, all (each in turn) or null
   size: 28
   resize: stretch
   val_fraction: 0.15
@@ -28,7 +28,7 @@ data:
   tests: {} # NAME: PATH, or NAME: {source, columns, names, merge, groups, in_distribution}
 
 backbone:
-  name: cnn # cnn, mlp or convnet from scratch; or pretrained: a timm or transformers name, a folder, a weights file
+  name: cnn # cnn, mlp or convnet from scratch; none for embeddings; or pretrained: a timm or transformers name, a folder, a weights file
   architecture: null
   tune: false # true, or the first layer to train, such as layer3
   max_tokens: 128
@@ -77,7 +77,7 @@ swad:
   stop_patience: 6
   tolerance: 1.3
 
-# The causal chain. Each share is that stage's part of train.steps.
+# The four modules of the causal model. Each share is that stage's part of train.steps.
 encoder:
   share: 0.2
   weight: 0.01
@@ -118,14 +118,15 @@ bias:
   seed: 0
 
 environments:
-  columns: [] # metadata columns that name the environments; with none they are inferred
+  columns: [] # metadata columns that you suspect of being a shortcut, such as [scanner]; with none it is inferred
   references: 3
   seed: 0
 
 invariant:
-  cut: auto # auto, on or off
+  cut: auto # train with the shortcut removed: auto (only where one was found), on or off
   strength: null
 
+# The methods to compare. Add `cut: auto` to an entry to train it with the shortcut removed.
 # An entry's `network` and `train` hold only what differs from the sections above.
 compare:
   erm:
