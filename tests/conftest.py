@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import chdir
@@ -7,6 +8,8 @@ import pytest
 
 # Read once, when numpy or torch is first imported.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# With torch loaded, Python's collector would take a fifth of the time.
+gc.set_threshold(100_000)
 
 from tiny_projects import forget_plugins, make_project, run_through
 

@@ -130,8 +130,9 @@ def test_only_the_code_that_a_fit_runs_changes_its_key(edit):
         edit(file)
     edit("training/loop.py", "# A comment.")
     assert ((key(), key("irm")), changed(prints)) == (before, {"report"})
-    edit("objectives/penalised.py")
-    assert (key() == before[0], key("irm") == before[1], changed(prints)) == (True, False, {"report", "compare"})
+    edit("objectives/irm.py")
+    assert (key() == before[0], key("irm") == before[1]) == (True, False)
+    assert changed(prints) == {"report", "compare", "environments"}  # EIIL takes IRM's gradients
     edit("networks/trunks.py")
     assert key() != before[0]
 

@@ -183,7 +183,7 @@ def test_a_method_with_a_cut_is_fitted_on_arrays_with_no_project_and_no_side_eff
     part = np.where(rows["split"] == "test", "unused", np.where(rows.index % 5 == 0, "val", "train"))
     store = ArrayStore(names, values)
     inputs = Inputs(Embeddings(width=6), store, store).of(names)
-    rows = rows.assign(id=names, key=names, domain="all", part=part)[:200]
+    rows = rows.assign(id=names, key=names, domain="all", part=part)[:400]
     source = Source(Split("none", "none", (), ("no", "yes")), rows, inputs.of(rows["key"]))
 
     train, notes = TrainOptions(steps=60, batch_size=16, learning_rate=0.01, checks=4), []
@@ -198,4 +198,4 @@ def test_a_method_with_a_cut_is_fitted_on_arrays_with_no_project_and_no_side_eff
     fitted = fit_method(method, study, 0, runtime)
     assert torch.equal(state, torch.get_rng_state()) and [each.name for each in tmp_path.iterdir()] == ["work"]
     assert study.finding(0).shortcut
-    assert (inputs.map(fitted.model()).argmax(1)[200:] == torch.arange(40) % 2).float().mean() > 0.6
+    assert (inputs.map(fitted.model()).argmax(1)[400:] == torch.arange(80) % 2).float().mean() > 0.8

@@ -37,6 +37,7 @@ TINY = {
     "train.checks": 4,
     "encoder.decoder_width": 8,
     "dag.dual_updates": 4,
+    "environments.references": 1,
     "report": {"cam_images": 2, "tsne_points": 20},
     "run": {"workers": 1, "device": "cpu"},
 }

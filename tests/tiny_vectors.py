@@ -15,14 +15,14 @@ QUICK = {key: value for key, value in TINY.items() if not key.startswith(("data.
 }
 
 
-def vectors(count=240, seed=0):
-    """float32 [n, 6] and their table. Column 0 is the class, 1 a louder cue that test rows reverse, and 2 constant."""
+def vectors(count=480, seed=0):
+    """float32 [n, 6] and their table. Column 0 is the class, 2 is constant, and 3 to 5 a cue that tests reverse."""
     rng, rows = np.random.default_rng(seed), np.arange(count)
     labels, tested = rows % 2, rows >= count * 5 // 6
-    cues = labels ^ (tested | (rows // 2 % 8 == 0))
+    cues = labels ^ (tested | (rows // 2 % 12 == 0))
     values = rng.normal(0, 0.5, (count, 6)).astype(np.float32)
     values[:, 0] += 1.5 * labels
-    values[:, 1] += 6 * cues
+    values[:, 3:] += 6 * cues[:, None]
     values[:, 2] = 7
     names = {"label": np.array(["no", "yes"])[labels], "split": np.where(tested, "test", "train"), "cue": cues}
     return values, pd.DataFrame(names)

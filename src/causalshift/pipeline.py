@@ -1,8 +1,11 @@
 """What each stage of dvc.yaml runs. A stage's module is imported only when that stage runs."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
+from functools import cache
 
 from filelock import FileLock
 
@@ -20,6 +23,7 @@ SUMMARY_FOLLOWS = "CAUSALSHIFT_SUMMARY_FOLLOWS"
 def run_stage(name: str) -> None:
     """Run one stage in the project that is the current folder."""
     stage = STAGES[name]
+    _collect_seldom()
     with plain_errors():
         params = load_params()
         runtime = project_runtime(params)
@@ -42,6 +46,13 @@ def run_stage(name: str) -> None:
             importlib.import_module(f"causalshift.stages.{stage.module}").run(given, runtime, *stage.arguments)
         if name == "report" and not os.environ.get(SUMMARY_FOLLOWS):
             print_summary()
+
+
+@cache
+def _collect_seldom() -> None:
+    """Python's collector would spend a third of a stage's start, and a second at its end, on what torch imports."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _estimate(params: Params, runtime: Runtime) -> None:

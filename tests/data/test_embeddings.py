@@ -71,13 +71,13 @@ def with_value(value):
 @pytest.mark.parametrize(
     ("array", "said"),
     [
-        (X[:-1], r"x.npy has 239 rows, and .*labels.csv has 240"),
+        (X[:-1], r"x.npy has 479 rows, and .*labels.csv has 480"),
         (with_value(np.nan), "NaN at row 5, column 3"),
         (with_value(-np.inf), "infinity at row 5, column 3"),
         (with_value(1e300), "in size at row 5"),
-        (X[:, 0], r"the shape \[240\]"),
-        (X.reshape(240, 2, 3), r"the shape \[240, 2, 3\]"),
-        (X[:, :0], r"the shape \[240, 0\]"),
+        (X[:, 0], r"the shape \[480\]"),
+        (X.reshape(480, 2, 3), r"the shape \[480, 2, 3\]"),
+        (X[:, :0], r"the shape \[480, 0\]"),
         (X.astype(object), "pickled array"),
         (X.astype(str), "real numbers"),
         (X.astype(complex), "real numbers"),
@@ -101,7 +101,7 @@ def test_check_and_init_refuse_a_fault_by_name(array, said, capsys):
     [
         (lambda: None, "x.npy", "holds no labels"),
         (lambda: np.savez("x.npz", x=X, y=TABLE["label"].to_numpy(object)), "x.npz", "'y' in x.npz is a pickled"),
-        (lambda: np.savez("x.npz", x=X, y=[0, 1]), "x.npz", "240 rows, and x.npz has 2"),
+        (lambda: np.savez("x.npz", x=X, y=[0, 1]), "x.npz", "480 rows, and x.npz has 2"),
         (lambda: np.savez("x.npz", a=X, b=X), "x.npz", "--column vector=NAME"),
         (lambda: parquet("x.parquet", [[1.0, 2], [3.0]], label=[0, 1]), "x.parquet", "row 2: 'embedding' has 1 value"),
         (lambda: parquet("x.parquet", [[1.0], None], label=[0, 1]), "x.parquet", "row 2: 'embedding' has 0 values"),

@@ -15,6 +15,7 @@ import causalshift
 from causalshift import CausalShiftError
 from causalshift.data.readers import decoding
 from causalshift.data.store.csv_files import read_csv
+from causalshift.inputs.kinds.images import Images
 from causalshift.shipping import classifier as classifier_module
 from causalshift.shipping.inputs import Reading, list_inputs
 
@@ -144,7 +145,7 @@ def test_images_are_streamed(export, monkeypatch):
     model = causalshift.load(export)
     examples = list_inputs([save_square(Path("a.png"), 0)] * 2000, model.header, Reading())
     batches = model.batches(examples, classifier_module.Faults(model.header))
-    assert len(next(batches).items) == classifier_module.CHUNK
+    assert len(next(batches).items) == Images.chunk
     batches.close()
     assert len(decoded) < 400
 

@@ -55,7 +55,8 @@ def _changed_sections(params: Params) -> list[str]:
     stored = read_json(layout.SECTIONS, SECTIONS_FORMAT)["sections"]
     changed = [name for name, now in section_hashes(params, BEHIND_RESULTS).items() if stored.get(name, now) != now]
     # The others follow from keys of the file, and mean nothing to its writer.
-    return [name for name in changed if name.partition(".")[0] in Params.model_fields] or changed
+    written = [name for name in changed if name.partition(".")[0] in Params.model_fields]
+    return [name for name in written if name.rpartition(".")[0] not in written] or changed
 
 
 def _ask_dvc() -> tuple[dict[str, list[Any]], list[Path]]:
