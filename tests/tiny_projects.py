@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
+import dvc  # noqa: F401  (its logger keeps the streams that it finds, which must not be one test's)
 import numpy as np
 import pytest
 from PIL import Image

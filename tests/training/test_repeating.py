@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from tiny_projects import CLASSES, hashes, make_project, run, run_through, set_params, training_steps, weights
 
+from causalshift.shortcuts.probes import REFERENCE_STEPS
 from causalshift.stages import layout
 
 pytestmark = pytest.mark.xdist_group("tiny")
@@ -55,5 +56,5 @@ def test_a_new_seed_costs_only_its_own_fits_and_repeats_exactly_with_two_workers
     set_params({"run.workers": 2})
     with training_steps() as steps:
         run_through("evaluate")
-    assert not steps, "the workers train, and this process does not"
+    assert len(steps) == 2 * REFERENCE_STEPS, "the workers train all but the lone reference model's two folds"
     assert [hashes(folder) for folder in folders] == one_worker
