@@ -81,20 +81,22 @@ swad:
 
 # The four modules of the causal model. Each share is that stage's part of train.steps.
 encoder:
-  share: 0.2
+  share: 0.05
   weight: 0.01
   kl: 0.1
   decoder_width: 128
 
 disentangle:
-  share: 0.2
+  share: 0.05
+  prior: independent # or gaussian, the paper's form, which takes the four keys after factors
+  factors: 32
   weight: 0.01
   kl: 0.1
   independence: 0.1
   sparsity: 0.02
 
 dag:
-  share: 0.4
+  share: 0.15
   weight: 0.1
   score: log_variance # or least_squares
   joint: true
@@ -105,8 +107,8 @@ dag:
   learning_rate: 0.02
 
 counterfactual:
-  share: 0.2
-  weight: 0.3
+  share: 0.75
+  weight: 1.0
   fraction: 0.5
 
 bias:

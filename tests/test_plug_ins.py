@@ -60,7 +60,7 @@ def accuracies():
 def test_embeddings_go_from_init_to_a_model_that_predicts_as_it_was_evaluated(project, finished, capsys):
     data, labels = finished.parent / "x.npy", finished.parent / "labels.csv"
     assert read_results().verdict["shortcut"] and accuracies()["invariant"] > accuracies()["erm"] + 0.2
-    assert "validation vectors on which" in Path("reports/index.html").read_text(encoding="utf-8")
+    assert "source vectors on which" in Path("reports/index.html").read_text(encoding="utf-8")
     record()
     assert "models of images" in command("export", "../out", "--onnx")
     assert command("export", "../out", "--method", "invariant") == 0

@@ -4,7 +4,7 @@ import torch
 
 from causalshift.shortcuts.additive import additive_effects, whitening
 from causalshift.shortcuts.cues import LOOSE, TIGHT, infer_cues
-from causalshift.shortcuts.denoising import denoised, garrote
+from causalshift.factors.denoising import denoised, garrote
 from causalshift.shortcuts.swap import colour_maps, fit_swap, move
 
 CLASSES, COUNT = 3, 900

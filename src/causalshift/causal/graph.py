@@ -17,10 +17,7 @@ from causalshift.causal.notears import (
     residual_score,
 )
 from causalshift.causal.variational import negative_log_volume
-from causalshift.config.causal import DagOptions
-
-# The search takes this much of the dag stage. In the rest, the head adapts to the frozen Markov blanket.
-SEARCH_SHARE = 0.8
+from causalshift.config.causal import SEARCH_SHARE, DagOptions
 
 
 class LatentGraph(nn.Module):
@@ -115,14 +112,15 @@ class LatentGraph(nn.Module):
         return changed
 
     def to_networkx(self) -> nx.DiGraph:
-        """Nodes z0, z1, … and `label`, each with its `role` towards the label; edges with their `weight`."""
+        """Nodes z0, z1, … with their `role` and their `relation` to the node `label`; edges with their `weight`."""
         weights = self.squared_weights().detach().sqrt()
         names = [f"z{j}" for j in range(len(self.blanket))] + ["label"]
-        graph = nx.DiGraph(skipped_edges=int(self.skipped), score=self.options.score)
+        graph = nx.DiGraph(skipped_edges=int(self.skipped), score=self.options.score, prior="gaussian")
         for j, name in enumerate(names[:-1]):
-            role = "parent" if self.mask[j, -1] else "child" if self.mask[-1, j] else None
-            graph.add_node(name, role=role or ("spouse" if self.blanket[j] else "other"))
-        graph.add_node("label", role="label")
+            relation = "parent" if self.mask[j, -1] else "child" if self.mask[-1, j] else None
+            role = "class" if self.blanket[j] else "other"
+            graph.add_node(name, role=role, relation=relation or ("spouse" if self.blanket[j] else "none"))
+        graph.add_node("label", role="label", name="label")
         for source, target in self.mask.nonzero().tolist():
             graph.add_edge(names[source], names[target], weight=round(float(weights[source, target]), 4))
         return graph

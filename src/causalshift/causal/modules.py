@@ -10,17 +10,18 @@ from torch import Tensor, nn
 from causalshift.causal import variational
 from causalshift.causal.counterfactual import Contrast
 from causalshift.causal.graph import LatentGraph
+from causalshift.causal.structure import Structure, staying
 from causalshift.config.causal import ModuleOptions
 from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
 from causalshift.networks.decoder import Decoder
 from causalshift.networks.model import Model, save_tensors
 
-FORMAT = 1
+FORMAT = 2
 
 
 class CausalModules(nn.Module):
-    """M1, and whichever of M2, M_DAG and M_CR the options name."""
+    """M1, and whichever of M2, M_DAG and M_CR the options name: as a `structure`, or else in the paper's form."""
 
     def __init__(self, model: Model, options: ModuleOptions) -> None:
         super().__init__()
@@ -34,14 +35,17 @@ class CausalModules(nn.Module):
         nn.init.zeros_(self.log_variance.weight)
         nn.init.constant_(self.log_variance.bias, -3.0)
         self.decoder = Decoder(latents, model.spec.shape, options.encoder.decoder_width)
-        self.prior = variational.ClassPrior(classes, latents) if options.disentangle else None
-        self.graph = LatentGraph(latents, classes, options.dag) if options.dag else None
-        self.contrast = Contrast(latents, classes) if options.counterfactual else None
+        paper = not options.on_factors
+        self.structure = None if paper else Structure(model.spec, options)
+        self.prior = variational.ClassPrior(classes, latents) if paper and options.disentangle else None
+        self.graph = LatentGraph(latents, classes, options.dag) if paper and options.dag else None
+        self.contrast = Contrast(latents, classes) if paper and options.counterfactual else None
 
     def forward(self, model: Model, inputs: Tensor, features: Tensor, raw: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        """The weighted loss terms by name. `features` [B, width] come after dropout; `raw` [B, m] before BatchNorm."""
+        """The weighted loss terms by name. `features` [B, width] come before dropout; `raw` [B, m] before BatchNorm."""
         centre, spread = raw.mean(0), (raw.var(0, correction=0) + 1e-5).sqrt()
         latents, target = (raw - centre) / spread, model.trunk.scale(inputs).detach()
+        clean = features
         shift: Tensor | float = 0.0
         size: Tensor | float = 1.0
         if model.backbone is not None:
@@ -62,28 +66,35 @@ class CausalModules(nn.Module):
             )
             means = variational.class_means(latents, labels)
             terms["class_elbo"] = options.weight * elbo
-            terms["independence"] = options.independence * variational.total_correlation(latents - means)
+            dependence = variational.total_correlation(latents - means, len(labels.unique()))
+            terms["independence"] = options.independence * dependence
             terms["sparsity"] = options.sparsity * variational.label_sparsity(means)
 
         if self.graph is not None:
             terms["dag"] = self.graph.options.weight * self.graph(latents, labels)
 
-        contrast = self.options.counterfactual
-        if contrast and self.contrast is not None and self.graph is not None and self.graph.blanket.any():
-            # Counterfactuals are normalised by the real batch, so they never enter BatchNorm's running statistics.
-            def encode(scaled: Tensor) -> Tensor:
-                return (
-                    model.project(
-                        model.dropout(model.trunk(scaled if model.backbone is None else scaled * size + shift))
-                    )
-                    - centre
-                ) / spread
+        if not (contrast := self.options.counterfactual):
+            return terms
 
-            # Drawn at random, since a balanced or full batch may be ordered by group and class.
-            some = torch.randperm(len(labels))[: max(2, round(contrast.fraction * len(labels)))]
+        # Both sides of a contrast go without dropout, or they would differ with no intervention. They are normalised
+        # by the real batch, so they never enter BatchNorm's running statistics.
+        def project(values: Tensor) -> Tensor:
+            return (model.project(values) - centre) / spread
+
+        def encode(scaled: Tensor) -> Tensor:
+            return project(model.trunk(scaled if model.backbone is None else scaled * size + shift))
+
+        # Drawn at random, since a balanced or full batch may be ordered by group and class.
+        some = torch.randperm(len(labels))[: max(2, round(contrast.fraction * len(labels)))]
+        if self.contrast is not None and self.graph is not None and self.graph.blanket.any():
             terms["counterfactual"] = contrast.weight * self.contrast(
-                target[some], latents[some], labels[some], self.graph, self.decoder, encode, model.classify
+                target[some], project(clean[some]), labels[some], self.graph, self.decoder, encode, model.classify
             )
+        # A tuned backbone's features drift away from the factors' effects, so there only the rows are redrawn.
+        if self.structure is not None and model.backbone is None and self.structure.shortcut.any():
+            changed = self.structure.intervene(inputs[some], inputs[some.roll(1)])
+            before, after = (model.classify(project(each)) for each in (clean[some], model.features(changed)))
+            terms["counterfactual"] = contrast.weight * staying(before, after, labels[some], labels)
         return terms
 
 

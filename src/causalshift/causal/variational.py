@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 
 Gaussian = tuple[Tensor, Tensor]
+# A reconstruction weighs as much as one of so many values, whatever its size. The default weights were set at this one.
+REFERENCE_WIDTH = 384
 
 
 def kl_divergence(q: Gaussian, p: Gaussian) -> Tensor:
@@ -22,9 +24,9 @@ def product(first: Gaussian, second: Gaussian) -> Gaussian:
 
 
 def negative_elbo(decoder: nn.Module, target: Tensor, q: Gaussian, prior: Gaussian, kl_weight: float) -> Tensor:
-    """0.5 |dec(z) - x|² + kl_weight KL(q ‖ prior), with one draw z ~ q an example."""
+    """0.5 × 384 mean((dec(z) - x)²) + kl_weight KL(q ‖ prior), with one draw z ~ q an example."""
     sample = q[0] + (0.5 * q[1]).exp() * torch.randn_like(q[0])
-    error = 0.5 * (decoder(sample) - target).square().sum() / len(target)
+    error = 0.5 * REFERENCE_WIDTH * (decoder(sample) - target).square().mean()
     return error + kl_weight * kl_divergence(q, prior)
 
 
@@ -43,9 +45,20 @@ def negative_log_volume(centred: Tensor) -> Tensor:
     return -0.5 * torch.logdet(values.T @ values / len(values) + ridge).float()
 
 
-def total_correlation(residuals: Tensor) -> Tensor:
-    """L_TC = -0.5 logdet(Corr + 1e-3 I) of centred residuals [B, m]: about 0 when they are uncorrelated."""
-    return negative_log_volume(residuals / (residuals.square().mean(0) + 1e-6).sqrt())
+def total_correlation(residuals: Tensor, means: int = 1) -> Tensor:
+    """L_TC = -0.5 logdet(Corr + 1e-3 I) of residuals [B, m] from so many `means`, less what chance gives.
+
+    With ν = B - means, independent Gaussians have E logdet Corr = Σ_{i<m} ψ((ν - i) / 2) - ψ(ν / 2). A batch that is
+    too small for all the latents would make Corr singular, so it judges ν / 2 of them, drawn at random.
+    """
+    freedom = len(residuals) - means
+    if freedom < 4:
+        return 0 * residuals.sum()
+    if (count := freedom // 2) < residuals.shape[1]:
+        residuals = residuals[:, torch.randperm(residuals.shape[1])[:count]]
+    halves = (freedom - torch.arange(residuals.shape[1])) / 2
+    chance = -0.5 * float((halves.digamma() - halves[0].digamma()).sum())
+    return negative_log_volume(residuals / (residuals.square().mean(0) + 1e-6).sqrt()) - chance
 
 
 def label_sparsity(means: Tensor) -> Tensor:

@@ -7,6 +7,9 @@ from pydantic import Field, model_validator
 from causalshift.config.base import Options
 from causalshift.config.names import CHAIN
 
+# A search over the latents takes this much of the dag stage. In the rest, the head adapts to the Markov blanket.
+SEARCH_SHARE = 0.8
+
 
 class EncoderOptions(Options):
     share: float = Field(default=0.2, gt=0, le=1)
@@ -16,6 +19,12 @@ class EncoderOptions(Options):
 
 
 class DisentangleOptions(Options):
+    """An `independent` prior finds so many `factors`. The other keys weigh the terms of the paper's `gaussian` one,
+    which is the default here since files from before this key meant it.
+    """
+
+    prior: Literal["gaussian", "independent"] = "gaussian"
+    factors: int = Field(default=32, ge=2, le=256)
     share: float = Field(default=0.2, gt=0, le=1)
     weight: float = Field(default=0.01, ge=0)
     kl: float = Field(default=0.1, ge=0)
@@ -59,3 +68,8 @@ class ModuleOptions(Options):
     def active(self) -> dict[str, Any]:
         """By name, in the order in which they join."""
         return {name: options for name, options in self if options}
+
+    @property
+    def on_factors(self) -> bool:
+        """Whether the graph and the counterfactuals work on independent factors, and not on the network's latents."""
+        return bool(self.disentangle and self.disentangle.prior == "independent")

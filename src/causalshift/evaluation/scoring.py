@@ -203,7 +203,7 @@ def score_methods(
 ) -> dict[str, list[Scored]]:
     """One split's fits, by method. `scorer(oracle, device)` reads the test rows where they are needed."""
     fits = [
-        (fit, selection_name(fit.record()["plan"]["train"]["select"], oracle=method.selection == ORACLE))
+        (fit, selection_name(fit.rule(), oracle=method.selection == ORACLE))
         for method in methods
         for fit in method.fits
         if fit.holdout == study.split.name

@@ -19,6 +19,7 @@ from causalshift.data.store.features import BACKBONE_FOLDER, TOKENS_FOLDER, Feat
 from causalshift.data.store.prepared import Split, column
 from causalshift.data.store.tokens import TokenStore
 from causalshift.keys import digest
+from causalshift.networks.backbone import load_backbone
 from causalshift.networks.model import ModelSpec
 from causalshift.networks.tensors import to_tensor
 
@@ -79,6 +80,17 @@ class Inputs:
         rows = torch.arange(len(self)) if rows is None else rows
         batch = max(PASS_VALUES // int(np.prod(self.shape)), 8) * (1 if torch.device(device).type == "cpu" else 16)
         return torch.cat([function(self[part].to(device)).cpu() for part in rows.split(batch)])
+
+    def untuned(self, function: Callable[[Tensor], Tensor], device: torch.device | str) -> Callable[[Tensor], Tensor]:
+        """From rows to `function` of their pixels or features: for a backbone that is tuned, its features before."""
+
+        def read(rows: Tensor) -> Tensor:
+            if not self.tuned:
+                return self.map(function, rows)
+            backbone = load_backbone(self.tuned.folder).to(device)
+            return self.map(lambda inputs: function(backbone(inputs)), rows, device)
+
+        return read
 
 
 def read_inputs(kind: "Kind", originals: Store, embedded: Path) -> Inputs:

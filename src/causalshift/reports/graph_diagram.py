@@ -1,132 +1,129 @@
-"""The causal graph as an arc diagram: the label above a line of latents, and the edges between latents below it."""
+"""The causal graph: the label and the domain, a column of latents, and beside each the examples at its two ends."""
 
 from collections import Counter
 
 import networkx as nx
+import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from causalshift.data.store.prepared import Split
+from causalshift.inputs.source import Inputs
 from causalshift.reports.blocks import Gallery
-from causalshift.reports.drawing import COLOURS, FAINT, INK, MUTED, figure
-from causalshift.reports.graph_fits import ENVIRONMENT, LABEL, FittedGraph, environment_latents, ranked_latents
+from causalshift.reports.drawing import COLOURS, FAINT, INK, MUTED, figure, text
+from causalshift.reports.graph_fits import HUBS, LABEL, FittedGraph, latent_index, ranked_latents, shown_latents
+from causalshift.reports.tiles import show_texts, show_tiles
+from causalshift.words import counted
 
-MOST_LATENTS = 36
-MOST_ARCS = 60
-# Each role's colour and its words in the legend, in the order of the line.
+# With the label, the domain and the environment, that is 11 nodes at most.
+MOST_LATENTS, EXAMPLES, TEXT_EXAMPLES = 8, 4, 3
 ROLES = {
-    "parent": (COLOURS[2], "parent of the label"),
-    "child": (COLOURS[0], "child of the label"),
-    "spouse": (COLOURS[5], "other parent of a child"),
-    "other": (FAINT, "outside the Markov blanket"),
+    "shortcut": (COLOURS[3], "shortcut: goes with the class, and misleads where it does not"),
+    "class": (COLOURS[0], "class: linked to the label"),
+    "other": (FAINT, "other"),
 }
-ENVIRONMENT_COLOUR = COLOURS[3]
-# In inches, which are also the units of the axes.
-WIDTH, TOP, DEEPEST_ARC, NODE, HUB = 11.0, 2.1, 1.3, 0.27, 0.62
+HUB_COLOURS = dict(zip(HUBS, (INK, COLOURS[2], COLOURS[4]), strict=True))
+# In inches, which are also the units of the graph's axes.
+GRAPH_WIDTH, COLUMN, TILE, ROW, NODE, HUB, ABOVE, BELOW = 5.3, 2.6, 0.68, 0.86, 0.42, 0.72, 0.35, 0.5
 
 
-def add(gallery: Gallery, split: Split, fitted: FittedGraph) -> None:
+def add(gallery: Gallery, split: Split, fitted: FittedGraph, rows: pd.DataFrame, inputs: Inputs) -> None:
     graph = fitted.graph
     roles, latents = Counter(role for _, role in graph.nodes(data="role")), len(ranked_latents(graph))
+    if graph.graph["prior"] == "gaussian":
+        found = "This form of the model, the paper's, does not look for shortcuts."
+    elif roles["shortcut"]:
+        found = f"Red is a shortcut ({counted(roles['shortcut'], 'latent')}): see what differs between its two ends."
+    else:
+        found = "No latent was marked as a shortcut, which does not prove that there is none."
     caption = (
-        f"Of {latents} latents (seed {fitted.seed}), the label has {roles['child']} as children and {roles['parent']} "
-        "as parents"
+        f"{found} A latent is one way in which examples vary. Of {latents} (seed {fitted.seed}), "
+        f"{min(latents, MOST_LATENTS)} are drawn, each beside the source {inputs.kind.noun}s on which it is lowest and "
+        "highest, and their classes. Numbers on edges are their strengths. This is the model's structure, assuming no "
+        "cycles, additive noise and no hidden causes, and not a proof about the data: the direction of the label's "
+        f"edges follows the score (dag.score: {graph.graph['score']})."
     )
-    if ENVIRONMENT in graph:
-        caption += f"; the environment moves {graph.out_degree(ENVIRONMENT) or 'none'} once the class is known"
-    caption += (
-        ". This is the model's structure, assuming no cycles, additive noise and no hidden causes, and not a proof "
-        f"about the data: the direction of the label's edges follows the score (dag.score: {graph.graph['score']})."
-    )
-    gallery.add(split, f"{fitted.method}-graph", draw(graph), f"The {fitted.method} model's graph", caption)
+    gallery.add(split, f"{fitted.method}-graph", draw(fitted, rows, inputs), f"The {fitted.method} graph", caption)
 
 
-def shown_latents(graph: nx.DiGraph) -> list[str]:
-    """The latents that fit on the line, by role and then by strength. Half the room may go to the environment's."""
-    ranked = ranked_latents(graph)
-    kept = list(dict.fromkeys(environment_latents(graph)[: MOST_LATENTS // 2] + ranked))[:MOST_LATENTS]
-    return [node for role in ROLES for node in ranked if node in kept and graph.nodes[node]["role"] == role]
+def lowest_rows(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """Positions of low values [n], the classes taking turns, so that what they share is not their class."""
+    order = np.argsort(values, kind="stable")
+    turns = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
+    # A class whose lowest example is not even in the lower third has none at this end.
+    outside = values[order] > values.min() + np.ptp(values) / 3
+    return order[np.lexsort((np.where(outside, 0, turns), outside))[:count]]
 
 
-def draw(graph: nx.DiGraph) -> Figure:
-    latents = shown_latents(graph)
-    step = min((WIDTH - 0.2) / len(latents), 0.8)
-    places = {node: (step * (index - (len(latents) - 1) / 2), 0.0) for index, node in enumerate(latents)}
-    arcs = [edge for edge in graph.edges if edge[0] in places and edge[1] in places]
-    arcs = sorted(arcs, key=lambda edge: -graph.edges[edge]["weight"])[:MOST_ARCS]
-    spans = [places[target][0] - places[source][0] for source, target in arcs]
-    depths = [0.2 + (DEEPEST_ARC - 0.2) * abs(span) / WIDTH for span in spans]
-    hubs = {LABEL: INK} | ({ENVIRONMENT: ENVIRONMENT_COLOUR} if ENVIRONMENT in graph else {})
-    places |= {hub: (WIDTH / 3 * (index - (len(hubs) - 1) / 2), TOP) for index, hub in enumerate(hubs)}
+def draw(fitted: FittedGraph, rows: pd.DataFrame, inputs: Inputs) -> Figure:
+    latents, side = shown_latents(fitted.graph, MOST_LATENTS), EXAMPLES * TILE + 0.15
+    tall = ROW * max(len(latents), 3)
+    width, height = GRAPH_WIDTH + 2 * side, tall + ABOVE + BELOW
+    fig, axes = figure(width, height)
+    fig.set_layout_engine("none")
 
-    bottom, top = -max(depths, default=0.0) - 0.25, TOP + 0.35
-    fig, axes = figure(WIDTH + 0.1, top - bottom + 0.9)
-    colours = {node: ROLES[graph.nodes[node]["role"]][0] for node in latents}
-    spokes = [edge for edge in graph.edges if set(edge) & set(hubs) and set(edge) <= set(places)]
-    for edge in spokes:
-        colour = ENVIRONMENT_COLOUR if ENVIRONMENT in edge else colours[edge[edge[0] == LABEL]]
-        _arrow(axes, graph, places, edge, colour, 0)
-    for edge, span, depth in zip(arcs, spans, depths, strict=True):
-        # A quadratic curve goes half as far out as its control point.
-        _arrow(axes, graph, places, edge, MUTED, 2 * depth / span)
-    for node, colour in (colours | hubs).items():
-        side = HUB if node in hubs else NODE
-        ring = ENVIRONMENT_COLOUR if graph.has_edge(ENVIRONMENT, node) else "none"
-        nx.draw_networkx_nodes(graph, places, [node], _area(side), colour, edgecolors=ring, linewidths=1.8, ax=axes)
-        ink = INK if colour in (FAINT, ROLES["spouse"][0]) else "white"
-        size = 10 if node in hubs else 7 if len(node) < 4 else 6
-        name = "env." if node == ENVIRONMENT else node
-        axes.text(*places[node], name, color=ink, size=size, ha="center", va="center_baseline")
-    axes.set(xlim=(-WIDTH / 2, WIDTH / 2), ylim=(bottom, top), aspect="equal")
-    axes.set_axis_off()
+    def box(left: float, top: float, wide: float, high: float) -> tuple[float, float, float, float]:
+        return left / width, 1 - (ABOVE + top + high) / height, wide / width, high / height
 
-    if len(spokes) + len(arcs) < len(graph.edges) or len(places) < len(graph):
-        shown = f"{len(latents)} of {len(graph) - len(hubs)} latents and {len(spokes) + len(arcs)} of"
-        axes.set_title(f"The strongest {shown} {len(graph.edges)} edges. The GraphML has all.", color=MUTED, size=8)
-    _legend(fig, set(colours.values()), ENVIRONMENT in graph)
+    axes.set_position(box(0, 0, GRAPH_WIDTH, tall))
+    _draw_graph(axes, fitted.graph, latents, tall)
+    labels, count = rows["label"].to_numpy(), min(EXAMPLES if inputs.kind.pictured else TEXT_EXAMPLES, len(rows))
+    for end, (sign, title) in enumerate(((1, "Lowest"), (-1, "Highest"))):
+        left = GRAPH_WIDTH + end * side
+        fig.text(left / width, 1 - 0.25 / height, title, size=10)
+        for line, node in enumerate(latents):
+            places = lowest_rows(sign * fitted.scores[:, latent_index(node)], labels, count)
+            panel = fig.add_axes(box(left, line * ROW, side - 0.15, TILE))
+            if inputs.kind.pictured:
+                show_tiles(panel, inputs.originals.take(inputs.keys[places])[None])
+                for column, label in enumerate(labels[places]):
+                    panel.text(column, 0.52, text(label, 11), ha="center", va="top", size=7)
+            else:
+                show_texts(panel, labels[places], inputs.kind.preview(rows.iloc[places], inputs.originals), count, 42)
+    present = {fitted.graph.nodes[node]["role"] for node in latents}
+    keys = [
+        Line2D([], [], linestyle="", marker="o", markersize=9, color=colour, label=words)
+        for role, (colour, words) in ROLES.items()
+        if role in present
+    ]
+    fig.legend(handles=keys, loc="lower left", ncols=3, fontsize=9)
     return fig
 
 
-def _area(inches: float) -> float:
-    return (72 * inches) ** 2
-
-
-def _width(strength: float) -> float:
-    return 0.5 + 1.7 * min(strength, 1.5)
-
-
-def _arrow(
-    axes: Axes,
-    graph: nx.DiGraph,
-    places: dict[str, tuple[float, float]],
-    edge: tuple[str, str],
-    colour: str,
-    bend: float,
-) -> None:
-    strength, ends = graph.edges[edge]["weight"], list(edge)
-    # Edges end just off the line. Aimed at the centre, a shallow one would run through the neighbours.
-    level = (NODE / 2 + 0.02) * (-1 if bend else 1)
-    places = places | {node: (places[node][0], level) for node in ends if node not in (LABEL, ENVIRONMENT)}
-    nx.draw_networkx_edges(
-        graph,
-        places,
-        [edge],
-        width=_width(strength),
-        edge_color=colour,
-        alpha=1.0 if ENVIRONMENT in edge else min(0.45 + 0.3 * strength, 0.8),
-        arrowsize=9,
-        nodelist=ends,
-        node_size=[_area(HUB + 0.08 if node in (LABEL, ENVIRONMENT) else 0) for node in ends],
-        connectionstyle=f"arc3,rad={bend}",
-        ax=axes,
-    )
-
-
-def _legend(fig: Figure, colours: set[str], with_environment: bool) -> None:
-    nodes = [(colour, words) for colour, words in ROLES.values() if colour in colours]
-    if with_environment:
-        nodes.append((ENVIRONMENT_COLOUR, "environment (weight: its share of within-class variance)"))
-    keys = [Line2D([], [], linestyle="", marker="o", markersize=8, color=fill, label=words) for fill, words in nodes]
-    keys += [Line2D([], [], color=MUTED, linewidth=_width(value), label=f"weight {value}") for value in (0.2, 1)]
-    fig.legend(handles=keys, loc="outside lower center", ncols=len(keys) if len(keys) < 6 else 4, fontsize=8.5)
+def _draw_graph(axes: Axes, whole: nx.DiGraph, latents: list[str], tall: float) -> None:
+    hubs = [hub for hub in HUBS if hub in whole]
+    graph = whole.subgraph([*latents, *hubs])
+    places = {node: (COLUMN, line * ROW + TILE / 2) for line, node in enumerate(latents)}
+    places |= {hub: (0.5, tall * (place + 1) / (len(hubs) + 1)) for place, hub in enumerate(hubs)}
+    colours = {node: ROLES[whole.nodes[node]["role"]][0] for node in latents} | {hub: HUB_COLOURS[hub] for hub in hubs}
+    sizes = {node: (72 * (HUB if node in hubs else NODE)) ** 2 for node in places}
+    axes.set(xlim=(0, GRAPH_WIDTH), ylim=(tall, 0))
+    for source, target, strength in sorted(graph.edges(data="weight")):
+        ends, between = [source, target], source in latents and target in latents
+        other = target if source == LABEL else source
+        colour = MUTED if between or colours[other] == FAINT else colours[other]
+        # An arc between latents bows to the left, by about half an inch however long it is.
+        bend = 0.9 / (places[target][1] - places[source][1]) if between else 0
+        style = {"nodelist": ends, "node_size": [sizes[node] for node in ends], "connectionstyle": f"arc3,rad={bend}"}
+        thick = 0.5 + 2 * min(strength, 1.5)
+        nx.draw_networkx_edges(graph, places, [ends], thick, colour, alpha=0.7, arrowsize=11, ax=axes, **style)
+        share = 0.5 if between or not set(ends) & set(latents) else 0.68 if source == LABEL else 0.32
+        x, y = np.array(places[source]) + share * (np.array(places[target]) - places[source]) - (0.45 * between, 0)
+        plate = {"facecolor": "white", "edgecolor": "none", "pad": 0.8}
+        axes.text(x, y, f"{strength:.2f}", color=colour, size=7.5, ha="center", va="center", bbox=plate)
+    for node, colour in colours.items():
+        nx.draw_networkx_nodes(graph, places, [node], sizes[node], colour, ax=axes)
+        ink, name = INK if colour == FAINT else "white", "env." if node == HUBS[-1] else node
+        axes.text(*places[node], name, color=ink, size=9, ha="center", va="center_baseline")
+    for node in latents:
+        about, (x, y) = whole.nodes[node], places[node]
+        detail = about["role"] + (f", recurs in {about['recurs']:.0%} of runs" if whole.graph["compared"] else "")
+        if about["role"] == "shortcut":
+            detail += f"\n{about['contradicting']:.1%} contradict it, and lose {100 * about['drop']:.0f} points"
+        bold = {"weight": "bold", "color": colours[node]} if about["role"] == "shortcut" else {}
+        axes.text(x + 0.3, y - 0.03, text(about["name"], 33), size=8.5, va="bottom", **bold)
+        axes.text(x + 0.3, y + 0.02, detail, size=7.5, color=MUTED, va="top")
+    axes.set(xlim=(0, GRAPH_WIDTH), ylim=(tall, 0))
+    axes.set_axis_off()

@@ -1,41 +1,65 @@
-"""The graphs of stored fits, with the environment as a node where the invariant stage measured it."""
+"""The graphs of stored fits, with their latents' values on some source rows."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import networkx as nx
+import numpy as np
+import torch
+from torch import Tensor
 
+from causalshift.causal.counterfactual import edit
 from causalshift.causal.modules import load_modules
+from causalshift.inputs.source import Inputs
 from causalshift.methods.trained import Chosen
-from causalshift.networks.decoder import Decoder
-from causalshift.networks.model import Model
 
-LABEL, ENVIRONMENT = "label", "environment"
+LABEL, DOMAIN, ENVIRONMENT = "label", "domain", "environment"
+HUBS = (LABEL, DOMAIN, ENVIRONMENT)
 
 
 @dataclass(frozen=True, eq=False)
 class FittedGraph:
-    """`trace` is h(W) at each dual update of the search."""
+    """`trace` is h(W) at each dual update of the search, and `scores` [n, m] are the latents of the rows shown.
+
+    Where the network reads pixels, `moved(pixels, changes)` gives them with their latents changed by [B, m].
+    """
 
     method: str
     seed: int
-    model: Model
-    decoder: Decoder
     graph: nx.DiGraph
     trace: list[float]
+    scores: np.ndarray
+    moved: Callable[[Tensor, Tensor], Tensor] | None
 
 
-def fitted_graph(fit: Chosen, environment: dict[str, float] | None) -> FittedGraph | None:
+def fitted_graph(
+    fit: Chosen, environment: dict[str, float] | None, inputs: Inputs, views: Callable[[], Tensor]
+) -> FittedGraph | None:
+    """`environment` has the network's latents that follow a cut's cue, so a graph over factors has no use for it."""
     model = fit.model()
     modules = load_modules(fit.folder, model)
-    if modules is None or modules.graph is None:
+    structure = modules and modules.structure
+    if modules is None or (searched := structure.graph if structure else modules.graph) is None:
         return None
-    graph, search = modules.graph.to_networkx(), modules.graph.lagrangian
+    if structure:
+        graph, scores = structure.to_networkx(), structure(views())[:, : int(structure.count)]
+    else:
+        graph, scores = searched.to_networkx(), inputs.map(model.latents)
+        if environment is not None:
+            graph.add_node(ENVIRONMENT, role=ENVIRONMENT, name=ENVIRONMENT)
+            graph.add_weighted_edges_from((ENVIRONMENT, latent, float(share)) for latent, share in environment.items())
     graph.graph.update(method=fit.method, holdout=fit.holdout, seed=fit.seed)
-    if environment is not None:
-        graph.add_node(ENVIRONMENT, role=ENVIRONMENT)
-        graph.add_weighted_edges_from((ENVIRONMENT, latent, float(share)) for latent, share in environment.items())
-    return FittedGraph(fit.method, fit.seed, model, modules.decoder, graph, search.trace[: int(search.done)].tolist())
+
+    @torch.no_grad()
+    def moved(pixels: Tensor, changes: Tensor) -> Tensor:
+        if structure:
+            return structure.moved(pixels, torch.nn.functional.pad(changes, (0, len(structure.axes) - len(changes.T))))
+        return edit(pixels, latents := model.latents(pixels), latents + changes, modules.decoder)
+
+    trace = searched.lagrangian.trace[: int(searched.lagrangian.done)].tolist()
+    drawable = moved if modules.decoder.draws_pixels else None
+    return FittedGraph(fit.method, fit.seed, graph, trace, scores.double().numpy(), drawable)
 
 
 def graphml(graph: nx.DiGraph) -> bytes:
@@ -55,12 +79,16 @@ def weight(graph: nx.DiGraph, first: str, second: str) -> float:
 
 
 def ranked_latents(graph: nx.DiGraph) -> list[str]:
-    """Those with the strongest edge at the label first, then the rest of its Markov blanket, then the others."""
-    latents = [node for node in graph if node not in (LABEL, ENVIRONMENT)]
-    return sorted(latents, key=lambda node: (graph.nodes[node]["role"] == "other", -weight(graph, node, LABEL)))
+    """Shortcuts, then those of the class, then the others; in each role, the strongest edge at the label first."""
+    order = ("shortcut", "class", "other")
+    latents = [node for node in graph if node not in HUBS]
+    return sorted(latents, key=lambda node: (order.index(graph.nodes[node]["role"]), -weight(graph, node, LABEL)))
 
 
-def environment_latents(graph: nx.DiGraph) -> list[str]:
-    """Those that move with the environment, the strongest first."""
-    moved = graph.successors(ENVIRONMENT) if ENVIRONMENT in graph else ()
-    return sorted(moved, key=lambda node: -weight(graph, ENVIRONMENT, node))
+def shown_latents(graph: nx.DiGraph, most: int) -> list[str]:
+    """The first of `ranked_latents`. A quarter of the room may go to those that the domain or environment moves."""
+    ranked = ranked_latents(graph)
+    moves = {node: weight(graph, DOMAIN, node) + weight(graph, ENVIRONMENT, node) for node in ranked}
+    shifted = sorted(filter(moves.__getitem__, ranked), key=lambda node: -moves[node])[: most // 4]
+    kept = list(dict.fromkeys(shifted + ranked))[:most]
+    return [node for node in ranked if node in kept]

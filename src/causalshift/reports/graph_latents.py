@@ -1,110 +1,48 @@
-"""What a latent stands for: the examples at its two ends, and what the decoder draws as it moves."""
+"""What changes along a latent, with the class held fixed."""
 
 import numpy as np
 import pandas as pd
 import torch
-from matplotlib.figure import Figure
-from torch import Tensor
 
 from causalshift.data.store.prepared import Split
 from causalshift.inputs.source import Inputs
-from causalshift.networks.decoder import Decoder
 from causalshift.reports.blocks import Gallery
 from causalshift.reports.drawing import figure, text
-from causalshift.reports.graph_fits import (
-    ENVIRONMENT,
-    LABEL,
-    FittedGraph,
-    environment_latents,
-    latent_index,
-    ranked_latents,
-    weight,
-)
-from causalshift.reports.tiles import show_texts, show_tiles
+from causalshift.reports.graph_fits import FittedGraph, latent_index, shown_latents
+from causalshift.reports.tiles import show_tiles
 
-LABEL_LATENTS, ENVIRONMENT_LATENTS = 6, 2
-EXAMPLES, TEXT_EXAMPLES = 5, 3
-# In standard deviations of the latent.
-STEPS = (-3.0, -1.5, 0.0, 1.5, 3.0)
-ROW_STEP = 1.28
+MOST_LATENTS, STEPS = 6, 9
 
 
 def add(gallery: Gallery, split: Split, fitted: FittedGraph, rows: pd.DataFrame, inputs: Inputs) -> None:
-    graph = fitted.graph
-    tied = [node for node in ranked_latents(graph) if graph.nodes[node]["role"] in ("parent", "child")]
-    names = list(dict.fromkeys(tied[:LABEL_LATENTS] + environment_latents(graph)[:ENVIRONMENT_LATENTS]))
-    if not names:
-        return
-    also = " or the environment" if environment_latents(graph) else ""
-    caption = (
-        f"The latents most strongly tied to the label{also} (seed {fitted.seed}), each with the source validation "
-        f"{inputs.kind.noun}s on which it is lowest and highest, and their classes."
-    )
-    if fitted.decoder.draws_pixels:
-        caption += " In the middle, the decoder draws the average latents with this one alone moved."
-    fig = (draw if inputs.kind.pictured else draw_texts)(fitted, names, rows, inputs)
-    gallery.add(split, f"{fitted.method}-latents", fig, f"What the {fitted.method} model's latents mean", caption)
+    if not inputs.kind.pictured:
+        return gallery.note(f"What changes along a latent is drawn for images, and this data is {inputs.kind.noun}s.")
+    names, labels = shown_latents(fitted.graph, MOST_LATENTS), rows["label"].to_numpy()
+    strips = [along(fitted, latent_index(name), labels, inputs) for name in names]
+    fig, axes = figure(2.6 + 0.75 * STEPS, 0.4 + 0.75 * len(names))
+    show_tiles(axes, np.stack(strips))
+    about = [fitted.graph.nodes[name] for name in names]
+    said = [f"{name}, {each['role']}\n{text(each['name'], 33)}" for name, each in zip(names, about, strict=True)]
+    axes.set_yticks(range(len(names)), said, fontsize=8.5)
+    axes.set_xticks([0, STEPS - 1], ["Low", "High"])
+    if fitted.moved:
+        caption = "Each row is one source image, edited so that this latent alone goes from low to high"
+    else:
+        caption = "The model reads features, so each row is real source images of one class, from low to high"
+    title = f"What changes along the {fitted.method} model's latents"
+    gallery.add(split, f"{fitted.method}-latents", fig, title, f"{caption} (seed {fitted.seed}).")
 
 
-def extremes(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """For values [n, k], the rows [k, count] that are lowest and highest in each column, both rising."""
-    order = values.argsort(dim=0, stable=True).T
-    count = max(min(count, len(values) // 2), 1)
-    return order[:, :count], order[:, -count:]
-
-
-@torch.no_grad()
-def traversals(decoder: Decoder, latents: Tensor, columns: list[int]) -> np.ndarray:
-    """uint8 [k, steps, H, W, 3]: the mean of latents [n, m], decoded with one of them moved at a time."""
-    moves = torch.diag(latents.std(0, correction=0))[columns, None] * torch.tensor(STEPS)[:, None]
-    drawn = decoder((latents.mean(0) + moves).flatten(0, 1)).unflatten(0, moves.shape[:2])
-    return (255 * drawn).round().byte().permute(0, 1, 3, 4, 2).numpy()
-
-
-def draw(fitted: FittedGraph, names: list[str], rows: pd.DataFrame, inputs: Inputs) -> Figure:
-    latents, columns = inputs.map(fitted.model.latents), [latent_index(name) for name in names]
-    lowest, highest = (ends.numpy() for ends in extremes(latents[:, columns], EXAMPLES))
-    decoded, count = fitted.decoder.draws_pixels, lowest.shape[1]
-    widths = [count, len(STEPS), count] if decoded else [count, count]
-    tile, heights = 0.64 if decoded else 0.9, ROW_STEP * np.arange(len(names))
-    size = (tile * sum(widths) + 1.7, tile * ROW_STEP * len(names) + 0.4)
-    fig, panels = figure(*size, ncols=len(widths), width_ratios=widths, gridspec_kw={"wspace": 0.05})
-    for axes, ends, title in ((panels[0], lowest, "Lowest"), (panels[-1], highest, "Highest")):
-        images = inputs.originals.take(inputs.keys[ends.ravel()])
-        show_tiles(axes, images.reshape(*ends.shape, *images.shape[1:]), ROW_STEP)
-        axes.set_title(title)
-        for (row, column), place in np.ndenumerate(ends):
-            label = text(rows["label"].iloc[place], 10 if decoded else 14)
-            axes.text(column, heights[row] + 0.52, label, ha="center", va="top", size=7)
-    if decoded:
-        show_tiles(panels[1], traversals(fitted.decoder, latents, columns), ROW_STEP)
-        panels[1].set_title("Decoded, by standard deviations moved")
-        for column, step in enumerate(STEPS):
-            panels[1].text(column, heights[-1] + 0.52, f"{step:+g}" if step else "0", ha="center", va="top", size=7)
-    for axes in panels:
-        axes.set_ylim(heights[-1] + 0.78, -0.5)
-    panels[0].set_yticks(heights, [_described(fitted, name) for name in names], fontsize=8.5)
-    return fig
-
-
-def draw_texts(fitted: FittedGraph, names: list[str], rows: pd.DataFrame, inputs: Inputs) -> Figure:
-    latents = inputs.map(fitted.model.latents)
-    both = extremes(latents[:, [latent_index(name) for name in names]], TEXT_EXAMPLES)
-    fig, grid = figure(11, 0.4 + 0.65 * len(names), nrows=len(names), ncols=2, squeeze=False)
-    for panels, ends, title in zip(grid.T, both, ("Lowest", "Highest"), strict=True):
-        for axes, places in zip(panels, ends.numpy(), strict=True):
-            shown = rows.iloc[places]
-            show_texts(axes, shown["label"], inputs.kind.preview(shown, inputs.originals), TEXT_EXAMPLES, 72)
-        panels[0].set_title(title)
-    for axes, name in zip(grid[:, 0], names, strict=True):
-        axes.set_ylabel(_described(fitted, name), rotation=0, ha="right", va="center", size=8.5)
-    return fig
-
-
-def _described(fitted: FittedGraph, name: str) -> str:
-    graph, lines = fitted.graph, [name]
-    if (role := graph.nodes[name]["role"]) in ("parent", "child"):
-        lines.append(f"{role}, {weight(graph, name, LABEL):.2f}")
-    if graph.has_edge(ENVIRONMENT, name):
-        lines.append(f"environment, {weight(graph, ENVIRONMENT, name):.0%}")
-    return "\n".join(lines)
+def along(fitted: FittedGraph, column: int, labels: np.ndarray, inputs: Inputs) -> np.ndarray:
+    """uint8 [steps, H, W, 3]."""
+    values = fitted.scores[:, column]
+    if fitted.moved is None:
+        spans = pd.Series(values).groupby(labels).agg(lambda own: own.std(ddof=0) * min(len(own), STEPS))
+        members = np.flatnonzero(labels == spans.idxmax())
+        wanted = np.linspace(*np.quantile(values[members], [0.01, 0.99]), STEPS)
+        return inputs.originals.take(inputs.keys[members[np.abs(values[members] - wanted[:, None]).argmin(1)]])
+    wanted = np.linspace(*np.quantile(values, [0.01, 0.99]), STEPS)
+    middle, changes = int(np.abs(values - wanted.mean()).argmin()), torch.zeros(STEPS, fitted.scores.shape[1])
+    changes[:, column] = torch.from_numpy(wanted - values[middle])
+    drawn = fitted.moved(inputs[torch.full((STEPS,), middle)], changes)
+    return (255 * drawn).round().byte().permute(0, 2, 3, 1).numpy()

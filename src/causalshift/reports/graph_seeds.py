@@ -8,21 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullFormatter
-from scipy.optimize import linear_sum_assignment
 
 from causalshift.data.store.prepared import Split
-from causalshift.inputs.source import Inputs
+from causalshift.factors.independent import SAME_FACTOR, match_factors, within_classes
 from causalshift.reports.blocks import Gallery
 from causalshift.reports.drawing import COLOURS, FAINT, INK, MUTED, figure
-from causalshift.reports.graph_diagram import shown_latents
-from causalshift.reports.graph_fits import LABEL, FittedGraph, latent_index
+from causalshift.reports.graph_fits import DOMAIN, ENVIRONMENT, LABEL, FittedGraph, latent_index, shown_latents
 from causalshift.words import counted
 
-# Two latents count as the same one when they share about half their variance.
-SAME_LATENT = 0.7
-# With fewer validation rows, unrelated latents reach that correlation by chance.
+# With fewer rows, unrelated latents correlate by chance.
 FEWEST_ROWS = 30
-SMALLEST_H = 1e-12
+SMALLEST_H, MOST_LATENTS = 1e-12, 36
 
 
 @dataclass(frozen=True)
@@ -33,17 +29,28 @@ class Match:
     correlation: np.ndarray
 
 
-def match_latents(first: np.ndarray, other: np.ndarray) -> Match:
-    """Pair the columns of two [n, m] tables one to one, for the greatest sum of |Pearson's r|."""
-    first, other = ((values - values.mean(0)) / values.std(0).clip(1e-12) for values in (first, other))
-    correlation = np.abs(first.T @ other) / len(first)
-    own, partner = linear_sum_assignment(correlation, maximize=True)
-    return Match(partner, correlation[own, partner])
+def match_latents(first: FittedGraph, other: FittedGraph, labels: np.ndarray) -> Match:
+    """Within classes, since two latents that merely separate the same classes are not the same one."""
+    return Match(*match_factors(*(within_classes(fit.scores, labels) for fit in (first, other))))
+
+
+def set_recurrence(fits: list[FittedGraph], labels: np.ndarray) -> None:
+    """Set each latent's `recurs`: the share of the other seeds that have it.
+
+    With none to compare, a factor keeps the share of its refits, and a latent of the paper's form gets 0.
+    """
+    for fit in fits:
+        others = [other for other in fits if other is not fit and len(labels) >= FEWEST_ROWS]
+        found = [match_latents(fit, other, labels).correlation >= SAME_FACTOR for other in others]
+        fit.graph.graph["compared"] = bool(found) or fit.graph.graph["prior"] != "gaussian"
+        for place in range(fit.scores.shape[1]):
+            node = fit.graph.nodes[f"z{place}"]
+            node["recurs"] = round(float(np.mean(found, 0)[place]), 4) if found else node.get("recurs", 0.0)
 
 
 def recurs(edge: tuple[str, str], other: nx.DiGraph, match: Match) -> bool:
     """Whether the other fit has the edge's latents, and the same edge in the same direction between them."""
-    if any(match.correlation[latent_index(node)] < SAME_LATENT for node in edge if node != LABEL):
+    if any(match.correlation[latent_index(node)] < SAME_FACTOR for node in edge if node != LABEL):
         return False
     return other.has_edge(*(_partner(node, match) for node in edge))
 
@@ -52,31 +59,28 @@ def _partner(node: str, match: Match) -> str:
     return node if node == LABEL else f"z{match.partner[latent_index(node)]}"
 
 
-def add_recurrence(gallery: Gallery, split: Split, fits: list[FittedGraph], inputs: Inputs) -> None:
+def add_recurrence(gallery: Gallery, split: Split, fits: list[FittedGraph], labels: np.ndarray) -> None:
     if len(fits) < 2:
         gallery.note("With one seed, nothing shows which edges of the graph recur. List more under seeds.")
         return
-    if len(inputs) < FEWEST_ROWS:
-        gallery.note(
-            f"With {split.name} held out, there are too few validation examples to match latents across seeds."
-        )
+    if len(labels) < FEWEST_ROWS:
+        gallery.note(f"With {split.name} held out, there are too few source examples to match latents across seeds.")
         return
     first, *others = fits
-    latents = [inputs.map(fit.model.latents).double().numpy() for fit in fits]
-    matches = [(fit, match_latents(latents[0], values)) for fit, values in zip(others, latents[1:], strict=True)]
-    edges = [edge for edge in first.graph.edges if first.graph.nodes[edge[0]]["role"] != "environment"]
+    matches = [(fit, match_latents(first, fit, labels)) for fit in others]
+    edges = [edge for edge in first.graph.edges if edge[0] not in (DOMAIN, ENVIRONMENT)]
     kinds = {
         "edges at the label": [edge for edge in edges if LABEL in edge],
         "edges between latents": [edge for edge in edges if LABEL not in edge],
     }
     # For each latent or edge of the first seed, the number of other seeds that have it.
-    found = {"latents": np.sum([match.correlation >= SAME_LATENT for _, match in matches], 0)}
+    found = {"latents": np.sum([match.correlation >= SAME_FACTOR for _, match in matches], 0)}
     for kind, listed in kinds.items():
         found[kind] = np.array([sum(recurs(edge, fit.graph, match) for fit, match in matches) for edge in listed])
     tally = [f"{np.sum(times == len(others))} of {len(times)} {kind}" for kind, times in found.items()]
     caption = (
-        f"Seeds number their latents differently, so those of seed {first.seed} are paired with each other seed's by "
-        f"correlation on validation examples, and a pair is the same latent from {SAME_LATENT} up. Found in all "
+        f"Seeds may number their latents differently, so those of seed {first.seed} are paired with each other "
+        f"seed's by correlation within classes, and a pair is the same from {SAME_FACTOR} up. Found in all "
         f"{len(fits)} seeds: {tally[0]}, {tally[1]} and {tally[2]}; do not read meaning into the rest."
     )
     fig, (left, right) = figure(11, 3.3, ncols=2, width_ratios=[2.7, 1])
@@ -86,21 +90,22 @@ def add_recurrence(gallery: Gallery, split: Split, fits: list[FittedGraph], inpu
 
 
 def _draw_matches(axes: Axes, first: FittedGraph, matches: list[tuple[FittedGraph, Match]]) -> None:
-    names = shown_latents(first.graph)
+    names = shown_latents(first.graph, MOST_LATENTS)
     names.sort(key=lambda name: -sum(match.correlation[latent_index(name)] for _, match in matches))
     for fit, match in matches:
         heights = match.correlation[[latent_index(name) for name in names]]
-        same = [fit.graph.nodes[_partner(name, match)]["role"] == first.graph.nodes[name]["role"] for name in names]
-        colours = [COLOURS[0] if height >= SAME_LATENT else MUTED for height in heights]
+        roles = dict(fit.graph.nodes(data="role"))
+        same = [roles.get(_partner(name, match)) == first.graph.nodes[name]["role"] for name in names]
+        colours = [COLOURS[0] if height >= SAME_FACTOR else MUTED for height in heights]
         fills = [colour if agrees else "white" for colour, agrees in zip(colours, same, strict=True)]
         axes.scatter(range(len(names)), heights, s=26, facecolors=fills, edgecolors=colours, linewidths=1)
-    axes.axhline(SAME_LATENT, color=MUTED, linewidth=0.8, linestyle="--", zorder=0)
+    axes.axhline(SAME_FACTOR, color=MUTED, linewidth=0.8, linestyle="--", zorder=0)
     axes.set_xticks(range(len(names)), names, fontsize=7, rotation=90)
     axes.set(ylim=(0, 1.03), xlim=(-0.7, len(names) - 0.3), ylabel="|correlation| with its partner")
     axes.set_title(f"Latents of seed {first.seed}, matched in {counted(len(matches), 'other seed')}")
     keys = [
         Line2D([], [], linestyle="", marker="o", color=MUTED, markerfacecolor=fill, label=words)
-        for fill, words in ((MUTED, "same role towards the label"), ("white", "another role"))
+        for fill, words in ((MUTED, "same role"), ("white", "another role"))
     ]
     axes.legend(handles=keys, loc="lower left", ncols=2, fontsize=8, handletextpad=0.1)
 

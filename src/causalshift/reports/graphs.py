@@ -1,33 +1,45 @@
 """Every fit's causal graph as GraphML, and pictures of the first seed's."""
 
 from collections.abc import Iterable
+from functools import cache
 
+import torch
+
+from causalshift.causal.structure import view
 from causalshift.config.names import CAUSAL
 from causalshift.inputs.source import Source
 from causalshift.methods.trained import Chosen
 from causalshift.reports import graph_diagram, graph_latents, graph_seeds
 from causalshift.reports.blocks import Gallery
 from causalshift.reports.graph_fits import fitted_graph, graphml
+from causalshift.reports.graph_names import name_latents
 from causalshift.reports.subjects import sample
 
 # Enough for correlations to two digits, and for examples from the far ends of a latent.
-MOST_ROWS = 3000
+MOST_ROWS, MOST_TUNED_ROWS = 3000, 500
 
 
 def add_graphs(gallery: Gallery, source: Source, fits: Iterable[tuple[Chosen, dict[str, float] | None]]) -> None:
     """Each fit comes with the latents that follow the environment, where those were measured."""
     split, graphs = source.split, []
+    rows = sample(source.rows, MOST_TUNED_ROWS if source.inputs.tuned else MOST_ROWS)
+    inputs, labels = source.inputs.of(rows["key"]), rows["label"].to_numpy()
+    views = cache(lambda: inputs.untuned(view, "cpu")(torch.arange(len(rows))))
     for fit, environment in fits:
-        if fitted := fitted_graph(fit, environment):
-            graphs.append(fitted)
-            gallery.files[f"{split.folder}/{fit.method}-seed-{fit.seed}.graphml"] = graphml(fitted.graph)
-        else:
+        if not (fitted := fitted_graph(fit, environment, inputs, views)):
             gallery.note(f"The {fit.method} model has no graph: it was trained without the dag module.")
-    rows = sample(source.rows[source.rows["part"] == "val"], MOST_ROWS)
-    inputs = source.inputs.of(rows["key"])
-    for fitted in (each for each in graphs if each.seed == graphs[0].seed):
-        graph_diagram.add(gallery, split, fitted)
-        graph_latents.add(gallery, split, fitted, rows, inputs)
+        elif not fitted.scores.size:
+            gallery.note(f"With {split.name} held out, nothing varies within a class, so there are no latents to draw.")
+        elif fit.method == CAUSAL or fitted.graph.graph["prior"] == "gaussian":  # a cut changes no factor
+            graphs.append(fitted)
+    for method in dict.fromkeys(fitted.method for fitted in graphs):
+        own = [fitted for fitted in graphs if fitted.method == method]
+        graph_seeds.set_recurrence(own, labels)
+        for fitted in own:
+            name_latents(fitted, rows)
+            gallery.files[f"{split.folder}/{method}-seed-{fitted.seed}.graphml"] = graphml(fitted.graph)
+        graph_diagram.add(gallery, split, own[0], rows, inputs)
+        graph_latents.add(gallery, split, own[0], rows, inputs)
     if causal := [fitted for fitted in graphs if fitted.method == CAUSAL]:
-        graph_seeds.add_recurrence(gallery, split, causal, inputs)
+        graph_seeds.add_recurrence(gallery, split, causal, labels)
         graph_seeds.add_acyclicity(gallery, split, causal)

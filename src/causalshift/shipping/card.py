@@ -92,7 +92,7 @@ def _origin(header: Header, facts: Facts) -> list[str]:
 
 def _figures(header: Header, facts: Facts) -> list[str]:
     origin, results, inputs = header.origin, facts.results, f"{header.kind.single}s"
-    same = results[(results["method"] == origin.method) & (results["selection"] == origin.selection)]
+    same = results[results["method"] == origin.method]
     fit = same[(same["holdout"] == origin.holdout) & (same["seed"] == origin.seed)]
     shown = [name for name in FIGURES if name in same and same[name].notna().any()]
     titles = [FIGURES[name] for name in shown]

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from causalshift.shortcuts.additive import additive_effects, indicator
-from causalshift.shortcuts.denoising import denoised
+from causalshift.factors.denoising import denoised
 
 # Past this many stored values, all domains share one B.
 MOST_VALUES = 2**25

@@ -37,6 +37,11 @@ class Fitted:
         """A search keeps the fit whose chosen checkpoint ranks highest."""
         return rank(self.record()["chosen"])
 
+    def rule(self) -> str:
+        """What chose its checkpoint: `train.select`, unless the causal modules replaced that."""
+        record = self.record()
+        return record.get("rule") or record["plan"]["train"]["select"]
+
     def model(self, device: Any = "cpu") -> "Model":
         from causalshift.networks.model import load_model
 

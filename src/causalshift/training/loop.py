@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from causalshift.objectives.base import Step
 from causalshift.training import augment, ranks
 from causalshift.training.batches import Batches
 from causalshift.training.fit import Fit, Treatment
-from causalshift.training.selection import rank, selection_value
+from causalshift.training.selection import REWEIGHTED, WEIGHTED, rank, selection_value
 from causalshift.training.state import FitState, seed_torch
 
 ROWS_AT_A_CHECK = 192
@@ -39,9 +40,34 @@ class FitModule(pl.LightningModule):
         self.groups = torch.tensor(pd.factorize(fit.groups.iloc[train.numpy()], sort=True)[0])
         self.val_groups = pd.factorize(fit.groups.iloc[val], sort=True)[0]
         self.val_weights = None if fit.environments is None else fit.environments["weight"].to_numpy()[val]
-        sampling = self.treatment.sampling
-        self.batches = Batches(self.options, self.groups, fit.seed, None if sampling is None else sampling[train])
         self.state = FitState(fit, torch.bincount(self.groups))
+        self.rule: str = self.options.select
+
+    @cached_property
+    def batches(self) -> Batches:
+        weights = None if self.treatment.sampling is None else self.treatment.sampling[self.source.train]
+        return Batches(self.options, self.groups, self.fit.seed, weights)
+
+    def join_structure(self) -> None:
+        """Once the state is loaded: fit the factors and graph that are due, and train as if the shortcuts were random.
+
+        As in a cut, half of log P(class | states) goes into the draw of rows and half onto the logits; all of it where
+        the batches are not plain. A cut or a bias has made such a correction already.
+        """
+        if self.state.causal is None or self.state.causal.structure is None:
+            return
+        from causalshift.training.structure import complete  # scikit-learn takes a second to import
+
+        given, treated = complete(self.state.causal.structure, self.fit), self.treatment
+        if given is None or any(each is not None for each in (treated.sampling, treated.offsets, treated.bias)):
+            return
+        weights = (-given[torch.arange(len(given)), self.source.labels]).exp()
+        if self.options.batches == "plain":
+            self.treatment = replace(treated, sampling=weights.sqrt(), offsets=given / 2)
+        else:
+            self.treatment = replace(treated, offsets=given)
+        if self.rule == "accuracy":  # which would choose the checkpoint that leans most on the shortcuts
+            self.rule, self.val_weights = REWEIGHTED, weights[self.source.val].numpy()
 
     @cached_property
     def whole_batch(self) -> Tensor | None:
@@ -86,9 +112,9 @@ class FitModule(pl.LightningModule):
         """What the causal modules take for the input (a tuned backbone's output, if there is one), and the features."""
         with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.fit.bfloat16):
             if model.backbone is None:
-                return inputs, model.dropout(ranks.shared(model.features, inputs))
+                return inputs, ranks.shared(model.features, inputs)
             output = ranks.shared(model.backbone, inputs).float()
-        return output, model.dropout(model.trunk.scale(output))
+        return output, model.trunk.scale(output)
 
     def training_step(self, step: int) -> Tensor:
         state, model, planned = self.state, self.state.model, self.phase.objective
@@ -107,7 +133,7 @@ class FitModule(pl.LightningModule):
             for each in (self.treatment.offsets, self.treatment.bias, self.teacher)
         )
         inputs, features = self.encode(model, inputs)
-        raw = model.project(features)
+        raw = model.project(model.dropout(features))
         latents = model.norm(raw)
         logits = model.classify(latents)
         if offsets is not None:
@@ -140,7 +166,7 @@ class FitModule(pl.LightningModule):
         if state.swad:
             state.swad.add_step(state.model.trained)
         last = state.step == self.phase.end
-        due = last or state.step * options.checks // options.steps > step * options.checks // options.steps
+        due = last or self.fit.plan.checks_after(step)
         if due:
             eligible = settled and not state.objective.warming_up(self.phase.objective.progress(step))
             self._check(float(outputs["loss"]), eligible, last)
@@ -155,7 +181,8 @@ class FitModule(pl.LightningModule):
         if isinstance(model.norm, nn.BatchNorm1d):
             model.train()
             batches = range(-(-rows // len(self.batches(0))))
-            raw = torch.cat([model.project(self.encode(model, self.batch(step)[1])[1]) for step in batches])
+            features = (self.encode(model, self.batch(step)[1])[1] for step in batches)
+            raw = torch.cat([model.project(model.dropout(each)) for each in features])
             model.norm.running_var, model.norm.running_mean = torch.var_mean(raw, 0)
 
     def validate(self, model: Model) -> tuple[dict[str, float], Tensor]:
@@ -173,8 +200,8 @@ class FitModule(pl.LightningModule):
         losses = nn.functional.cross_entropy(logits, labels, reduction="none").numpy()
         return {
             # It breaks ties, and a plain mean would break the score's in favour of the shortcut.
-            "val_loss": float(np.average(losses, weights=self.val_weights if self.options.select == "score" else None)),
-            "value": selection_value(self.options.select, correct, self.val_groups, self.val_weights),
+            "val_loss": float(np.average(losses, weights=self.val_weights if self.rule in WEIGHTED else None)),
+            "value": selection_value(self.rule, correct, self.val_groups, self.val_weights),
         }, logits.argmax(1)
 
     def _check(self, train_loss: float, eligible: bool, last: bool) -> None:

@@ -1,9 +1,10 @@
 """What a method trains, as plain data: a step budget cut into phases, each with its objective and modules."""
 
+import math
 from typing import Any
 
 from causalshift.config.base import Options
-from causalshift.config.causal import ModuleOptions
+from causalshift.config.causal import SEARCH_SHARE, ModuleOptions
 from causalshift.config.search import SwadOptions
 from causalshift.config.training import NetworkOptions, TrainOptions
 from causalshift.objectives.registry import objective_type
@@ -82,6 +83,21 @@ class Plan(Options):
         return min(
             each.start for each in self.phases if (each.objective, each.modules) == (last.objective, last.modules)
         )
+
+    def checks_after(self, step: int) -> bool:
+        """Whether a check follows this step of the last phase.
+
+        Earlier checkpoints cannot be chosen once a causal module joins, so all of `train.checks` are spread over
+        the steps that are left. A graph over the latents joins when it freezes.
+        """
+        last, start = self.phases[-1], 0
+        if last.modules.encoder:
+            start = min(each.start for each in self.phases if each.modules == last.modules)
+        if (search := last.graph_search) and not last.modules.on_factors:
+            frozen = search.start + math.ceil(SEARCH_SHARE * (search.end - search.start))
+            start = max(start, frozen) if step >= frozen else 0
+        checks, left = self.train.checks, self.train.steps - start
+        return (step + 1 - start) * checks // left > (step - start) * checks // left
 
     @property
     def compares_groups(self) -> bool:

@@ -5,6 +5,10 @@ from typing import Any
 
 import numpy as np
 
+# Accuracy with rows weighed as if the graph's shortcuts were random. It replaces plain accuracy under M_CR.
+REWEIGHTED = "reweighted"
+WEIGHTED = ("score", REWEIGHTED)
+
 
 def group_accuracies(correct: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """The accuracy of each group that has examples, from correct [n] and group numbers [n]."""
@@ -18,7 +22,7 @@ def selection_value(rule: str, correct: np.ndarray, groups: np.ndarray, weights:
         return float(group_accuracies(correct, groups).mean())
     if rule == "worst_group":
         return float(group_accuracies(correct, groups).min())
-    return float(np.average(correct, weights=weights if rule == "score" else None))
+    return float(np.average(correct, weights=weights if rule in WEIGHTED else None))
 
 
 def rank(check: Mapping[str, Any]) -> tuple[float, float]:

@@ -21,7 +21,7 @@ from causalshift.training.fit import Fit
 from causalshift.training.swad import Swad
 
 FORMAT = 1
-# Each phase ends with a check of its own.
+# Each may have all of `train.checks`, and ends with a check of its own.
 MOST_PHASES = 8
 CALIBRATION_ROWS, TUNED_CALIBRATION_ROWS = 20_000, 128
 
@@ -65,7 +65,7 @@ class FitState(nn.Module):
         planned = self.phase.objective
         self.objective = objective_type(planned.name)(objective_options(planned.name, planned.options), group_sizes)
         self.average = copy.deepcopy(self.model) if train.average else None
-        size, checks = sum(weight.numel() for weight in self.model.trained), train.checks + MOST_PHASES
+        size, checks = sum(weight.numel() for weight in self.model.trained), (train.checks + 1) * MOST_PHASES
         self.swad = Swad(size, checks, fit.plan.swad) if fit.plan.swad else None
         self.to(fit.device)
 

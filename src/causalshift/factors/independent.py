@@ -1,0 +1,118 @@
+"""Linear factors that are independent within each class, and so can be found again.
+
+    x = the class's mean + A z,    p(z) = Π_j p_j(z_j),    no p_j Gaussian
+
+Under a Gaussian prior every rotation of z fits equally well. Under any other factorised one, z is identified up to
+order and sign (Comon 1994). Labels only decide the axes: a factor's score is a linear function of x alone.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn.decomposition import fastica
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.extmath import randomized_svd
+
+from causalshift.factors.states import two_states
+
+# Two factors are the same one from this correlation up, within classes.
+SAME_FACTOR = 0.8
+ROWS_A_FACTOR, REFITS, SHARPENING_ROUNDS = 10, 2, 5
+# States count as distinct when they lie so many spreads apart, and beat a bell curve a class by so many nats.
+LEAST_SEPARATION, LEAST_GAIN = 2.5, 0.02
+
+
+@dataclass(frozen=True)
+class Factors:
+    """`centre` [d] and `axes` [m, d], those that follow the class most closely first.
+
+    `stability` [m] is the share of refits, on resampled rows, that found each factor again.
+    """
+
+    centre: np.ndarray
+    axes: np.ndarray
+    stability: np.ndarray
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """Scores [n, m] for values [n, d]. On the fitted rows they have variance 1 within classes."""
+        return (values - self.centre) @ self.axes.T
+
+
+def within_classes(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Values [n, d] less their class's mean."""
+    residuals = values.copy()
+    for label in np.unique(labels):
+        residuals[labels == label] -= values[labels == label].mean(0)
+    return residuals
+
+
+def match_factors(first: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pair the columns of [n, m] and [n, k] one to one, for the greatest sum of |Pearson's r|.
+
+    Returns each of the first's partner [m] and that |r| [m], or -1 and 0 for one that is left over.
+    """
+    first, other = ((values - values.mean(0)) / values.std(0).clip(1e-12) for values in (first, other))
+    correlation = np.abs(first.T @ other) / len(first)
+    partners, sizes = np.full(first.shape[1], -1), np.zeros(first.shape[1])
+    own, theirs = linear_sum_assignment(correlation, maximize=True)
+    partners[own], sizes[own] = theirs, correlation[own, theirs]
+    return partners, sizes
+
+
+def find_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: int = 0) -> Factors:
+    """Up to `count` factors of values [n, d], whose columns should be on one scale. Labels [n] are any codes.
+
+    There are fewer where the rows are few, or vary in fewer directions within classes.
+    """
+    labels, centre = np.unique(labels, return_inverse=True)[1], values.mean(0)
+    count = min(count, values.shape[1], max((len(values) - int(labels.max())) // ROWS_A_FACTOR, 1))
+    # Of the whole variance: a cue that seldom contradicts the class has little within classes.
+    basis = randomized_svd(values - centre, min(2 * count, *values.shape), n_iter=4, random_state=seed)[2]
+    components = ((values - centre) @ basis.T).astype(float)
+    residuals, rng = within_classes(components, labels), np.random.default_rng(seed)
+    leading, floor = residuals[:, :count], 1e-8 * components.var(0).max()
+    unmixing = _unmixing(leading, floor, rng)
+    if not len(unmixing):
+        return Factors(centre, basis[:0], np.zeros(0))
+
+    refits = [_unmixing(leading[rng.integers(len(leading), size=len(leading))], floor, rng) for _ in range(REFITS)]
+    found = [match_factors(leading @ unmixing.T, leading @ each.T)[1] >= SAME_FACTOR for each in refits]
+    axes = np.pad(unmixing, [(0, 0), (0, len(basis) - count)])
+    axes = np.stack([_sharpened(axis, components, residuals, labels) for axis in axes])
+    scores = components @ axes.T
+    order = np.argsort(-scores.var(0), kind="stable")
+    axes *= np.where((scores**3).mean(0) < 0, -1, 1)[:, None]
+    return Factors(centre, (axes @ basis)[order], np.mean(found, 0)[order])
+
+
+def _unmixing(residuals: np.ndarray, floor: float, rng: np.random.Generator) -> np.ndarray:
+    """FastICA's [m, k] for residuals [n, k], without the directions whose variance is under the `floor`."""
+    variances, directions = np.linalg.eigh(residuals.T @ residuals / len(residuals))
+    kept = variances > max(floor, 1e-30)
+    # scikit-learn's own whitening gives zeros for columns that are uncorrelated already.
+    white = directions[:, kept] / np.sqrt(variances[kept])
+    if white.shape[1] < 2:
+        return white.T
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # Gaussian directions never settle; `stability` says which
+        start = rng.normal(size=(white.shape[1],) * 2)
+        return fastica((residuals @ white).astype(np.float32), whiten=False, w_init=start, tol=1e-3)[1] @ white.T
+
+
+def _sharpened(axis: np.ndarray, components: np.ndarray, residuals: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The axis that best tells a factor's two states apart, by EM under that mixture prior and in all components.
+
+    A factor with no such states, or one that would turn into another factor, stays as it is.
+    """
+    states, sharper = two_states(components @ axis, labels), axis
+    if states.gain < LEAST_GAIN or states.separation(components @ axis, labels) < LEAST_SEPARATION:
+        return axis
+    covariance = residuals.T @ residuals
+    covariance += 1e-3 * np.trace(covariance) / len(axis) * np.eye(len(axis))
+    for _ in range(SHARPENING_ROUNDS):
+        sharper = np.linalg.solve(covariance, states.posterior(components @ sharper, labels)[:, 1] @ residuals)
+        sharper /= (residuals @ sharper).std() + 1e-30
+        states = two_states(components @ sharper, labels)
+    return sharper if abs((residuals @ axis) @ (residuals @ sharper)) / len(labels) >= SAME_FACTOR else axis

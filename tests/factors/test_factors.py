@@ -1,0 +1,120 @@
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from causalshift.factors.independent import find_factors, match_factors, within_classes
+from causalshift.factors.states import States, fit_states
+from causalshift.factors.suspects import accuracy_drop, class_given_states, weigh_evidence
+
+
+def planted(seed=0, agreement=0.9, classes=2, rows=1500):
+    """Values [n, 12], labels and the sources [n, 6]: a cue with a state a class, a feature of the class, and noise."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(classes, size=rows)
+    cues = np.where(rng.random(rows) < agreement, labels, (labels + rng.integers(1, classes, rows)) % classes)
+    sources = np.column_stack([6 * cues + rng.normal(size=rows), rng.laplace(size=(rows, 5))])
+    sources[:, 1] += 3 * labels
+    return sources @ rng.normal(size=(6, 12)), labels, sources
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_planted_sources_are_found_again_whatever_the_seed_and_no_more(seed):
+    values, labels, sources = planted(seed)
+    factors = find_factors(values, labels, 8, seed + 10)
+    scores = within_classes(factors(values), labels)
+    assert factors.stability.tolist() == [1] * 6
+    assert match_factors(within_classes(sources, labels), scores)[1].min() > 0.97
+    np.testing.assert_allclose(scores.std(0), 1, atol=1e-3)
+
+
+def test_gaussian_sources_cannot_be_told_apart_and_stability_says_so():
+    rng = np.random.default_rng(0)
+    assert find_factors(rng.normal(size=(1500, 16)), rng.integers(2, size=1500), 16).stability.mean() < 0.5
+
+
+def test_the_names_of_the_classes_and_constant_columns_change_no_score():
+    values, labels, _ = planted()
+    plain = find_factors(values, labels, 6)(values)
+    padded = np.column_stack([values, np.full(len(values), 7.0)])
+    other = find_factors(padded, np.array(["z", "a"])[labels], 6)(padded)
+    assert match_factors(plain, other)[1].min() > 0.999
+
+
+@pytest.mark.parametrize(
+    ("values", "labels", "count"),
+    [
+        (np.ones((40, 3)), np.arange(40) % 2, 0),
+        (np.eye(2)[np.arange(40) % 2], np.arange(40) % 2, 0),
+        (np.random.default_rng(0).normal(size=(5, 9)), np.array([0, 0, 1, 1, 2]), 1),
+        (np.random.default_rng(0).normal(size=(60, 1)), np.zeros(60, int), 1),
+        (np.random.default_rng(0).normal(size=(45, 90)), np.arange(45) % 3, 4),
+    ],
+    ids=["constant", "only the class", "five rows", "one class", "wide"],
+)
+def test_odd_tables_give_as_many_factors_as_they_can_bear_and_no_shortcut(values, labels, count):
+    scores = find_factors(values, labels)(values)
+    assert scores.shape == (len(values), count) and np.isfinite(scores).all()
+    assert not weigh_evidence(scores, labels).shortcuts().any()
+
+
+def test_factors_pair_up_through_order_sign_and_scale():
+    first = np.random.default_rng(0).normal(size=(200, 3))
+    partners, sizes = match_factors(first, np.stack([1 - 3 * first[:, 2], first[:, 0]], 1))
+    assert partners.tolist() == [1, -1, 0]
+    np.testing.assert_allclose(sizes, [1, 0, 1])
+
+
+def test_states_by_hand():
+    states = States(np.array([0.0, 2.0]), 0.5, np.array([[0.9, 0.1], [0.1, 0.9]]), 0)
+    scores, labels = np.array([1.0, 1.0, 2.0, 0.0]), np.array([0, 1, 0, 0])
+    np.testing.assert_allclose(states.posterior(scores[:1]), [[0.5, 0.5]])
+    np.testing.assert_allclose(states.posterior(scores, labels)[:3, 1], [0.1, 0.9, 1 / (1 + 9 * math.exp(-8))])
+    assert states.contradicts(scores, labels).tolist() == [False, False, True, False]
+    assert states.separation(scores, labels) == 4
+    assert states.information == pytest.approx(0.9 * math.log(1.8) + 0.1 * math.log(0.2))
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_cue_has_its_planted_states_and_a_bell_curve_a_class_gains_nothing(classes):
+    _, labels, sources = planted(classes=classes)
+    states = fit_states(sources[:, 0], labels)
+    np.testing.assert_allclose(states.centres, 6 * np.arange(classes), atol=0.2)
+    np.testing.assert_allclose(np.diag(states.shares), 0.9, atol=0.03)
+    assert states.spread == pytest.approx(1, abs=0.05) and states.gain > 0.2
+    assert fit_states(3.0 * labels + np.random.default_rng(0).normal(size=len(labels)), labels).gain < 0.005
+
+
+def test_the_drop_is_pooled_within_classes():
+    # In class 0, 1 of 2 inside and 2 of 2 outside are right. Class 1 is harder, and has none inside.
+    right, inside = np.array([0, 1, 1, 1, 0, 0], bool), np.array([1, 1, 0, 0, 0, 0], bool)
+    assert accuracy_drop(right, inside, np.array([0, 0, 0, 0, 1, 1])) == pytest.approx((0.5, 0.5 / math.sqrt(3 / 16)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_cue_alone_is_a_shortcut_and_only_while_it_goes_with_the_class(seed, classes):
+    values, labels, sources = planted(seed, classes=classes)
+    scores = find_factors(values, labels, 6, seed)(values)
+    evidence, cue = weigh_evidence(scores, labels), match_factors(sources, scores)[0][0]
+    assert np.flatnonzero(evidence.shortcuts()).tolist() == [cue]
+    assert evidence.contradicts[:, cue].mean() == pytest.approx(0.1, abs=0.03)
+    assert not evidence.shortcuts(np.arange(6) != cue).any()
+    assert not weigh_evidence(scores, labels, right=np.ones(len(labels), bool)).shortcuts().any()
+
+    values, labels, _ = planted(seed, 1 / classes, classes)
+    assert not weigh_evidence(find_factors(values, labels, 6, seed)(values), labels).shortcuts().any()
+
+
+def test_the_class_given_the_states_is_the_planted_share_and_an_absent_class_is_rare():
+    _, labels, sources = planted()
+    given = class_given_states(sources[:, :1], 2 * labels, 3)(np.array([[0.0], [6.0]]))
+    np.testing.assert_allclose(np.exp(given), [[0.9, 0, 0.1], [0.1, 0, 0.9]], atol=0.03)
+    assert np.isfinite(given).all()
+
+
+def test_it_needs_no_torch():
+    code = "import sys, causalshift.factors.suspects; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
