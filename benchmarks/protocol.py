@@ -30,6 +30,13 @@ RESNET_18 = {
     "backbone": {"name": "microsoft/resnet-18", "tune": "encoder.stages.2"},
     "train": {"steps": 600, "batch_size": 8, "learning_rate": 5e-5, "head_learning_rate": 1e-3, "checks": 10},
 }
+# Small enough for three seeds on a CPU.
+RESNET_18_SMALL = RESNET_18 | {
+    "data.size": 64,
+    "data.val_fraction": 0.05,
+    "train": {"steps": 240, "batch_size": 8, "learning_rate": 1e-4, "head_learning_rate": 2e-3, "checks": 4},
+    "search": {"draws": 1, "rules": []},
+}
 FROZEN_SEARCH = {
     "draws": 3,
     "ranges": {"train.learning_rate": {"log_uniform": [3e-4, 3e-3]}, "network.dropout": {"uniform": [0.1, 0.7]}},
@@ -49,6 +56,7 @@ ROWS = {
         "pacs",
     ),
     "pacs-resnet18": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW | RESNET_18, "pacs"),
+    "pacs-resnet18-small": Row("domainbed", ERM_AND_CAUSAL | RESNET_18_SMALL, "pacs"),
     "pacs-resnet50": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW, "pacs"),
 }
 NEEDS_A_GPU, ERM_ALONE = ("pacs-resnet50",), ("rotated-mnist",)

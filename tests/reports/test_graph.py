@@ -43,7 +43,7 @@ def test_it_draws_the_planted_graph_from_source_data_alone_and_repeats_exactly()
         assert all(stored.nodes[f"z{j}"]["recurs"] == 1 and stored.nodes[f"z{j}"]["name"] for j in range(4))
     shown = pictures()
     assert list(shown) == ["causal-graph", "causal-latents", "seeds", "acyclicity"]
-    assert {"class: linked to the label", "z3", "0.50", *CLASSES} <= set(words_in("graphs", shown["causal-graph"]))
+    assert {"class: linked to the label", "z3", "0.46", *CLASSES} <= set(words_in("graphs", shown["causal-graph"]))
     assert "(seed 5)" in shown["causal-graph"]["caption"]
     assert {"z0, class", "z3, other"} <= set(words_in("graphs", shown["causal-latents"]))
     assert "4 of 4 latents, 2 of 2 edges at the label and 1 of 1 edges between" in shown["seeds"]["caption"]

@@ -1,6 +1,6 @@
 """M_DAG over fixed factors, the label and the domain. It is searched in one go, since the factors do not move.
 
-z_j - b[d, y, j] = f_j(z - b[d, y]) + a[y, j] + e_j
+z_j = f_j(z) + a[y, j] + b[d, y, j] + e_j
 
 Nothing causes the domain, so its edges close no cycle. It may shift a factor, or change how the class shifts it.
 """
@@ -51,7 +51,7 @@ class FactorGraph(LatentGraph):
             # A falling rate lets dead edges settle at zero.
             optimizer.param_groups[0]["lr"] = self.options.learning_rate * min(2 * (1 - step / STEPS), 1)
             rows, (effects, sizes) = torch.randint(len(labels), (BATCH,)), domain_effects()
-            loss = self(scores[rows] - effects[domains[rows], columns[rows]], labels[rows])
+            loss = self(scores[rows], labels[rows], effects[domains[rows], columns[rows]])
             optimizer.zero_grad()
             (loss + self.options.sparsity * sizes.sum()).backward()
             optimizer.step()

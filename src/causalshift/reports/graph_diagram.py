@@ -122,8 +122,8 @@ def _draw_graph(axes: Axes, whole: nx.DiGraph, latents: list[str], tall: float) 
         detail = about["role"] + (f", recurs in {about['recurs']:.0%} of runs" if whole.graph["compared"] else "")
         if about["role"] == "shortcut":
             detail += f"\n{about['contradicting']:.1%} contradict it, and lose {100 * about['drop']:.0f} points"
-        bold = {"weight": "bold", "color": colours[node]} if about["role"] == "shortcut" else {}
-        axes.text(x + 0.3, y - 0.03, text(about["name"], 33), size=8.5, va="bottom", **bold)
+        ink, heavy = (colours[node], "bold") if about["role"] == "shortcut" else (INK, "normal")
+        axes.text(x + 0.3, y - 0.03, text(about["name"], 33), size=8.5, va="bottom", color=ink, weight=heavy)
         axes.text(x + 0.3, y + 0.02, detail, size=7.5, color=MUTED, va="top")
     axes.set(xlim=(0, GRAPH_WIDTH), ylim=(tall, 0))
     axes.set_axis_off()

@@ -39,10 +39,15 @@ def along(fitted: FittedGraph, column: int, labels: np.ndarray, inputs: Inputs) 
     if fitted.moved is None:
         spans = pd.Series(values).groupby(labels).agg(lambda own: own.std(ddof=0) * min(len(own), STEPS))
         members = np.flatnonzero(labels == spans.idxmax())
-        wanted = np.linspace(*np.quantile(values[members], [0.01, 0.99]), STEPS)
+        wanted = _steps(values[members])
         return inputs.originals.take(inputs.keys[members[np.abs(values[members] - wanted[:, None]).argmin(1)]])
-    wanted = np.linspace(*np.quantile(values, [0.01, 0.99]), STEPS)
+    wanted = _steps(values)
     middle, changes = int(np.abs(values - wanted.mean()).argmin()), torch.zeros(STEPS, fitted.scores.shape[1])
     changes[:, column] = torch.from_numpy(wanted - values[middle])
     drawn = fitted.moved(inputs[torch.full((STEPS,), middle)], changes)
     return (255 * drawn).round().byte().permute(0, 2, 3, 1).numpy()
+
+
+def _steps(values: np.ndarray) -> np.ndarray:
+    low, high = np.quantile(values, [0.01, 0.99])
+    return np.linspace(low, high, STEPS)
