@@ -17,8 +17,8 @@ def test_the_labels_family(build_graph):
     assert graph.blanket.nonzero().flatten().tolist() == [0, 1, 2]
     assert graph.descendants.nonzero().flatten().tolist() == [1, 3, 4]
     drawn = graph.to_networkx()
-    others = dict.fromkeys(["z3", "z4", "z5", "z6"], "other")
-    assert dict(drawn.nodes(data="relation")) == {"z0": "parent", "z1": "child", "z2": "spouse", "label": "label"} | others
+    others = dict.fromkeys(["z3", "z4", "z5", "z6"], "none")
+    assert dict(drawn.nodes(data="relation")) == {"z0": "parent", "z1": "child", "z2": "spouse", "label": None} | others
     assert set(drawn.edges) == {tuple("label" if end == "y" else f"z{end}" for end in edge) for edge in FAMILY}
     assert {weight for *_, weight in drawn.edges(data="weight")} == {1.0}
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
 from sklearn.decomposition import fastica
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
@@ -19,6 +20,8 @@ from causalshift.factors.states import two_states
 
 # Two factors are the same one from this correlation up, within classes.
 SAME_FACTOR = 0.8
+# Factors whose sizes correlate by more than this are not independent.
+TOGETHER = 0.5
 ROWS_A_FACTOR, REFITS, SHARPENING_ROUNDS = 10, 2, 5
 # States count as distinct when they lie so many spreads apart, and beat a bell curve a class by so many nats.
 LEAST_SEPARATION, LEAST_GAIN = 2.5, 0.02
@@ -73,11 +76,13 @@ def find_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: 
     components = ((values - centre) @ basis.T).astype(float)
     residuals, rng = within_classes(components, labels), np.random.default_rng(seed)
     leading, floor = residuals[:, :count], 1e-8 * components.var(0).max()
-    unmixing = _unmixing(leading, floor, rng)
+    total = components[:, :count].T @ components[:, :count]
+    unmixing = _settled(_unmixing(leading, floor, rng), leading, total)
     if not len(unmixing):
         return Factors(centre, basis[:0], np.zeros(0))
 
-    refits = [_unmixing(leading[rng.integers(len(leading), size=len(leading))], floor, rng) for _ in range(REFITS)]
+    samples = (leading[rng.integers(len(leading), size=len(leading))] for _ in range(REFITS))
+    refits = [_settled(_unmixing(sample, floor, rng), sample, total) for sample in samples]
     found = [match_factors(leading @ unmixing.T, leading @ each.T)[1] >= SAME_FACTOR for each in refits]
     axes = np.pad(unmixing, [(0, 0), (0, len(basis) - count)])
     axes = np.stack([_sharpened(axis, components, residuals, labels) for axis in axes])
@@ -99,6 +104,20 @@ def _unmixing(residuals: np.ndarray, floor: float, rng: np.random.Generator) -> 
         warnings.simplefilter("ignore", ConvergenceWarning)  # Gaussian directions never settle; `stability` says which
         start = rng.normal(size=(white.shape[1],) * 2)
         return fastica((residuals @ white).astype(np.float32), whiten=False, w_init=start, tol=1e-3)[1] @ white.T
+
+
+def _settled(unmixing: np.ndarray, residuals: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """Factors that are large on the same examples share one cause, as the two sides of a wheel of colours do.
+
+    Independence cannot say how to turn them, so each such set is turned to the axes of the `total` covariance.
+    """
+    sizes = np.abs(residuals @ unmixing.T)
+    sizes = (sizes - sizes.mean(0)) / sizes.std(0).clip(1e-12)
+    count, sets = connected_components(sizes.T @ sizes / len(sizes) > TOGETHER)
+    for members in (sets == number for number in range(count)):
+        own = unmixing[members]
+        unmixing[members] = np.linalg.eigh(own @ total @ own.T)[1].T @ own
+    return unmixing
 
 
 def _sharpened(axis: np.ndarray, components: np.ndarray, residuals: np.ndarray, labels: np.ndarray) -> np.ndarray:
