@@ -107,7 +107,7 @@ dag:
   learning_rate: 0.02
 
 counterfactual:
-  share: 0.75
+  share: null # the steps that are left
   weight: 1.0
   fraction: 0.5
 

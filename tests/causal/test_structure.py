@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pytest
 import torch
-from causalshift.data.store.arrays import ArrayStore
 from tiny_projects import Killed, training_steps
 from tiny_vectors import vectors
 
@@ -15,6 +14,7 @@ from causalshift.causal.structure import staying
 from causalshift.config.causal import DagOptions, ModuleOptions
 from causalshift.config.params import Params
 from causalshift.config.run import RunOptions
+from causalshift.data.store.arrays import ArrayStore
 from causalshift.data.store.prepared import Split
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.kinds.embeddings import Embeddings
@@ -31,7 +31,7 @@ SECTIONS = {
     "encoder": {"share": 0.05, "decoder_width": 8},
     "disentangle": {"share": 0.05, "prior": "independent"},
     "dag": {"share": 0.15},
-    "counterfactual": {"share": 0.75, "weight": 1.0},
+    "counterfactual": {"share": None, "weight": 1.0},
 }
 VALUES, TABLE = vectors()
 TESTED = (TABLE["split"] == "test").to_numpy()

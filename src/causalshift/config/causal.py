@@ -45,7 +45,9 @@ class DagOptions(Options):
 
 
 class CounterfactualOptions(Options):
-    share: float = Field(default=0.2, gt=0, le=1)
+    """With no `share`, it takes the steps that are left."""
+
+    share: float | None = Field(default=0.2, gt=0, le=1)
     weight: float = Field(default=0.3, ge=0)
     fraction: float = Field(default=0.5, gt=0, le=1)
 
@@ -60,7 +62,7 @@ class ModuleOptions(Options):
 
     @model_validator(mode="after")
     def _within_the_budget(self) -> "ModuleOptions":
-        if sum(options.share for options in self.active.values()) > 1 + 1e-9:
+        if sum(options.share or 0 for options in self.active.values()) > 1 + 1e-9:
             raise ValueError(f"the `share` keys of {', '.join(CHAIN)} divide train.steps, so they add up to 1 at most")
         return self
 

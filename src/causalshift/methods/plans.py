@@ -84,7 +84,7 @@ def _phases(modules: Mapping[str, Any], objectives: list[PlannedObjective]) -> t
     """The modules join in turn, a phase each, and a last phase spends what is left of the budget."""
     steps, spans, share, start = objectives[-1].end, {}, 0.0, 0
     for module in modules:
-        share += modules[module].share
+        share += modules[module].share or 1
         spans[module] = Span(start=start, end=min(round(share * steps), steps))
         if spans[module].end <= start:
             raise CausalShiftError(f"params.yaml: {module}.share is less than one of the {steps} steps in train.steps.")
