@@ -13,7 +13,7 @@ from causalshift.data.store.prepared import Split
 from causalshift.inputs.source import Inputs
 from causalshift.reports.blocks import Gallery
 from causalshift.reports.drawing import COLOURS, FAINT, INK, MUTED, figure, text
-from causalshift.reports.graph_fits import HUBS, LABEL, FittedGraph, latent_index, ranked_latents, shown_latents
+from causalshift.reports.graph_fits import DOMAIN, HUBS, LABEL, FittedGraph, latent_index, ranked_latents, shown_latents
 from causalshift.reports.tiles import show_texts, show_tiles
 from causalshift.words import counted
 
@@ -35,9 +35,13 @@ def add(gallery: Gallery, split: Split, fitted: FittedGraph, rows: pd.DataFrame,
     if graph.graph["prior"] == "gaussian":
         found = "This form of the model, the paper's, does not look for shortcuts."
     elif roles["shortcut"]:
-        found = f"Red is a shortcut ({counted(roles['shortcut'], 'latent')}): see what differs between its two ends."
+        found = f"Orange is a shortcut ({counted(roles['shortcut'], 'latent')}): see what differs between its two ends."
     else:
         found = "No latent was marked as a shortcut, which does not prove that there is none."
+    if DOMAIN in graph and not graph.degree(DOMAIN):
+        found += " The domain shifts no latent by enough for an edge."
+    if not graph.degree(LABEL):
+        found += " No single latent follows the label closely enough for an edge (dag.threshold)."
     caption = (
         f"{found} A latent is one way in which examples vary. Of {latents} (seed {fitted.seed}), "
         f"{min(latents, MOST_LATENTS)} are drawn, each beside the source {inputs.kind.noun}s on which it is lowest and "
