@@ -25,7 +25,7 @@ from causalshift.stages.artifacts.models import read_method
 from causalshift.stats.metrics import spread
 
 # No setting was chosen with these seeds.
-SEEDS = [400, 401, 402]
+SEEDS = [500, 501, 502]
 CUES = {"celeba": "sex", "waterbirds": "place", "hatexplain": "identity"}
 ROWS = ("digits", "plain-digits", *CUES)
 SHARED: dict[str, Any] = {

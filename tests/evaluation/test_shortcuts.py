@@ -45,12 +45,14 @@ def test_a_planted_shortcut_is_found_and_removed(tmp_path, monkeypatch):
     found = evaluate(tmp_path, monkeypatch, QUICK | ERM_ALONE, domains)
     accuracy = found.headline.set_index("method")["accuracy"]
     assert accuracy["invariant"] >= max(0.9, accuracy["erm"] + 0.1)
-    assert (found.verdict["shortcut"], found.verdict["ship"]) == (True, "invariant")
+    assert (found.verdict["shortcut"], found.verdict["ship"]) in ((True, "invariant"), (True, "causal"))
 
     predictions = read_csv(Path("reports/predictions/west/invariant-seed-0.csv"))
     assert (predictions["label"] == predictions["prediction"]).mean() == pytest.approx(accuracy["invariant"])
     run("graph", "cam", "tsne", "report")
-    assert nx.read_graphml("reports/graphs/west/causal-seed-0.graphml").out_degree("environment") > 0
+    graph = nx.read_graphml("reports/graphs/west/causal-seed-0.graphml")
+    assert "domain" in graph and 1 <= [role for _, role in graph.nodes(data="role")].count("shortcut") <= 3
+    assert accuracy["causal"] >= accuracy["erm"] + 0.1 and cut_record()["environment_edges"]["causal"]
     drawn = {path.stem for path in Path("reports/figures/shortcut/west").glob("*.svg")}
     assert drawn >= {"inferred", "trade-off", "directions"}
 

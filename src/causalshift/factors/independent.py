@@ -24,7 +24,7 @@ SAME_FACTOR = 0.8
 TOGETHER = 0.5
 ROWS_A_FACTOR, REFITS, SHARPENING_ROUNDS = 10, 2, 5
 # States count as distinct when they lie so many spreads apart, and beat a bell curve a class by so many nats.
-LEAST_SEPARATION, LEAST_GAIN = 2.5, 0.02
+LEAST_SEPARATION, LEAST_GAIN, HINT_OF_STATES = 2.5, 0.02, 2.0
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,8 @@ def find_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: 
     samples = (leading[rng.integers(len(leading), size=len(leading))] for _ in range(REFITS))
     refits = [_settled(_unmixing(sample, floor, rng), sample, total) for sample in samples]
     found = [match_factors(leading @ unmixing.T, leading @ each.T)[1] >= SAME_FACTOR for each in refits]
-    axes = np.pad(unmixing, [(0, 0), (0, len(basis) - count)])
-    axes = np.stack([_sharpened(axis, components, residuals, labels) for axis in axes])
+    starts = np.pad(np.vstack([unmixing, *refits]), [(0, 0), (0, len(basis) - count)])
+    axes = _sharpened(starts[: len(unmixing)], starts, components, labels)
     scores = components @ axes.T
     order = np.argsort(-scores.var(0), kind="stable")
     axes *= np.where((scores**3).mean(0) < 0, -1, 1)[:, None]
@@ -120,18 +120,30 @@ def _settled(unmixing: np.ndarray, residuals: np.ndarray, total: np.ndarray) -> 
     return unmixing
 
 
-def _sharpened(axis: np.ndarray, components: np.ndarray, residuals: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The axis that best tells a factor's two states apart, by EM under that mixture prior and in all components.
-
-    A factor with no such states, or one that would turn into another factor, stays as it is.
+def _sharpened(axes: np.ndarray, starts: np.ndarray, components: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Where one of the `starts` leads to two distinct states, the axis that best tells them apart replaces the one of
+    `axes` that is most like it. The rest are made uncorrelated with those. One run of ICA alone can miss such states.
     """
-    states, sharper = two_states(components @ axis, labels), axis
-    if states.gain < LEAST_GAIN or states.separation(components @ axis, labels) < LEAST_SEPARATION:
-        return axis
-    covariance = residuals.T @ residuals
-    covariance += 1e-3 * np.trace(covariance) / len(axis) * np.eye(len(axis))
-    for _ in range(SHARPENING_ROUNDS):
-        sharper = np.linalg.solve(covariance, states.posterior(components @ sharper, labels)[:, 1] @ residuals)
-        sharper /= (residuals @ sharper).std() + 1e-30
-        states = two_states(components @ sharper, labels)
-    return sharper if abs((residuals @ axis) @ (residuals @ sharper)) / len(labels) >= SAME_FACTOR else axis
+    residuals = within_classes(components, labels)
+    covariance, sharp = residuals.T @ residuals / len(labels), dict[int, np.ndarray]()
+    inverse = np.linalg.inv(covariance + 1e-3 * np.trace(covariance) / len(covariance) * np.eye(len(covariance)))
+    for axis in starts:
+        if any(abs(axis @ covariance @ other) >= SAME_FACTOR for other in sharp.values()):
+            continue
+        # EM under the mixture prior, in all components. A hint of two states is enough to start from.
+        states = two_states(components @ axis, labels)
+        if states.gain < LEAST_GAIN / 4 or states.separation(components @ axis, labels) < HINT_OF_STATES:
+            continue
+        for _ in range(SHARPENING_ROUNDS):
+            axis = inverse @ (states.posterior(components @ axis, labels)[:, 1] @ residuals)
+            axis /= np.sqrt(axis @ covariance @ axis) + 1e-30
+            states = two_states(components @ axis, labels)
+        distinct = states.gain >= LEAST_GAIN and states.separation(components @ axis, labels) >= LEAST_SEPARATION
+        if distinct and all(abs(axis @ covariance @ other) < SAME_FACTOR for other in sharp.values()):
+            sharp.setdefault(int(np.abs(axes @ covariance @ axis).argmax()), axis)
+    if not sharp:
+        return axes
+    kept = np.stack(list(sharp.values()))
+    axes = axes - axes @ covariance @ kept.T @ np.linalg.pinv(kept @ covariance @ kept.T) @ kept
+    axes[list(sharp)] = kept
+    return axes / np.sqrt(((axes @ covariance) * axes).sum(1, keepdims=True))

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 ROUNDS_FOR_TWO, ROUNDS_FOR_EACH = 40, 12
+# EM stops once a round gains fewer nats an example.
+SETTLED = 1e-4
 # A class's own variance is pooled with that of so many imagined examples.
 IMAGINED = 5
 
@@ -71,8 +73,12 @@ def _fit(scores: np.ndarray, labels: np.ndarray, centres: np.ndarray, shares: np
     squares = np.bincount(labels, np.square(scores - (np.bincount(labels, scores) / counts)[labels]))
     within = squares.sum() / len(scores) + 1e-12
     variance = 0.5 * np.var(scores - (shares @ centres)[labels]) + 1e-4 * within
+    likelihood = -np.inf
     for _ in range(rounds):
-        posterior, likelihood = _posterior(scores, centres, variance, np.log(shares)[labels])
+        before = likelihood
+        posterior, likelihood = _posterior(scores, centres, variance, np.log(shares).T.take(labels, 1).T)
+        if likelihood - before < SETTLED:
+            break
         centres = (scores @ posterior + 1e-9 * centres) / (posterior.sum(0) + 1e-9)
         variance = (posterior * np.square(scores[:, None] - centres)).sum() / len(scores) + 1e-4 * within
         if len(centres) == 2:

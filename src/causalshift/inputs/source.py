@@ -81,16 +81,12 @@ class Inputs:
         batch = max(PASS_VALUES // int(np.prod(self.shape)), 8) * (1 if torch.device(device).type == "cpu" else 16)
         return torch.cat([function(self[part].to(device)).cpu() for part in rows.split(batch)])
 
-    def untuned(self, function: Callable[[Tensor], Tensor], device: torch.device | str) -> Callable[[Tensor], Tensor]:
-        """From rows to `function` of their pixels or features: for a backbone that is tuned, its features before."""
-
-        def read(rows: Tensor) -> Tensor:
-            if not self.tuned:
-                return self.map(function, rows)
-            backbone = load_backbone(self.tuned.folder).to(device)
-            return self.map(lambda inputs: function(backbone(inputs)), rows, device)
-
-        return read
+    def untuned(self, function: Callable[[Tensor], Tensor], rows: Tensor, device: torch.device | str = "cpu") -> Tensor:
+        """As `map`, on pixels or features: under a backbone that is tuned, its features before any tuning."""
+        if not self.tuned:
+            return self.map(function, rows)
+        backbone = load_backbone(self.tuned.folder).to(device)
+        return self.map(lambda inputs: function(backbone(inputs)), rows, device)
 
 
 def read_inputs(kind: "Kind", originals: Store, embedded: Path) -> Inputs:

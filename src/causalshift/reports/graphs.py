@@ -24,7 +24,7 @@ def add_graphs(gallery: Gallery, source: Source, fits: Iterable[tuple[Chosen, di
     split, graphs = source.split, []
     rows = sample(source.rows, MOST_TUNED_ROWS if source.inputs.tuned else MOST_ROWS)
     inputs, labels = source.inputs.of(rows["key"]), rows["label"].to_numpy()
-    views = cache(lambda: inputs.untuned(view, "cpu")(torch.arange(len(rows))))
+    views = cache(lambda: inputs.untuned(view, torch.arange(len(rows))))
     for fit, environment in fits:
         if not (fitted := fitted_graph(fit, environment, inputs, views)):
             gallery.note(f"The {fit.method} model has no graph: it was trained without the dag module.")

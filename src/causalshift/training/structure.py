@@ -1,17 +1,22 @@
 """Fit the factors and their graph on a fit's training rows, and say what the graph's shortcuts imply for training."""
 
-from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 
 from causalshift.causal.structure import Structure, view
+from causalshift.execution.cache import cached
 from causalshift.factors.denoising import denoised
 from causalshift.factors.independent import find_factors, within_classes
 from causalshift.factors.suspects import class_given_states, weigh_evidence
 from causalshift.inputs.source import Source
+from causalshift.keys import cache_key
+from causalshift.networks.model import save_tensors
 from causalshift.training.fit import Fit
 from causalshift.training.state import seed_torch
 
@@ -27,7 +32,7 @@ def complete(structure: Structure, fit: Fit) -> Tensor | None:
     """
     source, rows, device = fit.source, _rows(fit.source), structure.axes.device
     labels, graph = source.labels[rows].numpy(), structure.cpu().graph
-    read: Callable[[Tensor], Tensor] = source.inputs.untuned(view, fit.device)
+    read = partial(_views, fit)
     if structure.count < 0:
         _fit_factors(structure, source, rows, read(rows).numpy(), fit.seed)
     if graph is not None and not graph.frozen:
@@ -47,6 +52,19 @@ def complete(structure: Structure, fit: Fit) -> Tensor | None:
         given = torch.from_numpy(class_given_states(marked[rows], labels, len(source.split.classes))(marked)).float()
     structure.to(device)
     return given
+
+
+def _views(fit: Fit, rows: Tensor) -> Tensor:
+    """A tuned backbone's are kept in the work folder, for the other phases and seeds."""
+    inputs = fit.source.inputs
+    if not inputs.tuned:
+        return inputs.untuned(view, rows)
+    key = cache_key([__name__], inputs.tuned.identity, inputs.keys[rows.numpy()].tolist(), fit.device.type)
+
+    def write(folder: Path) -> None:
+        save_tensors({"views": inputs.untuned(view, rows, fit.device)}, folder / "views.safetensors")
+
+    return load_file(cached(fit.runtime.path("embeddings", key), write) / "views.safetensors")["views"]
 
 
 def _rows(source: Source) -> Tensor:
