@@ -25,6 +25,7 @@ from causalshift.stages.table import STAGES, section_hashes
 
 pytestmark = pytest.mark.xdist_group("keys")
 OTHER_VALUES = {
+    "prior": "gaussian",
     "batches": "balanced",
     "head_learning_rate": 0.1,
     "augment": "domainbed",

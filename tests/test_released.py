@@ -15,6 +15,7 @@ from tiny_projects import hashes, plant, record, refusal, run, set_params
 
 import causalshift
 from causalshift.cli import main
+from causalshift.config.params import load_params
 from causalshift.project.choice import choose
 from causalshift.project.export import _read_results
 from causalshift.stages.artifacts.models import read_method
@@ -103,6 +104,11 @@ def test_its_stale_results_are_refused_by_what_they_recorded(second_release, cha
 def test_its_project_and_plugin_run_again_to_the_same_results(second_release):
     before = pd.read_csv("reports/results.csv")
     run(*YAML().load(Path("dvc.yaml"))["stages"])
-    pd.testing.assert_frame_equal(pd.read_csv("reports/results.csv"), before, atol=1e-3)
+    after, corrected = pd.read_csv("reports/results.csv"), before["method"].isin(["causal", "invariant"])
+    pd.testing.assert_frame_equal(after[~corrected], before[~corrected], atol=1e-3)
+    # The causal model keeps the paper's form, whose losses were corrected since.
+    same = ["method", "selection", "n", "val_accuracy", "accuracy"]
+    pd.testing.assert_frame_equal(after[same], before[same], atol=1e-3)
+    assert load_params().disentangle.prior == "gaussian"
     record()
     assert command("export", "../out") == 0

@@ -42,6 +42,11 @@ TINY = {
     "report": {"cam_images": 2, "tsne_points": 20},
     "run": {"workers": 1, "device": "cpu"},
 }
+PAPER = {
+    "disentangle.prior": "gaussian",
+    "dag.share": 0.4,
+    **{f"{name}.share": 0.2 for name in ("encoder", "disentangle", "counterfactual")},
+}
 
 
 def plant(folder, domains=DOMAINS, classes=CLASSES):

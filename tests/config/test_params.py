@@ -80,8 +80,15 @@ def test_values_are_read_as_dvc_reads_them(tmp_path):
 
 def test_the_template_shows_every_key_with_its_default():
     template = load_params(project.template() / "params.yaml")
-    assert template.model_copy(update={"compare": {}}) == Params()
-    assert template.model_dump(exclude={"compare"}, exclude_unset=True) == Params().model_dump(exclude={"compare"})
+    # A file without these keys is an older one, and gets the paper's form of the causal model.
+    usual = Params(
+        encoder={"share": 0.05},
+        disentangle={"share": 0.05, "prior": "independent"},
+        dag={"share": 0.15},
+        counterfactual={"share": None, "weight": 1},
+    )
+    assert template.model_copy(update={"compare": {}}) == usual
+    assert template.model_dump(exclude={"compare"}, exclude_unset=True) == usual.model_dump(exclude={"compare"})
 
 
 @pytest.mark.parametrize("preset", project.PRESETS)

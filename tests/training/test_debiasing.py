@@ -167,7 +167,7 @@ def test_single_texts_with_no_named_bias_are_searched_and_cut(tmp_path, monkeypa
     run()
     assert json.loads((read_method("invariant").fits[0].folder / "cut.json").read_text())["name"] == "rebalance at 1"
     page = (layout.REPORTS / "index.html").read_text(encoding="utf-8")
-    assert "validation texts on which" in page and 'id="bias"' not in page
+    assert "source texts on which" in page and 'id="bias"' not in page
 
 
 def test_mean_colour_finds_the_images_whose_colour_misleads(tmp_path, monkeypatch):

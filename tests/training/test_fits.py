@@ -3,10 +3,11 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from tiny_projects import Killed, candidates_of, hashes, refusal, run, set_params, training_steps
+from tiny_projects import PAPER, Killed, candidates_of, hashes, refusal, run, set_params, training_steps
 
 from causalshift.config.names import CHAIN
 from causalshift.data.store.csv_files import read_csv
@@ -54,26 +55,31 @@ def use_turning(later, **settings):
 
 
 @pytest.mark.parametrize(
-    ("entry", "moved"),
+    ("entry", "settings", "moved"),
     [
-        (EVERYTHING, ("objective.weights", "causal.graph.lagrangian.", "average.head.weight")),
-        (TWO_OBJECTIVES, ("objective.weights",)),
+        (EVERYTHING, PAPER, ("objective.weights", "causal.graph.lagrangian.", "average.head.weight")),
+        (EVERYTHING, {}, ("objective.weights", "causal.structure.graph.lagrangian.", "average.head.weight")),
+        (TWO_OBJECTIVES, {}, ("objective.weights",)),
     ],
-    ids=["everything", "two objectives"],
+    ids=["everything in the paper's form", "everything", "two objectives"],
 )
-def test_a_fit_killed_again_and_again_ends_as_an_unbroken_one(entry, moved):
+def test_a_fit_killed_again_and_again_ends_as_an_unbroken_one(entry, settings, moved):
+    set_params(settings)
     fit = fit_of(entry)
     unbroken = hashes(train(fit).folder)
-    state = load_file(fit.folder / STATE)
+    state, checks = load_file(fit.folder / STATE), train(fit).record()["checks"]
     assert all(any(name.startswith(part) for name in state) for part in moved)
     assert state["objective.weights"].std() > 0
     shutil.rmtree(layout.work_folder())
 
-    # A checkpoint comes every two steps, so each attempt gains two and loses the third.
-    for start in range(0, 18, 2):
+    # A checkpoint comes at least every two steps, and each attempt goes on from the latest.
+    checks, start = [0, *(check["step"] for check in checks)], 0
+    assert max(np.diff(checks)) == 2
+    while start < 17:
         with training_steps(kill_after=3) as steps, pytest.raises(Killed):
             train(fit)
         assert steps[0] == (0, start)
+        start = max(step for step in checks if step <= start + 3)
         assert not fit.folder.exists()
     assert hashes(train(fit).folder) == unbroken
     assert not list(layout.work_folder().rglob("*.checkpoint"))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from tiny_projects import candidates_of, refusal, set_params
+from tiny_projects import PAPER, candidates_of, refusal, set_params
 
 from causalshift.bias.debiasing import with_bias
 from causalshift.config.names import CHAIN
@@ -36,11 +36,14 @@ def fit_on(processes, entry, plain=False):
     ("entry", "moved"),
     [
         ({"objective": "groupdro", "options": {"step_size": 0.5}, "modules": list(CHAIN)}, "objective.weights"),
+        ({"objective": "groupdro", "modules": list(CHAIN), "train": {"checks": 3}}, "objective.weights"),
         ({"objective": "irm", "options": {"rescale": True}, "train": {"batch_size": 15}}, "objective.mean_squares"),
     ],
-    ids=["groupdro with the causal modules", "irm on an odd batch"],
+    ids=["groupdro in the paper's form", "groupdro with factors", "irm on an odd batch"],
 )
 def test_ranks_agree_with_each_other_and_with_one_process(entry, moved, monkeypatch):
+    paper = "options" in entry
+    set_params(PAPER if paper else {})
     original = FitModule.on_before_optimizer_step
 
     def record(self, optimizer):
@@ -61,7 +64,8 @@ def test_ranks_agree_with_each_other_and_with_one_process(entry, moved, monkeypa
     assert together[moved].std() > 0
     torch.testing.assert_close(together[moved], alone[moved], rtol=0.05, atol=1e-6)
     if "modules" in entry:
-        assert together["causal.graph.lagrangian.trace"].all() and together["causal.graph.frozen"]
+        graph = "causal.graph" if paper else "causal.structure.graph"
+        assert together[f"{graph}.lagrangian.trace"].all() and together[f"{graph}.frozen"]
 
 
 def test_ranks_draw_alike_after_a_trunk_that_drew_differently():
