@@ -1,6 +1,7 @@
 """The causal model over independent factors, on arrays."""
 
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from causalshift.methods.plans import method_plans
 from causalshift.networks.model import Model, ModelSpec
 from causalshift.stages.options import method_of
 from causalshift.training.fit import Fit, Treatment
+from causalshift.training.loop import FitModule
 from causalshift.training.trainer import train
 
 SECTIONS = {
@@ -143,3 +145,17 @@ def test_with_no_intervention_dropout_moves_nothing(prior, build_graph, monkeypa
     inputs = torch.randn(16, 6)
     terms = modules(model, inputs, inputs, model.project(model.dropout(inputs)), torch.arange(16) % 2)
     assert terms["counterfactual"].item() == pytest.approx(0, abs=1e-9)
+
+
+def test_a_finished_fit_is_freed_before_the_next_starts(tmp_path, monkeypatch):
+    models, original = [], FitModule.run
+
+    def run(self):
+        assert not any(each() for each in models)
+        models.append(weakref.ref(self.state.model))
+        original(self)
+
+    monkeypatch.setattr(FitModule, "run", run)
+    monkeypatch.setattr(Inputs, "heavy", True)
+    fitted(tmp_path, "ablation-I", train={"steps": 20})
+    assert len(models) == 2

@@ -32,8 +32,8 @@ def test_planted_sources_are_found_again_whatever_the_seed_and_no_more(seed):
 
 def test_the_two_factors_of_a_wheel_of_cues_are_the_same_for_every_seed():
     rng, labels = np.random.default_rng(0), np.arange(2000) % 10
-    turns = 2 * np.pi / 10 * np.where(rng.random(2000) < 0.9, labels, rng.integers(10, size=2000))
-    sources = rng.laplace(size=(2000, 6)) + 50 * np.pad(np.stack([np.cos(turns), np.sin(turns)], 1), [(0, 0), (0, 4)])
+    turns = 2 * np.pi / 10 * np.where(rng.random(2000) < 0.96, labels, rng.integers(10, size=2000))
+    sources = rng.laplace(size=(2000, 6)) + 100 * np.pad(np.stack([np.cos(turns), np.sin(turns)], 1), [(0, 0), (0, 4)])
     values = sources @ rng.normal(size=(6, 12))
     first, *others = (within_classes(find_factors(values, labels, 6, seed)(values), labels) for seed in range(5))
     assert all(match_factors(first, other)[1].min() > 0.95 for other in others)

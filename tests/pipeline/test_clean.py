@@ -41,7 +41,7 @@ def test_after_all_is_removed_a_stage_goes_on_from_the_tracked_model_before_it()
     assert hashes(layout.MODELS) == models
     with training_steps() as steps:
         run("counterfactual")
-    assert steps == [(0, step) for step in range(16, 20)]
+    assert steps == [(0, step) for step in range(5, 20)]
     assert hashes(layout.MODELS) == models
 
 

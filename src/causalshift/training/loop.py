@@ -92,8 +92,6 @@ class FitModule(pl.LightningModule):
             )
             self.train()
             trainer.fit(self, range(self.state.step, self.phase.end))
-        self.trainer = None
-        trainer.strategy.connect(pl.LightningModule())  # in a cycle, the weights would wait for the collector
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.state.optimizer

@@ -1,5 +1,6 @@
 """Turn a fit into a finished folder, going on from whatever the work folder already holds."""
 
+import gc
 import shutil
 from dataclasses import replace
 from functools import partial
@@ -37,6 +38,8 @@ def train(fit: Fit) -> Fitted:
 def _resumed(fit: Fit, checkpoint: Path, start: Path | None) -> "FitModule":
     from causalshift.training.loop import FitModule  # Lightning takes seconds to import
 
+    # Earlier fits' weights lie in cycles of references, and stages collect seldom. A full pass takes half a second.
+    gc.collect(2 if fit.source.inputs.heavy else 1)
     module = FitModule(fit, checkpoint)
     if start:
         module.state.load(start)
