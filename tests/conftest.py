@@ -8,10 +8,11 @@ import pytest
 
 # Read once, when numpy or torch is first imported.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# With torch loaded, Python's collector would take a fifth of the time.
-gc.set_threshold(100_000)
 
 from tiny_projects import forget_plugins, make_project, run_through
+
+# With torch loaded, Python's collector would take much of the time.
+gc.set_threshold(100_000)
 
 REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

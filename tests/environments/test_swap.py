@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from causalshift.factors.denoising import denoised, garrote
 from causalshift.shortcuts.additive import additive_effects, whitening
 from causalshift.shortcuts.cues import LOOSE, TIGHT, infer_cues
-from causalshift.factors.denoising import denoised, garrote
 from causalshift.shortcuts.swap import colour_maps, fit_swap, move
 
 CLASSES, COUNT = 3, 900

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from causalshift.shortcuts.additive import additive_effects, indicator
 from causalshift.factors.denoising import denoised
+from causalshift.shortcuts.additive import additive_effects, indicator
 
 # Past this many stored values, all domains share one B.
 MOST_VALUES = 2**25
