@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from causalshift.causal.graph import LatentGraph
 from causalshift.config.causal import SEARCH_SHARE, DagOptions
 
-STEPS, BATCH = 240, 256
+STEPS_AN_UPDATE, BATCH = 10, 256
 # With fewer rows for each pair of domain and class, a domain has one effect on all classes.
 ROWS_A_CELL = 20
 
@@ -47,15 +47,16 @@ class FactorGraph(LatentGraph):
             return centred, ((cells[..., None] * centred.square()).sum((0, 1)) / len(labels) + 1e-10).sqrt()
 
         optimizer = torch.optim.Adam([*self.requires_grad_().parameters(), shifts], fused=True)
-        for step in range(STEPS):
+        steps = STEPS_AN_UPDATE * self.options.dual_updates
+        for step in range(steps):
             # A falling rate lets dead edges settle at zero.
-            optimizer.param_groups[0]["lr"] = self.options.learning_rate * min(2 * (1 - step / STEPS), 1)
+            optimizer.param_groups[0]["lr"] = self.options.learning_rate * min(2 * (1 - step / steps), 1)
             rows, (effects, sizes) = torch.randint(len(labels), (BATCH,)), domain_effects()
             loss = self(scores[rows], labels[rows], effects[domains[rows], columns[rows]])
             optimizer.zero_grad()
             (loss + self.options.sparsity * sizes.sum()).backward()
             optimizer.step()
-            self.advance(SEARCH_SHARE * (step + 1) / STEPS)
+            self.advance(SEARCH_SHARE * (step + 1) / steps)
         self.advance(1.0)
         self.requires_grad_(False).zero_grad()
         weights = torch.cat([domain_effects()[1].detach(), cramers_v(counts)[None]])
