@@ -44,7 +44,7 @@ stages:
       - artifacts/bias
 
   environments:
-    desc: Infer environments, look for a shortcut and fix the weights of the score.
+    desc: Look for shortcuts, infer environments and fix the weights of the score.
     cmd: python stages/environments.py
     deps:
       - stages/environments.py
@@ -53,7 +53,7 @@ stages:
       - artifacts/prepared/pixels
       - artifacts/features
       - artifacts/bias
-    params: [seeds, backbone, network, train, environments]
+    params: [seeds, backbone, network, train, environments, findings]
     outs:
       - artifacts/environments
 
@@ -66,6 +66,7 @@ stages:
       - artifacts/prepared/source
       - artifacts/prepared/pixels
       - artifacts/features
+      - artifacts/environments
     params: [seeds, backbone, network, train, encoder]
     outs:
       - models/encoder
@@ -79,6 +80,7 @@ stages:
       - artifacts/prepared/source
       - artifacts/prepared/pixels
       - artifacts/features
+      - artifacts/environments
       - models/encoder
     params: [seeds, backbone, network, train, encoder, disentangle, enable.disentangle]
     outs:
@@ -93,6 +95,7 @@ stages:
       - artifacts/prepared/source
       - artifacts/prepared/pixels
       - artifacts/features
+      - artifacts/environments
       - models/disentangle
     params: [seeds, backbone, network, train, encoder, disentangle, dag, enable.disentangle, enable.dag]
     outs:
@@ -107,6 +110,7 @@ stages:
       - artifacts/prepared/source
       - artifacts/prepared/pixels
       - artifacts/features
+      - artifacts/environments
       - models/dag
     params: [seeds, backbone, network, train, encoder, disentangle, dag, counterfactual, enable.disentangle, enable.dag, enable.counterfactual]
     outs:
@@ -121,6 +125,7 @@ stages:
       - artifacts/prepared/source
       - artifacts/prepared/pixels
       - artifacts/features
+      - artifacts/environments
       - models/counterfactual
     params: [seeds, backbone, network, train, encoder, disentangle, dag, counterfactual, enable.disentangle, enable.dag, enable.counterfactual]
     outs:
@@ -150,6 +155,7 @@ stages:
       - artifacts/prepared/source
       - artifacts/prepared/pixels
       - artifacts/features
+      - artifacts/environments
       - models/encoder
       - models/disentangle
       - models/dag

@@ -66,7 +66,7 @@ train:
   augment: none
   precision: auto
   groups: [domain]
-  select: accuracy
+  select: score # every method keeps its checkpoint with the best balanced score
   checks: 14
 
 search:
@@ -122,12 +122,18 @@ bias:
   seed: 0
 
 environments:
-  columns: [] # metadata columns that you suspect of being a shortcut, such as [scanner]; with none it is inferred
+  columns: [] # metadata columns that you suspect of being a shortcut, such as [scanner]
+  other_columns: true # try the other metadata columns too
   references: 3
   seed: 0
 
+# Your last word on the verdict's findings, by their names.
+findings:
+  keep: [] # fair evidence of the class: never repaired
+  force: [] # shortcuts, whatever the evidence
+  max_cost: null # the points of ordinary accuracy that a repair may cost
 invariant:
-  cut: auto # train with the shortcut removed: auto (only where one was found), on or off
+  cut: auto # train with the shortcut removed: auto (where one was found or is suspected), on or off
   strength: null
 
 # The methods to compare. Add `cut: auto` to an entry to train it with the shortcut removed.
@@ -136,36 +142,38 @@ compare:
   erm:
     enabled: true
     objective: erm
+  balanced:
+    enabled: true
+    objective: erm
+    train: {groups: [label], batches: balanced}
   irm:
     enabled: true
     objective: irm
     options: {weight: 10.0, warmup: 0.3, rescale: false}
-    train: {select: worst_group}
   groupdro:
     enabled: true
     objective: groupdro
     options: {step_size: 0.01, adjustment: 0.0}
-    train: {batches: balanced, select: worst_group}
+    train: {batches: balanced}
   eiil:
     enabled: true
     objective: groupdro
-    train: {groups: [eiil], batches: balanced, select: worst_group}
+    train: {groups: [eiil], batches: balanced}
   eiil_irm:
     enabled: false
     objective: irm
-    train: {groups: [eiil], batches: balanced, select: worst_group}
+    train: {groups: [eiil], batches: balanced}
   eiil_mlp:
     enabled: false
     objective: groupdro
-    train: {groups: [eiil_mlp], batches: balanced, select: worst_group}
+    train: {groups: [eiil_mlp], batches: balanced}
   clusters:
     enabled: false
     objective: groupdro
-    train: {groups: [clusters], batches: balanced, select: worst_group}
+    train: {groups: [clusters], batches: balanced}
   importance:
     enabled: false
     objective: importance
-    train: {select: worst_group}
   cvar:
     enabled: false
     objective: cvar
@@ -174,28 +182,26 @@ compare:
     enabled: false
     objective: irm
     then: {objective: groupdro, share: 0.3}
-    train: {batches: balanced, select: worst_group}
+    train: {batches: balanced}
   coral:
     enabled: false
     objective: coral
   vrex:
     enabled: false
     objective: vrex
-    train: {select: worst_group}
   dfr:
-    enabled: false
+    enabled: true
     objective: dfr
     train: {groups: [domain, label]}
   poe:
     enabled: false
     objective: poe
     bias: mean_colour
-    train: {select: score}
   causal_groupdro:
     enabled: false
     objective: groupdro
     modules: [encoder, disentangle, dag, counterfactual]
-    train: {batches: balanced, select: worst_group}
+    train: {batches: balanced}
 
 plugins: [] # Python files that register objectives of your own
 

@@ -5,17 +5,15 @@
 `--features` holds NAME.npy and NAME.csv for celeba, waterbirds and hatexplain. No method is told the true cue.
 """
 
-import argparse
 import contextlib
-import os
 from pathlib import Path
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-import torch
-from runs import UP_TO_THE_VERDICT, Row, machine, markdown, read_row, run_row
+from planted import CUES
+from runs import UP_TO_THE_VERDICT, Row, arguments, machine, markdown, read_row, run_row, start
 from sklearn.metrics import roc_auc_score
 
 from causalshift.causal.modules import load_modules
@@ -26,10 +24,10 @@ from causalshift.stats.metrics import spread
 
 # No setting was chosen with these seeds.
 SEEDS = [500, 501, 502]
-CUES = {"celeba": "sex", "waterbirds": "place", "hatexplain": "identity"}
 ROWS = ("digits", "plain-digits", *CUES)
 SHARED: dict[str, Any] = {
     "seeds": SEEDS,
+    "train.select": "accuracy",
     **{f"enable.{name}": False for name in ("environments", "invariant", "ablation")},
 }
 # Under M_CR the classes weigh the same too, so `balanced` shows how much of a gain is only that.
@@ -48,17 +46,12 @@ PAPER = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path, help="where the projects are made")
+    parser = arguments(__doc__, ROWS)
     parser.add_argument("--features", type=Path)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS, metavar="ROW", help=", ".join(ROWS))
-    parser.add_argument("--workers", type=int, default=0)
-    given = parser.parse_args()
-    os.environ.setdefault("CAUSALSHIFT_WORK", str(given.folder.resolve() / "work"))
-    torch.set_num_threads(1)
+    given = start(parser)
     for name in given.rows:
         settings, data = SHARED | {"run.workers": given.workers}, None
-        settings |= {f"compare.{each}.enabled": False for each in ("erm", "irm", "groupdro", "eiil")}
+        settings |= {f"compare.{each}.enabled": False for each in ("erm", "irm", "groupdro", "eiil", "dfr")}
         if name not in CUES:
             settings["data.generator"] = name
         elif given.features:

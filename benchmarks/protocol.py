@@ -5,20 +5,18 @@
 Finished fits are kept in FOLDER, so a stopped run goes on. The CPU time printed is this run's alone.
 """
 
-import argparse
 import os
-from pathlib import Path
 from typing import Any
 
 import torch
-from runs import Row, machine, run_entries, run_row
+from runs import Row, arguments, machine, run_entries, run_row, start
 
 from causalshift.files import write_text
 from causalshift.reports.tables import documents
 
 SEEDS = [300, 301, 302]
 ERM_AND_CAUSAL: dict[str, Any] = {
-    **{f"compare.{name}.enabled": False for name in ("irm", "groupdro", "eiil")},
+    **{f"compare.{name}.enabled": False for name in ("balanced", "irm", "groupdro", "eiil", "dfr")},
     **{f"enable.{name}": False for name in ("environments", "invariant")},
 }
 ONE_DRAW = {"search.draws": 1, "search.rules": ["swad"], "seeds": SEEDS[:1]}
@@ -63,18 +61,12 @@ NEEDS_A_GPU, ERM_ALONE = ("pacs-resnet50",), ("rotated-mnist",)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path, help="where the projects are made")
+    parser = arguments(__doc__, ROWS, [name for name in ROWS if torch.cuda.is_available() or name not in NEEDS_A_GPU])
     for name in ("mnist", "pacs"):
         parser.add_argument(f"--{name}", metavar="PATH", help="a local copy")
-    usual = [name for name in ROWS if torch.cuda.is_available() or name not in NEEDS_A_GPU]
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=usual, metavar="ROW", help=", ".join(ROWS))
-    parser.add_argument("--workers", type=int, default=0)
-    given = parser.parse_args()
-    os.environ.setdefault("CAUSALSHIFT_WORK", str(given.folder.resolve() / "work"))
-    torch.set_num_threads(1)
+    given = start(parser)
     for name in given.rows:
-        row, start = ROWS[name], sum(os.times()[:4])
+        row, began = ROWS[name], sum(os.times()[:4])
         if not (data := getattr(given, str(row.data))):
             print(f"{name} is left out: it needs --{row.data}.")
             continue
@@ -86,7 +78,7 @@ def main() -> None:
         else:
             run_row(given.folder / name, Row(row.preset, settings), data)
         tables = (given.folder / name / "reports" / "tables" / "results.md").read_text(encoding="utf-8")
-        minutes = (sum(os.times()[:4]) - start) / 60
+        minutes = (sum(os.times()[:4]) - began) / 60
         print(f"\n# {name}\n\n{tables}\nSeeds {settings['seeds']}; {minutes:.0f} CPU-minutes; {machine()}.", flush=True)
 
 

@@ -1,7 +1,9 @@
 """Make a project for one benchmark row and run its stages up to the verdict, without DVC."""
 
+import argparse
 import contextlib
 import json
+import os
 import platform
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,6 +37,24 @@ class Row:
     preset: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     data: str | None = None
+
+
+def arguments(about: str | None, rows: Iterable[str], default: Iterable[str] | None = None) -> argparse.ArgumentParser:
+    """The flags that every table of rows has."""
+    parser, rows = argparse.ArgumentParser(description=about, formatter_class=argparse.RawTextHelpFormatter), list(rows)
+    parser.add_argument("folder", type=Path, help="where the projects are made")
+    chosen = list(default or rows)
+    parser.add_argument("--rows", nargs="+", choices=rows, default=chosen, metavar="ROW", help=", ".join(rows))
+    parser.add_argument("--workers", type=int, default=0)
+    return parser
+
+
+def start(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Parse the flags. All rows share one work folder, and a fit has one thread."""
+    given = parser.parse_args()
+    os.environ.setdefault("CAUSALSHIFT_WORK", str(given.folder.resolve() / "work"))
+    torch.set_num_threads(1)
+    return given
 
 
 def run_row(folder: Path, row: Row, data: str | None, stages: Iterable[str] = UP_TO_THE_VERDICT) -> None:

@@ -1,19 +1,17 @@
-"""Every accuracy in docs/results.md.
+"""The accuracies on images in docs/results.md.
 
-    python benchmarks/shortcuts.py FOLDER --mnist PATH --waterbirds PATH --pacs PATH --celeba FILE
+    python benchmarks/shortcuts.py FOLDER --mnist PATH --waterbirds PATH --pacs PATH
 
 A row whose data is not given is left out. Finished fits are kept in FOLDER, so a second run is quick.
 """
 
-import argparse
 import contextlib
-import os
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
-from runs import Row, machine, markdown, read_row, run_row
+from runs import Row, arguments, machine, markdown, read_row, run_row, start
 
 from causalshift.data.builtin.synthetic import OTHER_CUES, generate
 from causalshift.data.store.prepared import read_splits, test_rows
@@ -30,17 +28,10 @@ SEEDS = [100, 101, 102]
 # For rows whose settings changed after a run on those.
 LATER_SEEDS = {"seeds": [200, 201, 202], "environments.seed": 200}
 SHORT = {"enable.ablation": False}
-ERM_ALONE = SHORT | {f"compare.{name}.enabled": False for name in ("irm", "groupdro", "eiil")}
-# `invariant` picks among three cuts and selects by the score, so each baseline gets three values and the score too.
-STEP_SIZES = {"options": {"step_size": [0.001, 0.01, 0.1]}}
-TUNED = {
-    "compare.erm_score": {"objective": "erm", "train": {"select": "score"}},
-    "compare.irm.search": {"options": {"weight": [1.0, 10.0, 100.0]}},
-    "compare.groupdro.search": STEP_SIZES,
-    "compare.eiil.search": STEP_SIZES,
-    **{f"compare.{name}.train.select": "score" for name in ("irm", "groupdro", "eiil")},
+ERM_ALONE = SHORT | {f"compare.{name}.enabled": False for name in ("balanced", "irm", "groupdro", "eiil", "dfr")}
+NO_GROUP_LABELS = {"environments.columns": []} | {
+    f"compare.{name}.train.groups": ["domain"] for name in ("irm", "groupdro", "dfr")
 }
-NO_GROUP_LABELS = {"environments.columns": [], "compare.irm.enabled": False, "compare.groupdro.enabled": False}
 # bfloat16 matrix products make these full-batch fits about three times as fast. Losses and penalties stay in float32.
 PUBLISHED = {
     f"compare.{name}_published": {"enabled": True, "train": {"precision": "bfloat16"}}
@@ -62,22 +53,14 @@ REGULARISATION = {
     for objective in ("erm", "importance", "groupdro")
     for regime, changes in REGIMES.items()
 }
-# No method is told a face's sex. There is one domain, so IRM and GroupDRO take the inferred environments.
-CELEBA = {
-    "evaluate.groups": ["label", "sex"],
-    **TUNED,
-    **{f"compare.{name}.train.groups": ["inferred"] for name in ("irm", "groupdro")},
-    "compare.erm_cut": {"objective": "erm", "cut": "auto"},
-}
 ROWS = {
-    "digits": Row("digits", TUNED),
+    "digits": Row("digits", SHORT),
     "plain-digits": Row("digits", SHORT | {"data.generator": "plain-digits"}),
-    "three-shortcuts": Row("three-shortcuts", SHORT | TUNED),
-    "colored-mnist": Row("colored-mnist", SHORT | TUNED | LATER_SEEDS, "mnist"),
-    "waterbirds": Row("waterbirds", SHORT | TUNED, "waterbirds"),
-    "waterbirds-no-labels": Row("waterbirds", SHORT | TUNED | NO_GROUP_LABELS, "waterbirds"),
+    "three-shortcuts": Row("three-shortcuts", SHORT),
+    "colored-mnist": Row("colored-mnist", SHORT | LATER_SEEDS, "mnist"),
+    "waterbirds": Row("waterbirds", SHORT, "waterbirds"),
+    "waterbirds-no-labels": Row("waterbirds", SHORT | NO_GROUP_LABELS, "waterbirds"),
     "pacs": Row("pacs", {}, "pacs"),
-    "celeba": Row("embeddings", SHORT | CELEBA, "celeba"),
     **{
         f"{cue}-digits": Row(
             "digits", ERM_ALONE | {"data.generator": f"{cue}-digits"} | (LATER_SEEDS if cue == "tag" else {})
@@ -92,16 +75,10 @@ ROWS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path, help="where the projects are made")
+    parser = arguments(__doc__, ROWS)
     for name in ("mnist", "waterbirds", "pacs"):
         parser.add_argument(f"--{name}", metavar="PATH", help="a local copy")
-    parser.add_argument("--celeba", metavar="FILE", help="embeddings in a .npy file, beside a .csv of the same name")
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW", help=", ".join(ROWS))
-    parser.add_argument("--workers", type=int, default=0)
-    given = parser.parse_args()
-    os.environ.setdefault("CAUSALSHIFT_WORK", str(given.folder.resolve() / "work"))
-    torch.set_num_threads(1)
+    given = start(parser)
     done = {}
     for name in given.rows:
         row, folder = ROWS[name], given.folder / name
@@ -110,12 +87,10 @@ def main() -> None:
             print(f"{name} is left out: it needs --{row.data}.")
             continue
         shared = {"seeds": SEEDS, "environments.seed": SEEDS[0], "run.workers": given.workers}
-        if row.preset == "embeddings":
-            shared["data.labels"] = str(Path(str(data)).resolve().with_suffix(".csv"))
+        shared["environments.other_columns"] = False  # the sets' own columns say what was planted
         run_row(folder, Row(row.preset, {**shared, **row.settings}), data)
         done[name] = folder
-    for name, folder in done.items():
-        print(f"\n## {name}\n\n{describe(folder)}")
+        print(f"\n## {name}\n\n{describe(folder)}", flush=True)
     if "digits" in done:
         print(f"\n## Share of the CAM on the strokes\n\n{cam_on_strokes(done['digits'])}")
     print(f"\n## Other shortcuts\n\n{regained(done, given.workers)}\n\nSeeds {SEEDS}; {machine()}.")

@@ -1,5 +1,7 @@
 """How a message lists and counts things."""
 
+import json
+import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -24,3 +26,8 @@ def unreadable_list(faults: Sequence[str], unit: str, most: int | None) -> str:
 def short_name(name: str) -> str:
     """A model's name, without this machine's folders."""
     return Path(name).name if Path(name).is_absolute() else name
+
+
+def repro_with(key: str, value: object) -> str:
+    """The command that sets a key of params.yaml and runs the pipeline. JSON is YAML, and keeps a name a string."""
+    return shlex.join(["causalshift", "repro", "-S", f"{key}={json.dumps(value, ensure_ascii=False)}"])

@@ -9,7 +9,7 @@ import torch
 from tiny_projects import Killed, training_steps
 from tiny_vectors import vectors
 
-from causalshift.causal.factor_graph import FactorGraph, cramers_v
+from causalshift.causal.factor_graph import FactorGraph
 from causalshift.causal.modules import CausalModules, load_modules
 from causalshift.causal.structure import staying
 from causalshift.config.causal import DagOptions, ModuleOptions
@@ -119,11 +119,6 @@ def test_the_graph_finds_the_planted_edges_of_the_label_the_factors_and_the_doma
     expected = [("label", "z0"), ("domain", "z1"), ("domain", "z2"), ("z3", "z4")]
     assert set(map(frozenset, found.edges)) == set(map(frozenset, expected))
     assert graph.linked.tolist() == [True] + [False] * 5
-
-
-def test_cramers_v_by_hand():
-    assert cramers_v(torch.tensor([[30.0, 10], [10, 30], [0, 0]])) == pytest.approx(math.sqrt((20 - 1) / 80))
-    assert cramers_v(torch.tensor([[5.0, 15], [10, 30]])) == cramers_v(torch.tensor([[5.0, 15]])) == 0
 
 
 def test_the_counterfactual_loss_by_hand():

@@ -15,11 +15,12 @@ from causalshift import CausalShiftError
 from causalshift.cli import checking, main
 from causalshift.config.base import naming_keys
 from causalshift.data import examples
-from causalshift.data.pitfalls import cramers_v, findings
+from causalshift.data.pitfalls import findings
 from causalshift.data.readers import decoding
 from causalshift.data.store.csv_files import read_csv, write_csv
 from causalshift.data.store.pixels import PixelStore
 from causalshift.data.store.prepared import read_splits, source_rows, test_rows
+from causalshift.stats.association import cramers_v
 
 
 @pytest.fixture

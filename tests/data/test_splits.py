@@ -1,5 +1,6 @@
 import hashlib
 
+import numpy as np
 import pandas as pd
 import pytest
 from data.samples import options
@@ -9,6 +10,7 @@ from ruamel.yaml import YAML
 
 from causalshift import CausalShiftError
 from causalshift.config.data import DataOptions
+from causalshift.data.leaks import shared_ids
 from causalshift.data.set_aside import by_draw
 from causalshift.data.splits import divide
 from causalshift.project.init import PRESETS
@@ -126,3 +128,20 @@ def test_a_patient_in_the_held_out_domain_leaves_training():
 def test_what_cannot_be_split_is_refused(rows, holdout, message):
     with pytest.raises(CausalShiftError, match=message):
         parts(rows, holdout=holdout)
+
+
+@pytest.mark.parametrize(
+    ("name", "ids", "said"),
+    [
+        ("patientId", lambda row: row % 9, True),
+        ("patient_age", lambda row: row % 45, False),
+        ("scan_id", lambda row: row, False),
+        ("video", lambda row: row % 45, True),
+        ("class_id", lambda row: row % 50, False),
+        ("animal", lambda row: row % 50, True),
+        ("weight", lambda row: row % 45, False),
+    ],
+)
+def test_a_column_that_looks_like_an_id_and_spans_the_split_is_named(name, ids, said):
+    rows = pd.DataFrame({"label": np.arange(300) % 2, f"meta.{name}": ids(np.arange(300)), "part": "train"}).astype(str)
+    assert bool(shared_ids(rows[:250], rows[250:])) is said

@@ -1,15 +1,20 @@
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
 from causalshift.config.shortcuts import CutOptions
 from causalshift.shortcuts import diagnosis, eiil
-from causalshift.shortcuts.cut import NO_CUT, Cut, Trial, choose_cut, judge_cuts, log_class_given_cue, shows_shortcut
+from causalshift.shortcuts.cut import NO_CUT, Cut, Trial, judge_cuts, log_class_given_cue
+from causalshift.shortcuts.finding import Finding, outcome_of
+from causalshift.stats.association import explained
+from causalshift.stats.linear import logistic
 from causalshift.stats.score import balanced_weights, weighted_gain
 
 
@@ -47,41 +52,73 @@ def test_class_given_cue():
 
 
 def test_trials_are_measured_against_no_cut():
-    environments = np.repeat([0, 1], [90, 10])
-    cut_right = np.arange(100) >= 9
-    uncut, cut = judge_cuts({NO_CUT: environments == 0, Cut(True, 1): cut_right}, np.zeros(100, int), environments)
+    against, rows = np.arange(100) >= 90, np.arange(100)
+    weights = balanced_weights(0 * rows, against.astype(int))
+    uncut, cut = judge_cuts({NO_CUT: ~against, Cut(True, 1): rows >= 9}, weights, against, 0.95, rows)
     assert (uncut.score, uncut.gain, uncut.accuracy, uncut.hardest) == pytest.approx((0.5, 0, 0.9, 0))
-    assert (cut.score, cut.gain, cut.accuracy, cut.hardest) == pytest.approx((0.95, 0.45, 0.91, 1))
+    assert (cut.score, cut.gain, cut.accuracy, cut.hardest, cut.cost) == pytest.approx((0.95, 0.45, 0.91, 1, 0.04))
+
+
+def test_copies_of_an_example_add_no_certainty():
+    differences = np.array([1.0, 0, 0, 1])
+    copied = weighted_gain(differences.repeat(9), np.ones(36), np.arange(4).repeat(9))
+    assert copied == pytest.approx(weighted_gain(differences, np.ones(4))) == (0.5, 0.25)
+
+
+def test_how_much_one_code_settles_of_another():
+    labels, first, second = np.array(list(product((0, 1), repeat=3))).T
+    both = 2 * first + second
+    assert [explained(*each, labels) for each in ((first, both), (both, first), (first, second))] == pytest.approx(
+        [1, 0.5, 0]
+    )
+    assert explained(labels, first, labels) == 0
+
+
+def test_the_logistic_head_is_scikit_learns_and_takes_offsets():
+    rng = np.random.default_rng(0)
+    labels, weights = rng.integers(3, size=300), rng.random(300)
+    values = rng.normal(size=(300, 4)) + labels[:, None]
+    peer = LogisticRegression(C=1 / (2 * 0.05 * weights.sum())).fit(values, labels, weights).decision_function(values)
+    ours = [logistic(values, labels, weights, np.tile([shift, 0, -shift], (300, 1)), 0.05)(values) for shift in (0, 1)]
+    assert ours[0] == pytest.approx(peer, abs=0.05)
+    assert (ours[0] - ours[1]).mean(0) == pytest.approx([1, 0, -1], abs=0.05)
 
 
 @pytest.mark.parametrize(
-    ("gain", "error", "gap", "found"),
+    ("options", "shortcut", "cap", "expected"),
     [
-        (0.2, 0.02, 0.2, True),
-        (0.2, 0.2, 0, False),
-        (0.01, 0.001, 0, False),
-        (0.04, 0.01, 0.1, False),
-        (0.04, 0.01, 0.05, True),
+        ({}, True, None, Cut(True, 0.5)),
+        ({}, False, None, NO_CUT),
+        ({"cut": "off"}, True, None, NO_CUT),
+        ({"cut": "on"}, False, None, Cut(True, 0.5)),
+        ({"strength": 0.8}, True, None, Cut(True, 0.8)),
+        ({}, True, 3, Cut(False, 1, weights_only=True)),
+        ({}, True, 1, NO_CUT),
     ],
 )
-def test_a_shortcut_needs_a_sure_gain_that_is_large_or_closes_the_gap(gain, error, gap, found):
-    trials = [Trial(False, 0, 0.7, 0, 0, 0.9, 0.5), Trial(True, 1, 0.7 + gain, gain, error, 0.9, 0.7 + gain - gap)]
-    assert shows_shortcut(trials) is found
+def test_the_user_can_force_the_cut_and_cap_its_cost(options, shortcut, cap, expected):
+    trials = [
+        Trial(False, 0, 0.9, 0, 0, 0, 0),
+        Trial(True, 0.5, 0.8, 0, 0, 0, 0, 0.05),
+        Trial(False, 1, 0.7, 0, 0, 0, 0, 0.03, True),
+    ]
+    finding = Finding(kinds=2, shortcut=shortcut, tested=True, trials=trials, rulings={"max_cost": cap})
+    assert finding.cut(CutOptions(**options)) == expected
 
 
 @pytest.mark.parametrize(
-    ("options", "shortcut", "expected"),
+    ("outcomes", "expected"),
     [
-        ({}, True, Cut(True, 0.5)),
-        ({}, False, NO_CUT),
-        ({"cut": "off"}, True, NO_CUT),
-        ({"cut": "on"}, False, Cut(True, 0.5)),
-        ({"strength": 0.8}, True, Cut(True, 0.8)),
+        ("found none", "found"),
+        ("found none none", "suspected"),
+        ("suspected none none", "none"),
+        ("suspected untestable", "suspected"),
+        ("untestable none", "none"),
+        ("untestable untestable", "untestable"),
     ],
 )
-def test_the_user_can_force_the_cut(options, shortcut, expected):
-    trials = [Trial(*each, 0, 0, 0, 0) for each in [(False, 0, 0.9), (True, 0.5, 0.8), (False, 1, 0.7)]]
-    assert choose_cut(trials, shortcut, CutOptions(**options)) == expected
+def test_the_outcome_over_splits(outcomes, expected):
+    assert outcome_of([SimpleNamespace(outcome=each) for each in outcomes.split()]) == expected
 
 
 @pytest.mark.parametrize("seed", range(5))

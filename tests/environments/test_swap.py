@@ -4,7 +4,7 @@ import torch
 
 from causalshift.factors.denoising import denoised, garrote
 from causalshift.shortcuts.additive import additive_effects, whitening
-from causalshift.shortcuts.cues import LOOSE, TIGHT, infer_cues
+from causalshift.shortcuts.cues import infer_cues, separation
 from causalshift.shortcuts.swap import colour_maps, fit_swap, move
 
 CLASSES, COUNT = 3, 900
@@ -75,21 +75,20 @@ def test_move_repeats_the_edge():
     assert move(pixels, torch.tensor([[1, -1]]))[0, 0].tolist() == [[1, 2, 2], [1, 2, 2], [4, 5, 5]]
 
 
-@pytest.mark.parametrize("belief", [TIGHT, LOOSE])
-def test_em_finds_the_cues_that_the_reference_missed(codes, belief):
+def test_em_finds_the_cues_that_the_reference_missed(codes):
     labels, cues, domains = codes
     rng = np.random.default_rng(1)
     views = 2 * rng.normal(size=(CLASSES, 12))[labels] + 3 * rng.normal(size=(CLASSES, 12))[cues]
     guesses = np.where(rng.random(COUNT) < 0.5, labels, cues)
     opinion = np.log(0.2 + 0.4 * np.eye(CLASSES)[guesses])
     assert (guesses != cues).sum() > 30
-    assert (infer_cues(views + rng.normal(size=views.shape), labels, domains, opinion, belief) == cues).all()
+    assert (infer_cues(views + rng.normal(size=views.shape), labels, domains, opinion) == cues).all()
 
 
 def test_a_reference_without_mistakes_gives_no_contradictions(codes):
     labels, _, domains = codes
     opinion = np.log(0.01 + 0.97 * np.eye(CLASSES)[labels])
-    assert (infer_cues(np.zeros((COUNT, 4)), labels, domains, opinion, LOOSE) == labels).all()
+    assert (infer_cues(np.zeros((COUNT, 4)), labels, domains, opinion) == labels).all()
 
 
 def test_garrote():
@@ -107,15 +106,10 @@ def test_denoising_leaves_the_cue_and_little_of_the_ghost(where):
     assert np.square(left).sum() < 0.2 * np.square(ghost).sum()
 
 
-def test_the_loose_belief_finds_a_faint_cue_that_the_tight_one_misses():
-    rng = np.random.default_rng(0)
-    labels = rng.integers(2, size=3000)
-    cues = labels ^ (rng.random(3000) < 0.15)
+@pytest.mark.parametrize(("apart", "low", "high"), [(0, 1.5, 3), (6, 5.5, 6.5)])
+def test_the_tail_of_a_bell_curve_lies_nearer_than_a_real_cue(apart, low, high):
+    rng, labels = np.random.default_rng(0), np.arange(3000) % 2
     views = rng.normal(size=(3000, 8))
-    views[:, 0] += 4 * labels
-    views[:, 1] += 4 * cues
-    margin = 2 * (views[:, 0] - 2) + 0.8 * (views[:, 1] - 2)
-    opinion = -np.logaddexp(0, np.stack([margin, -margin], 1))
-    tight, loose = (infer_cues(views, labels, np.zeros(3000, int), opinion, each) for each in (TIGHT, LOOSE))
-    assert (tight == cues)[cues != labels].mean() < 0.6
-    assert (loose == cues)[cues != labels].mean() > 0.85
+    cues = labels ^ (rng.random(3000) < 0.05) if apart else (views[:, 0] + 3.3 * (labels - 0.5) > 0).astype(int)
+    views[:, 0] += apart * cues if apart else 3.3 * labels
+    assert low < separation(views, labels, 0 * labels, cues, 2) < high

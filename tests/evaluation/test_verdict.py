@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from causalshift.evaluation.verdict import choose
+from causalshift.config.shortcuts import Rulings
+from causalshift.evaluation.verdict import Choice, choose
 from causalshift.reports import wording
-from causalshift.shortcuts.cut import Trial
+from causalshift.reports.answer import Case, headline
 from causalshift.shortcuts.finding import Finding
 from causalshift.stats.intervals import paired_lead
 from causalshift.stats.metrics import auroc, spread, summarise, wilson_interval
@@ -20,7 +21,13 @@ def fits(right, test_right=0, selection="val_accuracy", seeds=3):
     arrays = {"val_correct": np.arange(N) < right, "test_correct": np.arange(N) < test_right}
     return [
         SimpleNamespace(
-            selection=selection, weights=np.full(N, 1 / N), test_weights=np.ones(N), score=right / N, **arrays
+            selection=selection,
+            weights=np.full(N, 1 / N),
+            test_weights=np.ones(N),
+            score=right / N,
+            val_units=None,
+            test_units=None,
+            **arrays,
         )
     ] * seeds
 
@@ -42,13 +49,52 @@ def test_the_interval_covers_no_lead_nineteen_times_in_twenty():
     assert np.mean([lead.low < 0 < lead.high for lead in leads]) > 0.93
 
 
+def test_related_examples_widen_the_interval():
+    differences = np.array([[1.0, 0, 0, 1]])
+    copied = paired_lead(differences.repeat(25, 1), units=np.arange(4).repeat(25))
+    assert copied.low == pytest.approx(paired_lead(differences).low)
+
+
 def test_a_lead_within_the_noise_ships_only_against_a_shortcut():
     split = {"erm": fits(300), "causal": fits(302)}
-    plain, found = choose([split], shortcut=False), choose([split], shortcut=True)
-    assert wording.headline(plain, False, True) == "No shortcut was found. No method beat ERM: ship erm."
-    assert wording.headline(found, True, True).endswith(
-        "Ship causal, though in validation its lead over ERM is within the noise."
+    assert [choose([split], shortcut).ship for shortcut in (False, True)] == ["erm", "causal"]
+
+
+def test_the_repair_that_won_the_trials_ships_unless_it_is_clearly_beaten():
+    def shipped(right, **options):
+        return choose(
+            [{"erm": fits(200), "causal": fits(right), "invariant": fits(300)}], True, ["invariant"], **options
+        )
+
+    assert (shipped(302).ship, shipped(302).top) == ("invariant", "causal")
+    assert (shipped(350).ship, shipped(350, few=True).ship) == ("causal", "invariant")
+
+
+def test_with_uneven_classes_the_baseline_to_beat_is_the_balanced_one():
+    split = {"erm": fits(200), "balanced": fits(300), "causal": fits(302)}
+    assert (choose([split], False, uneven=True).ship, choose([split], False).ship) == ("balanced", "causal")
+
+
+def test_a_method_that_costs_more_than_the_cap_is_not_shipped():
+    split = {"erm": fits(300), "causal": fits(280), "irm": fits(296)}
+    for name, score in (("causal", 0.9), ("irm", 0.8)):
+        split[name][0].score = score
+    choices = [choose([split], True, rulings=Rulings(max_cost=cap)) for cap in (5, 4.9, 0)]
+    assert [(each.ship, each.too_costly) for each in choices] == [
+        ("causal", ()),
+        ("irm", ("causal",)),
+        ("erm", ("causal", "irm")),
+    ]
+
+
+@pytest.mark.parametrize(("tested", "high", "said"), [(0.49, 0.52, True), (0.9, 0.92, False), (0.8, 0.96, False)])
+def test_a_large_and_sure_fall_is_in_the_headline_whatever_the_outcome(tested, high, said):
+    rows = pd.DataFrame(
+        [{"method": "erm", "seed": 0, "holdout": "west", "val_accuracy": 0.97, "accuracy": tested, "high": high}]
     )
+    case = Case(Choice("erm", "causal"), [Finding(kinds=2, shortcut=False, tested=True)], rows)
+    fall = "Even so, ERM falls from 97% in validation to 49% on the test data. " * said
+    assert headline(case) == f"No shortcut was found. {fall}No method beat ERM: ship erm."
 
 
 def test_test_results_have_no_say():
@@ -69,7 +115,7 @@ def test_oracles_ablation_rows_and_skipped_methods_are_not_shipped():
 def test_without_erm_there_is_no_claim_against_it():
     choice = choose([{"causal": fits(200), "irm": fits(300)}], shortcut=False)
     assert choice.ship == "irm"
-    assert "Enable compare.erm" in wording.comparison(choice, 3)[0]
+    assert "-S compare.erm.enabled=true" in wording.comparison(choice, 3)[0]
 
 
 def test_one_seed_has_no_spread():
@@ -92,9 +138,3 @@ def test_summary_of_a_model_that_says_one_class():
     assert [summary[key] for key in ("accuracy", "balanced_accuracy", "ece")] == pytest.approx([0.75, 0.5, 0.2])
     assert summary["confusion"] == [["a", "a", 3], ["new", "a", 1]]
     assert summary["one_class"]
-
-
-def test_trials_that_learnt_nothing_are_not_taken_as_evidence():
-    trials = [Trial(False, 0, right, 0, 0, right, right) for right in (0.02, 0.9)]
-    said = [wording.evidence([Finding(kinds=2, shortcut=False, tested=True, trials=[trial])]) for trial in trials]
-    assert ["says little" in text for text in said] == [True, False]

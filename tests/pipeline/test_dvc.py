@@ -164,8 +164,7 @@ def test_a_toggle_leaves_nothing_stale_and_both_versions_come_back_without_train
     full = hashes("models"), hashes("reports")
     assert list(Path("reports/graphs").rglob("*.graphml"))
 
-    set_params({"enable.dag": False})
-    output = causalshift("repro")
+    output = causalshift("repro", "-S", "enable.dag=false")
     assert "dag is skipped: enable.dag is false" in output
     assert "counterfactual is skipped: it needs dag" in output
     assert set(STAGES) - set(stages_run(output)) == {

@@ -83,7 +83,7 @@ def test_ranks_draw_alike_after_a_trunk_that_drew_differently():
 
 def test_treated_fits_can_be_sent_to_ranks_that_are_not_forked():
     fit = fit_on(1, {"objective": "erm"})
-    cut = treatment(fit.source, Cues(fit.source.labels.numpy(), 2, inferred=True), Cut(True, 1.0))
+    cut = treatment(fit.source, [Cues(fit.source.labels.numpy(), 2, inferred=True)], Cut(True, 1.0))
     taught = with_bias(
         fit_on(1, {"objective": "distil", "bias": "prior"}, plain=True), np.zeros((len(fit.source.rows), 2))
     )

@@ -28,7 +28,7 @@ def test_shuffled_held_out_labels_change_no_weight_environment_choice_or_predict
     for folder in (layout.MODELS, layout.ENVIRONMENTS):
         assert hashes(folder) == hashes(finished_project / folder)
     verdicts = [json.loads((each / "reports/verdict.json").read_bytes()) for each in (Path(), finished_project)]
-    assert len({(each["ship"], each["best"], each["shortcut"], each["headline"]) for each in verdicts}) == 1
+    assert len({(each["ship"], each["best"], each["outcome"], each["answer"]["Found"]) for each in verdicts}) == 1
     for name in hashes("reports/predictions"):
         shuffled = pd.read_csv(Path("reports/predictions", name))
         shuffled.index = shuffled["id"].str.replace(rf"/({'|'.join(CLASSES)})/(\w+)-", r"/\2/", regex=True)

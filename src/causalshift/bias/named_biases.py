@@ -101,11 +101,6 @@ class Captured:
     opinions: dict[str, np.ndarray]
     sets: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
-    @property
-    def guide(self) -> tuple[np.ndarray, dict[str, Any]]:
-        """What a search for a shortcut takes of it."""
-        return self.cues, self.summary
-
     def opinion(self, model: str | None) -> np.ndarray:
         """Log-probabilities [N, K] of the named model, or of the chosen one."""
         return self.opinions[model or self.summary["chosen"]]

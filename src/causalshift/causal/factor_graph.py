@@ -6,11 +6,13 @@ Nothing causes the domain, so its edges close no cycle. It may shift a factor, o
 """
 
 import networkx as nx
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from causalshift.causal.graph import LatentGraph
 from causalshift.config.causal import SEARCH_SHARE, DagOptions
+from causalshift.stats.association import cramers_v
 
 STEPS_AN_UPDATE, BATCH = 10, 256
 # With fewer rows for each pair of domain and class, a domain has one effect on all classes.
@@ -59,7 +61,8 @@ class FactorGraph(LatentGraph):
             self.advance(SEARCH_SHARE * (step + 1) / steps)
         self.advance(1.0)
         self.requires_grad_(False).zero_grad()
-        weights = torch.cat([domain_effects()[1].detach(), cramers_v(counts)[None]])
+        tie = cramers_v(pd.DataFrame({"domain": domains.numpy(), "label": labels.numpy()}).value_counts())[0]
+        weights = torch.cat([domain_effects()[1].detach(), torch.tensor([tie])])
         self.domain_edges.copy_(weights * (weights > self.options.threshold))
 
     def with_domain(self, graph: nx.DiGraph) -> None:
@@ -69,12 +72,3 @@ class FactorGraph(LatentGraph):
         ]
         graph.add_node("domain", role="domain", name="domain")
         graph.add_weighted_edges_from(edges)
-
-
-def cramers_v(counts: Tensor) -> Tensor:
-    """How far the rows of a table of counts differ, from 0 to 1, less what chance gives (Bergsma 2013)."""
-    counts = counts[counts.sum(1) > 0][:, counts.sum(0) > 0]
-    total, (rows, columns) = counts.sum(), counts.shape
-    expected = counts.sum(1, keepdim=True) * counts.sum(0) / total
-    excess = ((counts - expected).square() / expected).sum() - (rows - 1) * (columns - 1)
-    return (excess.clamp_min(0) / (total * max(min(rows, columns) - 1, 1))).sqrt()

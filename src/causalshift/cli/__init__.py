@@ -32,5 +32,6 @@ def _parser() -> argparse.ArgumentParser:
     for command in (init, check, export, predict, evaluate, discover, clean):
         command.add(commands)  # each sets `run`, which takes the parsed arguments and may return an exit status
     about = commands.add_parser("repro", help="run `dvc repro` with this environment on PATH")
+    about.add_argument("-S", "--set", action="append", metavar="KEY=VALUE", help="change a key of params.yaml first")
     about.add_argument("arguments", nargs="*", metavar="DVC_ARG", help="passed on to `dvc repro`")
     return parser

@@ -46,11 +46,6 @@ class BiasOptions(Options):
         return models
 
     @property
-    def main(self) -> str | None:
-        """The bias that gives the environments while enable.environments is false."""
-        return next((name for name in self.names if name != PRIOR), None)
-
-    @property
     def encoders(self) -> tuple[str, ...]:
         return tuple(name for name in self.models if name not in SMALL_MODELS)
 

@@ -1,6 +1,8 @@
 """The built-in methods' names."""
 
 BASELINE, CAUSAL, INVARIANT = "erm", "causal", "invariant"
+# ERM with every class weighing the same.
+BALANCED = "balanced"
 CHAIN = ("encoder", "disentangle", "dag", "counterfactual")
 # The paper's ablation; its last row, with all four modules, is the chain itself.
 ABLATION = {

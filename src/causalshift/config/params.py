@@ -21,7 +21,7 @@ from causalshift.config.names import ABLATION, CAUSAL, CHAIN, INVARIANT, RESERVE
 from causalshift.config.report import ReportOptions
 from causalshift.config.run import RunOptions
 from causalshift.config.search import SearchOptions, SwadOptions
-from causalshift.config.shortcuts import CutOptions, EnvironmentOptions
+from causalshift.config.shortcuts import CutOptions, EnvironmentOptions, Rulings
 from causalshift.config.training import INFERRED, MethodOptions, NetworkOptions, TrainOptions
 from causalshift.errors import CausalShiftError
 
@@ -65,6 +65,7 @@ class Params(Options):
     counterfactual: CounterfactualOptions = CounterfactualOptions()
     bias: BiasOptions = BiasOptions()
     environments: EnvironmentOptions = EnvironmentOptions()
+    findings: Rulings = Rulings()
     invariant: CutOptions = CutOptions()
     compare: Annotated[dict[str, MethodOptions], OR_NULL] = Field(default_factory=dict)
     plugins: Names = ()
@@ -94,22 +95,14 @@ class Params(Options):
             ModuleOptions(**with_every_module)
         if self.network.latents < 2:
             raise ValueError("network.latents: the causal model needs 2 or more")
-        if self.train.needs_environments:
-            raise ValueError(
-                "train: inferred groups and `select: score` belong in an entry under compare, because the causal chain "
-                "does not wait for the environments stage"
-            )
+        if set(self.train.groups) & set(INFERRED):
+            raise ValueError("train.groups: inferred groups belong in the `train` of an entry under compare")
         return self
 
     @property
     def chain(self) -> tuple[str, ...]:
         """The modules that the causal model trains, in order."""
         return enabled_modules(self.enable)
-
-    @property
-    def guiding_bias(self) -> str | None:
-        """The bias that gives the environments, where they are neither searched for nor given as columns."""
-        return None if self.enable.environments or self.environments.columns else self.bias.main
 
     @property
     def inferred(self) -> list[str]:

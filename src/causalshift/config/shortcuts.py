@@ -2,21 +2,50 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from causalshift.config.base import Names, Options
 
+Ruling = Literal["kept", "forced"]
 Switch = Literal["auto", "on", "off"]
 
 
 class EnvironmentOptions(Options):
-    """`columns` are metadata columns that name the environments. With none, they are inferred from the
-    mistakes of so many `references`, which are seeded from `seed` upwards.
+    """`columns` are metadata columns that the user suspects, and with `other_columns` the rest are tried too.
+
+    Cues are also inferred from the mistakes of so many `references`, which are seeded from `seed` upwards.
     """
 
     columns: Names = ()
+    other_columns: bool = True
     references: int = Field(default=3, ge=1, le=20)
     seed: int = Field(default=0, ge=0)
+
+
+class Rulings(Options):
+    """The user's last word, by the findings' names: those to `keep` as fair evidence, and those to `force`.
+
+    `max_cost` is how many points of ordinary accuracy a repair may cost.
+    """
+
+    keep: Names = ()
+    force: Names = ()
+    max_cost: float | None = Field(default=None, ge=0, le=100)
+
+    @model_validator(mode="after")
+    def _one_ruling_each(self) -> "Rulings":
+        if both := [name for name in self.keep if self.on(name) == "forced"]:
+            raise ValueError(f"{both[0]!r} is under both keep and force. Take it out of one")
+        return self
+
+    def on(self, name: str) -> Ruling | None:
+        if name.casefold() in map(str.casefold, self.force):
+            return "forced"
+        return "kept" if name.casefold() in map(str.casefold, self.keep) else None
+
+    def allow(self, cost: float) -> bool:
+        """For a cost from 0 to 1."""
+        return self.max_cost is None or 100 * cost <= self.max_cost + 1e-9
 
 
 class CutOptions(Options):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from causalshift.config.data import TEXT_ROLES, DataOptions
 from causalshift.data.examples import Examples
 from causalshift.data.kind import Reader
+from causalshift.data.leaks import identities
 from causalshift.data.names import ONE_DOMAIN, merged_spellings, respell, usual_spellings
 from causalshift.data.readers.columns import MissingColumn
 
@@ -21,6 +22,15 @@ def list_examples(kind: Reader, options: DataOptions, *, labelled: bool = True) 
             if role == "domain" or not examples.fields:
                 examples.notes += merged_spellings(rows[role], what)
             rows[role] = respell(rows[role], usual_spellings(rows[role]))
+    if "together" in rows:
+        alike = identities(rows["together"])
+        first = rows["together"].groupby(alike).transform("min")
+        if (respelt := rows["together"] != first).any():
+            examples.notes.append(
+                f"Ids that are the same number were read as one value of data.columns.together, such as "
+                f"{rows['together'][respelt].iloc[0]!r} and {first[respelt].iloc[0]!r}."
+            )
+        rows["together"] = first
     examples.rows = rows.astype(str)
     return examples
 

@@ -8,9 +8,11 @@ import pandas as pd
 from causalshift.config.data import DataOptions
 from causalshift.data.examples import Examples
 from causalshift.data.kind import Reader
+from causalshift.data.leaks import copies, identities
 from causalshift.data.listing import list_like
 from causalshift.data.names import ONE_DOMAIN, fold, in_order, respell, usual_spellings
 from causalshift.data.readers.paths import existing
+from causalshift.data.set_aside import units_of
 from causalshift.data.store.prepared import META, column
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some
@@ -46,10 +48,10 @@ def list_test_set(kind: Reader, name: str, options: DataOptions) -> Examples:
 
 def with_test_sets(
     test: pd.DataFrame, source: pd.DataFrame, named: Mapping[str, pd.DataFrame], options: DataOptions
-) -> tuple[pd.DataFrame, list[str]]:
-    """A split's own test rows followed by each named set's, in the source's spellings; and notes on those sets."""
+) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """A split's own test rows followed by each named set's, in the source's spellings; then notes, and leaks."""
     classes = in_order(source["label"][source["part"] == "train"].unique())
-    parts, notes = [test], []
+    parts, notes, leaks = [test], [], []
     # One column for all the spellings of its name, since columns are looked up in any letter case.
     stored = {fold(name): name for name in test if name.startswith(META)}
     for name, rows in named.items():
@@ -65,9 +67,11 @@ def with_test_sets(
             if each == "label":
                 spellings |= {fold(label): label for label in merge}
             rows[each] = respell(rows[each], spellings)
-        notes += [*_unknown_labels(name, rows, classes, merge), *_overlap(name, rows, source, options)]
-        parts.append(rows.assign(test_set=name)[["id", "key", "label", "domain", "test_set", *meta.values()]])
-    return pd.concat(parts, ignore_index=True).fillna(""), notes
+        notes += _unknown_labels(name, rows, classes, merge)
+        leaks += _overlap(name, rows, source, options)
+        rows = rows.assign(test_set=name, unit=units_of(rows, "exact"))
+        parts.append(rows[["id", "key", "label", "domain", "test_set", *["unit"] * ("unit" in test), *meta.values()]])
+    return pd.concat(parts, ignore_index=True).fillna(""), notes, leaks
 
 
 def _check_merge(name: str, merge: Mapping[str, tuple[str, ...]], classes: list[str]) -> None:
@@ -111,18 +115,10 @@ def _unknown_labels(
 
 
 def _overlap(name: str, rows: pd.DataFrame, source: pd.DataFrame, options: DataOptions) -> list[str]:
-    notes = []
-    copies = rows["key"].isin(source["key"])
-    if copies.any():
-        first = source.drop_duplicates("key").set_index("key")["id"]
-        shown = "; ".join(f"{row.id!r} = {first[row.key]!r}" for row in rows[copies].head(3).itertuples())
-        notes.append(
-            f"The test set {name!r} has {counted(copies.sum(), 'duplicate')} of training or validation examples "
-            f"({shown}{'; ...' if copies.sum() > 3 else ''}). They are kept, and flatter its figures."
-        )
+    notes = copies(source, rows, name)
     if "together" in rows and "together" in source:
-        known = set(map(fold, source["together"].unique().tolist())) - {""}
-        if (related := rows["together"].map(fold).isin(known) & ~copies).any():
+        known = set(identities(source["together"])) - {""}
+        if (related := identities(rows["together"]).isin(known) & ~rows["key"].isin(source["key"])).any():
             notes.append(
                 f"The test set {name!r} has {counted(related.sum(), 'example')} whose "
                 f"{options.columns.together or 'together'!r} is in the training or validation examples too "

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from causalshift.data.names import in_order, merged_spellings, respell, usual_spellings
 from causalshift.data.store.prepared import META
+from causalshift.stats.association import cramers_v
 from causalshift.words import counted, some
 
 # Cramér's V from which a tie is reported, and the chance of so strong a tie between independent columns.
@@ -32,8 +32,7 @@ def findings(rows: pd.DataFrame, holdouts: list[tuple[str, ...]], noun: str = "i
         notes += _tie(training["label"], training[name], name)
     if rows["domain"].nunique() - len(holdouts[0]) == 1:
         notes.append(
-            "There is one training domain, so methods that compare domains, such as IRM, have nothing to compare. "
-            "Group by a metadata column with train.groups, or use inferred environments, as the eiil method does."
+            "There is one training domain, so methods that compare domains, such as IRM, take inferred environments."
         )
     return notes
 
@@ -107,7 +106,7 @@ def _duplicates(rows: pd.DataFrame, noun: str) -> list[str]:
 
 def _tie(labels: pd.Series, values: pd.Series, name: str) -> list[str]:
     if name != "domain":
-        values = _levels(values)
+        values = levels(values)
     if values.nunique() > len(values) / 2:  # an identifier
         return []
     cells = pd.DataFrame({"value": values, "label": labels}).value_counts()
@@ -123,23 +122,10 @@ def _tie(labels: pd.Series, values: pd.Series, name: str) -> list[str]:
     ]
 
 
-def _levels(values: pd.Series) -> pd.Series:
+def levels(values: pd.Series) -> pd.Series:
     """A measurement such as an age in fifths; anything else, a serial number too, as it is."""
     numbers = pd.to_numeric(values, errors="coerce").astype(float)
     serial = values.is_unique and (numbers % 1 == 0).all()
     if serial or numbers.nunique() <= MOST_LEVELS_OF_A_NUMBER or (numbers.isna() & (values != "")).mean() > 0.5:
         return values
     return pd.Series(np.ceil(5 * numbers.rank(pct=True))).fillna(0)
-
-
-def cramers_v(cells: pd.Series) -> tuple[float, float]:
-    """Bias-corrected V (Bergsma 2013) and the chi-squared p-value, from the non-zero counts under a two-level index."""
-    n = int(cells.sum())
-    height, width = (cells.index.get_level_values(level).nunique() for level in (0, 1))
-    if min(height, width) < 2 or max(height, width) >= n:
-        return 0.0, 1.0
-    down, across = (cells.groupby(level=level).transform("sum").astype(float) for level in (0, 1))
-    phi2 = max(0.0, float((cells.astype(float) ** 2 / (down * across)).sum()) - 1)
-    freedom = (height - 1) * (width - 1)
-    smaller = min(size - (size - 1) ** 2 / (n - 1) for size in (height, width))
-    return min(1.0, (max(0.0, phi2 - freedom / (n - 1)) / (smaller - 1)) ** 0.5), float(chdtrc(freedom, n * phi2))

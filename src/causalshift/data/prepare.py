@@ -28,12 +28,13 @@ def prepare(kind: Reader, options: DataOptions, out: Path, notify: Callable[[str
     # Before the splits, since a finding often explains why one is refused.
     for note in [found.unreadable_text()] * bool(found.unreadable) + found.notes:
         notify(note)
-    splits, notes, used = [], [], set[str]()
+    splits, notes, leaks, used = [], [], {}, set[str]()
     for division in divide(found.rows, options, found.test_rows, kind.noun):
         _write_rows(division.source, out / "source" / f"{division.split.folder}.parquet")
         _write_rows(division.test, out / "test" / f"{division.split.folder}.parquet")
         splits.append(division.split)
         notes += division.notes
+        leaks[division.split.name] = division.leaks
         used.update(division.source["key"].tolist(), division.test["key"].tolist())
     writer.finish(used)
     described = {"format": FORMAT, "kind": kind.name, **kind.record(), "splits": list(map(asdict, splits))}
@@ -41,7 +42,7 @@ def prepare(kind: Reader, options: DataOptions, out: Path, notify: Callable[[str
     contents = found.contents(splits[0].classes if len(splits) == 1 else ()) | {"left_out": found.left_out}
     if found.tests:
         contents["tests"] = {name: test.contents() for name, test in found.tests.items()}
-    write_json(out / "dataset.json", described | contents | {"notes": found.notes + notes})
+    write_json(out / "dataset.json", described | contents | {"notes": found.notes + notes, "leaks": leaks})
     for note in notes:
         notify(note)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causalshift.config.data import EACH_DOMAIN, DataOptions
+from causalshift.data.leaks import copies, shared_ids
 from causalshift.data.named_tests import with_test_sets
 from causalshift.data.names import fold, in_order, respell, usual_spellings
 from causalshift.data.set_aside import by_count, by_draw, by_quota, units_of
@@ -20,10 +21,13 @@ NO_HOLDOUT = "none"
 
 @dataclass(frozen=True)
 class Division:
+    """`leaks` are those of the `notes` that the verdict repeats as warnings."""
+
     split: Split
     source: pd.DataFrame
     test: pd.DataFrame
     notes: list[str]
+    leaks: list[str]
 
 
 def holdouts(domains: list[str], wanted: tuple[str, ...]) -> list[tuple[str, ...]]:
@@ -60,7 +64,7 @@ def _divide(
 ) -> Division:
     name = "+".join(holdout) or NO_HOLDOUT
     where = f"With {some(holdout)} held out, " if holdout else "In this split, "
-    notes = []
+    notes, leaks = [], []
     held = rows["domain"].isin(holdout)
     rows = rows.assign(part=rows.get("split", "train"), test_set=rows["domain"].where(held, "test"))
     rows.loc[held, "part"] = "test"
@@ -74,7 +78,7 @@ def _divide(
                     f"{where}every other example shares its data.columns.together value with a test example, which "
                     "leaves nothing to train on. Hold out another domain, or set data.holdout to null."
                 )
-            notes.append(
+            leaks.append(
                 f"{where}training leaves out {counted(related.sum(), 'example')} related to test examples by "
                 f"data.columns.together ({some(in_order(source['together'][related]), 3)})."
             )
@@ -145,17 +149,21 @@ def _divide(
         )
     shared = ["id", "key", "label", "domain"]
     meta = [stored for stored in rows if stored.startswith(META)]
-    test = test[[*shared, "test_set", *meta]].reset_index(drop=True)
+    for test_set, own in test.groupby("test_set"):
+        leaks += copies(source, own, str(test_set))
+    related_by = ["unit"] if "together" in rows else []
+    test = test.assign(unit=units_of(test, "exact"))[[*shared, "test_set", *related_by, *meta]].reset_index(drop=True)
     if tests:
-        test, remarks = with_test_sets(test, source, tests, options)
+        test, remarks, overlaps = with_test_sets(test, source, tests, options)
         notes += [f"{where}{remark[0].lower()}{remark[1:]}" for remark in remarks] if holdout else remarks
+        leaks += overlaps
+    leaks += [] if related_by else shared_ids(source, test)
     return Division(
         Split(name, slug(name), holdout, tuple(classes)),
-        source.assign(unit=units)[[*shared, "part", *(["unit"] if "together" in rows else []), *meta]].reset_index(
-            drop=True
-        ),
+        source.assign(unit=units)[[*shared, "part", *related_by, *meta]].reset_index(drop=True),
         test,
-        notes,
+        notes + leaks,
+        leaks,
     )
 
 

@@ -11,6 +11,7 @@ from causalshift.config.names import ABLATION
 from causalshift.data.names import in_order
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.prepared import Split
+from causalshift.keys import slug
 from causalshift.shortcuts.finding import Finding
 
 if TYPE_CHECKING:
@@ -57,6 +58,25 @@ class SplitResults:
     cut: dict[str, Any] = field(default_factory=dict)
     swapped: np.ndarray | None = None
     predictions: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def contradicting(self) -> dict[str, pd.DataFrame]:
+        """By each finding's name, the source rows that contradict it, the surest first."""
+        found, table = {}, self.finding.table if self.finding else pd.DataFrame()
+        for each in self.finding.shortcuts if self.finding else ():
+            cues = np.array(self.split.classes if each.inferred else each.states)[table[each.column("cue")]]
+            rows = self.rows[["id", "label", "domain", "part"]].assign(
+                **{"points_to" if each.inferred else "state": cues}
+            )
+            order = table[each.column("value")][table[each.column("contradicts")]].sort_values(
+                ascending=False, kind="stable"
+            )
+            found[each.name] = rows.iloc[order.index]
+        return found
+
+
+def contradicting_file(split: Split, name: str) -> str:
+    """Under reports/tables."""
+    return f"contradicting/{split.folder}/{slug(name)}.csv"
 
 
 @dataclass

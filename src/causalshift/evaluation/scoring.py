@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from causalshift.methods.trained import Chosen, Trained
 from causalshift.networks.model import Model
 from causalshift.stats.metrics import group_table, merge_classes, summarise
 from causalshift.training.fitted import Fitted
+from causalshift.training.folds import units
 from causalshift.training.selection import group_accuracies
 
 # The worst group in training is measured on the first so many rows of each group.
@@ -33,7 +34,8 @@ KEPT = ("n", "accuracy", "low", "high", "balanced_accuracy", "auroc", "ece")
 class Scored:
     """`val_correct` and `weights` follow the validation rows, and the next two the test rows, set by set.
 
-    `results` has rows for `search.rules` too. All else is about the method's own rule.
+    `results` has rows for `search.rules` too. All else is about the method's own rule. Related rows share a code
+    in the `units`. `one_class` names the test sets in which it predicts one class for everything.
     """
 
     method: str
@@ -49,6 +51,9 @@ class Scored:
     details: list[dict[str, Any]]
     warnings: list[str]
     predictions: pd.DataFrame
+    val_units: np.ndarray | None = None
+    test_units: np.ndarray | None = None
+    one_class: list[str] = field(default_factory=list)
 
     @property
     def score(self) -> float:
@@ -152,7 +157,7 @@ class Scorer:
             "environment": environments["environment"],
         }
         tables = [_tables(val_correct, val_groupings).assign(part="val", test_set="")]
-        results, details, warnings = [], [], list(record["warnings"])
+        results, details, one_class = [], [], []
         for name, places, probabilities, classes in sets:
             rows = self.test.iloc[places]
             summary = summarise(rows["label"], probabilities, classes)
@@ -170,13 +175,16 @@ class Scorer:
             results[-1]["shifted"] = int(name not in self.in_distribution)
             details.append(who | {"test_set": name} | {key: summary[key] for key in ("reliability", "confusion")})
             if summary["one_class"]:
-                warnings.append(f"It predicts one class for everything in {name}.")
+                one_class.append(name)
         curve = self._curve(record, validation["correct"], weights).assign(**who)
         each_set = 1 / self.test.groupby("test_set")["id"].transform("size").to_numpy()
         each_set *= ~self.test["test_set"].isin(self.in_distribution).to_numpy()
         groups = pd.concat(tables).assign(**who)
         answers = val_correct, weights, correct, each_set
-        return Scored(fit.method, fit.seed, selection, *answers, results, groups, curve, details, warnings, predictions)
+        related = units(self.source).iloc[self.val], self.test.get("unit", self.test["key"])
+        val_units, test_units = (pd.factorize(each)[0] for each in related)
+        described = results, groups, curve, details, record["warnings"], predictions
+        return Scored(fit.method, fit.seed, selection, *answers, *described, val_units, test_units, one_class)
 
     def _training_worst(self, model: Model) -> float:
         correct = self.source.inputs.map(model, self.train, self.device).argmax(1) == self.source.labels[self.train]

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from causalshift.config.names import ABLATION, BASELINE, CAUSAL, ORACLE
-from causalshift.shortcuts.finding import Finding
+from causalshift.config.names import ABLATION, BALANCED, BASELINE, CAUSAL, ORACLE
+from causalshift.config.shortcuts import CutOptions, Rulings
+from causalshift.shortcuts.finding import Finding, outcome_of
 from causalshift.stats.intervals import Lead, mean_lead, paired_lead
 
 if TYPE_CHECKING:
@@ -17,9 +19,16 @@ if TYPE_CHECKING:
 Fits = Mapping[str, Sequence["Scored"]]
 
 
+# Classes are uneven when the largest has so many times the examples of the smallest.
+UNEVEN = 1.5
+
+
 @dataclass(frozen=True)
 class Choice:
-    """`best` has the highest score apart from ERM. Its leads over ERM are None where either is missing."""
+    """`best` is the method to ship or, where that is ERM, its nearest rival. Its leads are over ERM, but for one over
+    class-`balanced` ERM, and are None where either is missing. `top` has the highest score that the user's cap on
+    the cost allows, and `too_costly` are the methods with a higher one.
+    """
 
     ship: str
     best: str | None
@@ -27,13 +36,27 @@ class Choice:
     val_accuracy: Lead | None = None
     test_accuracy: Lead | None = None
     in_distribution: Lead | None = None
+    balanced: Lead | None = None
+    top: str | None = None
+    too_costly: tuple[str, ...] = ()
 
 
-def choose(splits: Sequence[Fits], shortcut: bool, favourites: Sequence[str] = ()) -> Choice:
-    """With a shortcut, the best score wins. Without one, ERM stays unless a lead over it is outside the noise.
+def choose(
+    splits: Sequence[Fits],
+    shortcut: bool,
+    favourites: Sequence[str] = (),
+    *,
+    few: bool = False,
+    uneven: bool = False,
+    rulings: Rulings | None = None,
+) -> Choice:
+    """The best score wins, if its lead over the method that would otherwise ship is outside the noise.
+
+    With no shortcut that is ERM, with its classes balanced where they are `uneven`. With one, it is the best of the
+    `favourites`, whose repair won the trials on all source rows; without those, any lead wins. Where too `few`
+    validation examples contradict the shortcut, the last favourite ships whatever its score.
 
     A method can be shipped if it ran wherever the causal model did, and is neither an oracle nor an ablation row.
-    Of `favourites`, the last that can be is shipped whatever its score, for when the score rests on too few examples.
     """
     scores = {
         name: float(np.mean([fit.score for fits in splits for fit in fits[name]]))
@@ -42,37 +65,63 @@ def choose(splits: Sequence[Fits], shortcut: bool, favourites: Sequence[str] = (
         and name not in ABLATION
         and first[0].selection != ORACLE
     }
-    rivals = [name for name in scores if name != BASELINE]
-    favourite = next((name for name in reversed(favourites) if name in rivals), None)
-    best = favourite or max(rivals, key=scores.__getitem__)
+    costs = {name: -_lead(splits, name, BASELINE, "val").mean if BASELINE in scores else 0.0 for name in scores}
+    allowed = sorted(
+        (name for name in scores if (rulings or Rulings()).allow(costs[name])), key=lambda name: -scores[name]
+    )
+    top, rivals = allowed[0], max(len(allowed) - 1, 1)
+    usual = [name for name in (favourites if shortcut else [BASELINE, *[BALANCED] * uneven]) if name in allowed]
+    ship = top
+    if usual:
+        ship = max(usual, key=scores.__getitem__) if shortcut and not few else usual[-1]
+        if not (shortcut and few) and _lead(splits, top, ship, "val", "weights", rivals).clear:
+            ship = top
+    too_costly = tuple(name for name in scores if name not in allowed and scores[name] > scores[ship])
     if BASELINE not in scores:
-        return Choice(best, None)
-
-    def lead(correct: str, weights: str | None = None, rivals: int = 1) -> Lead:
-        def stacked(fits: Sequence["Scored"], name: str) -> np.ndarray:
-            return np.array([getattr(fit, name) for fit in fits], float)
-
-        leads = []
-        for fits in splits:
-            differences = stacked(fits[best], correct) - stacked(fits[BASELINE], correct)
-            leads.append(paired_lead(differences, stacked(fits[best], weights) if weights else None, rivals))
-        return mean_lead(leads)
-
-    score = lead("val_correct", "weights", len(rivals))
-    ship = best if favourite or score.clear or (shortcut and score.mean > 0) else BASELINE
+        return Choice(ship, None, top=top)
+    best = ship if ship != BASELINE else max(scores.keys() - {BASELINE}, key=lambda name: (scores[name], name))
+    lead = partial(_lead, splits, best, BASELINE)
     # Beside shifted test sets, those in distribution weigh nothing in the test accuracy.
     measured = all((fits[best][0].test_weights == 0).any() for fits in splits)
-    cost = lead("test_correct", "in_distribution") if measured else None
-    return Choice(ship, best, score, lead("val_correct"), lead("test_correct", "test_weights"), cost)
+    return Choice(
+        ship,
+        best,
+        lead("val", "weights", rivals),
+        lead("val"),
+        lead("test", "test_weights"),
+        lead("test", "in_distribution") if measured else None,
+        _lead(splits, best, BALANCED, "val", "weights", rivals) if BALANCED in scores and best != BALANCED else None,
+        top,
+        too_costly,
+    )
 
 
-def found_shortcut(findings: Sequence[Finding]) -> bool:
-    """In at least half of the splits."""
-    return 2 * sum(finding.shortcut for finding in findings) >= len(findings)
+def _lead(
+    splits: Sequence[Fits], name: str, other: str, part: str, weights: str | None = None, rivals: int = 1
+) -> Lead:
+    """On the `val` or the `test` part, under the weights of that name."""
+
+    def stacked(fits: Sequence["Scored"], field: str) -> np.ndarray:
+        return np.array([getattr(fit, field) for fit in fits], float)
+
+    leads = []
+    for fits in splits:
+        differences = stacked(fits[name], f"{part}_correct") - stacked(fits[other], f"{part}_correct")
+        units = getattr(fits[name][0], f"{part}_units")
+        leads.append(paired_lead(differences, stacked(fits[name], weights) if weights else None, rivals, units))
+    return mean_lead(leads)
 
 
-def decide(splits: Sequence[Fits], findings: Sequence[Finding], cutting: Sequence[str]) -> Choice:
-    """Where too few examples contradict a shortcut for the score to rank models, a `cutting` method is shipped."""
-    shortcut = found_shortcut(findings)
-    few = shortcut and any(finding.few_counterexamples for finding in findings)
-    return choose(splits, shortcut, cutting if few else ())
+def decide(
+    splits: Sequence[Fits], findings: Sequence[Finding], cuts: Mapping[str, CutOptions], counts: Sequence[np.ndarray]
+) -> Choice:
+    """`cuts` has each method's options for a cut, and `counts` each split's training examples of each class."""
+    shortcut = outcome_of(findings) == "found"
+    return choose(
+        splits,
+        shortcut,
+        [name for name, options in cuts.items() if any(finding.cut(options).strength for finding in findings)],
+        few=any(finding.few_counterexamples for finding in findings),
+        uneven=any(each.max() >= UNEVEN * each.min() for each in counts),
+        rulings=findings[0].rulings,
+    )

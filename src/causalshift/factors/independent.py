@@ -85,7 +85,7 @@ def find_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: 
     refits = [_settled(_unmixing(sample, floor, rng), sample, total) for sample in samples]
     found = [match_factors(leading @ unmixing.T, leading @ each.T)[1] >= SAME_FACTOR for each in refits]
     starts = np.pad(np.vstack([unmixing, *refits]), [(0, 0), (0, len(basis) - count)])
-    axes = _sharpened(starts[: len(unmixing)], starts, components, labels)
+    axes = _sharpened(starts[: len(unmixing)], starts, components, residuals, labels)
     scores = components @ axes.T
     order = np.argsort(-scores.var(0), kind="stable")
     axes *= np.where((scores**3).mean(0) < 0, -1, 1)[:, None]
@@ -120,11 +120,12 @@ def _settled(unmixing: np.ndarray, residuals: np.ndarray, total: np.ndarray) -> 
     return unmixing
 
 
-def _sharpened(axes: np.ndarray, starts: np.ndarray, components: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _sharpened(
+    axes: np.ndarray, starts: np.ndarray, components: np.ndarray, residuals: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
     """Where one of the `starts` leads to two distinct states, the axis that best tells them apart replaces the one of
     `axes` that is most like it. The rest are made uncorrelated with those. One run of ICA alone can miss such states.
     """
-    residuals = within_classes(components, labels)
     covariance, sharp = residuals.T @ residuals / len(labels), dict[int, np.ndarray]()
     inverse = np.linalg.inv(covariance + 1e-3 * np.trace(covariance) / len(covariance) * np.eye(len(covariance)))
     for axis in starts:

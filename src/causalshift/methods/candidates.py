@@ -15,7 +15,8 @@ from causalshift.inputs.source import Source
 from causalshift.methods.method import Method
 from causalshift.methods.random_search import candidate_plans
 from causalshift.methods.study import Study
-from causalshift.shortcuts.cut import NO_CUT, Cut, choose_cut
+from causalshift.objectives.registry import objective_type
+from causalshift.shortcuts.cut import NO_CUT, Cut
 from causalshift.shortcuts.finding import Finding
 from causalshift.shortcuts.treatments import Cues, treatment
 from causalshift.training.fit import Fit
@@ -26,7 +27,10 @@ from causalshift.training.trainer import train
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A fit by name, small enough to send to a worker. With `left_out`, that source domain only validates."""
+    """A fit by name, small enough to send to a worker. With `left_out`, that source domain only validates.
+
+    One that is `on_inferred` environments would have compared domains, had there been several.
+    """
 
     method: str
     plan: Plan
@@ -37,6 +41,7 @@ class Candidate:
     tried: dict[str, Any] = field(default_factory=dict)
     cut: Cut = NO_CUT
     left_out: str | None = None
+    on_inferred: bool = False
 
     def __str__(self) -> str:
         more = f", draw {self.draw}" * bool(self.draw) + f", validated on {self.left_out}" * bool(self.left_out)
@@ -81,18 +86,35 @@ def candidates(method: Method, study: Study, seed: int, runtime: Runtime, phases
     found = [
         Candidate(method.name, plan.first(phases), study, seed, runtime, draw, tried) for draw, tried, plan in plans
     ]
+    found = list(map(_with_groups, found))
     if method.entry.cut == "off":
         return found
     finding = study.finding(seed)
-    cut = choose_cut(finding.trials, finding.shortcut, method.entry)
+    cut = finding.cut(method.entry)
     return [replace(each, cut=cut, plan=_under_cut(method, each, finding)) for each in found] if cut.strength else found
+
+
+def _with_groups(candidate: Candidate) -> Candidate:
+    plan, train = candidate.plan, candidate.plan.train
+    if not plan.compares_groups or "domain" not in train.groups or set(train.groups) - {"domain", "label"}:
+        return candidate
+    source = candidate.study.source()
+    if source.rows["domain"].iloc[source.train.numpy()].nunique() > 1:
+        return candidate
+    weighs = any(objective_type(phase.objective.name).weighs_groups for phase in plan.phases)
+    changes: dict[str, Any] = {"groups": ("inferred", "label") if weighs else ("inferred",)}
+    if not weighs and train.batches == "plain":  # a penalty needs the rare environment in every batch
+        changes["batches"] = "balanced"
+    return replace(
+        candidate, plan=plan.model_copy(update={"train": train.model_copy(update=changes)}), on_inferred=True
+    )
 
 
 def _under_cut(method: Method, uncut: Candidate, finding: Finding) -> Plan:
     """Plain accuracy would choose the checkpoint that leans most on the cue, and the cut draws its own batches."""
     train, changes = uncut.plan.train, dict[str, Any](batches="plain")
     if "select" not in method.entry.train and "train.select" not in uncut.tried:
-        changes["select"] = "last" if finding.few_counterexamples else "score"
+        changes["select"] = "score" if finding.scores_cut else "last"
     if train.batches == "per_group":
         changes["batch_size"] = train.batch_size * uncut.fit().groups.nunique()
     train = train.model_copy(update=changes)

@@ -13,9 +13,9 @@ from causalshift.methods.method import Method, selection_name
 from causalshift.methods.plans import method_plans
 from causalshift.methods.study import Study
 from causalshift.methods.trained import Chosen, Trained
-from causalshift.training.fit import Fit
 from causalshift.training.fitted import AVERAGED, LAST, Fitted
 from causalshift.training.selection import leave_one_out
+from causalshift.words import repro_with
 
 
 def fit_methods(
@@ -33,9 +33,12 @@ def fit_methods(
     notes: dict[str, dict[str, None]] = {method.name: {} for method in methods}
     for study, method, seed in itertools.product(studies, methods, seeds):
         found = [each for each in candidates(method, study, seed, runtime, phases) if draw in (None, each.draw)]
-        if usable := [each for each in found if not each.plan.compares_groups or _has_groups(each.fit())]:
+        if usable := [each for each in found if not each.plan.compares_groups or _has_groups(each)]:
             searches.append((method, usable))
-        for note in uncut_notes(method, study, seed) if usable else [_nothing_to_compare(method, found[0])]:
+        remarks = uncut_notes(method, study, seed) if usable else [_nothing_to_compare(method, found[0])]
+        if any(each.on_inferred for each in usable):
+            remarks.append(f"There is one training domain, so {method.name} takes the inferred environments as groups.")
+        for note in remarks:
             notes[method.name][note] = None
     for note in (note for found_notes in notes.values() for note in found_notes):
         runtime.notify(note)
@@ -100,16 +103,19 @@ def _tried(each: Candidate, with_inner: bool) -> dict[str, Any]:
     return who | {"key": each.fitted.folder.name, "value": each.fitted.rank()[0], "inner_keys": inner}
 
 
-def _has_groups(fit: Fit) -> bool:
-    return fit.groups.iloc[fit.source.train.numpy()].nunique() > 1
+def _has_groups(candidate: Candidate) -> bool:
+    fit = candidate.fit()
+    groups = fit.environments["inferred"] if fit.environments is not None and candidate.on_inferred else fit.groups
+    return groups.iloc[fit.source.train.numpy()].nunique() > 1
 
 
 def _nothing_to_compare(method: Method, candidate: Candidate) -> str:
     train, held = candidate.plan.train, candidate.study.split.name
     if set(train.groups) & set(INFERRED):
-        cause = f"for seed {candidate.seed} the environments stage found nothing to split, so there is one group"
-        advice = ""
-    else:
-        cause = f"the training data has one group under {', '.join(train.groups)}"
-        advice = f" Set {method.key}.train.groups to a metadata column, or to `inferred` for inferred environments."
-    return f"{method.name} is skipped (held out: {held}): {cause}, and nothing to compare it with.{advice}"
+        cause = f"{'there is one training domain, and ' * candidate.on_inferred}no environments could be inferred"
+        return f"{method.name} is skipped (held out: {held}, seed {candidate.seed}): {cause}."
+    return (
+        f"{method.name} is skipped (held out: {held}): the training data has one group under "
+        f"{', '.join(train.groups)}. To use inferred ones, run "
+        f"`{repro_with(f'{method.key}.train.groups', ['inferred'])}`."
+    )

@@ -1,5 +1,7 @@
 """Train a method on a source, with no project: all that it needs of a search or a bias is worked out on the way."""
 
+from collections.abc import Sequence
+
 from causalshift.bias.capture import capture
 from causalshift.bias.named_biases import Captured
 from causalshift.bias.options import Capturing
@@ -8,21 +10,21 @@ from causalshift.execution.runtime import Runtime, one_thread
 from causalshift.inputs.source import Load
 from causalshift.methods.choosing import fit_methods
 from causalshift.methods.method import Method
-from causalshift.methods.study import Study
+from causalshift.methods.study import Study, suspected_biases
 from causalshift.methods.trained import Chosen
 from causalshift.shortcuts.find import find
 from causalshift.shortcuts.finding import Finding
 from causalshift.shortcuts.options import Detecting
 
 
-def study_of(load: Load, search: Detecting, capturing: Capturing, guide: str | None, runtime: Runtime) -> Study:
-    """One that works out what it is asked for, with no project. `guide` is a bias that stands in for the search."""
+def study_of(load: Load, search: Detecting, capturing: Capturing, biases: Sequence[str], runtime: Runtime) -> Study:
+    """One that works out what it is asked for, with no project. The named `biases` are suspects in its search."""
 
     def bias(name: str) -> Captured:
         return capture(capturing, load, name, runtime)
 
     def finding(seed: int) -> Finding:
-        return find(search, [(load, bias(guide).guide if guide else None)], [seed], runtime)[0][0]
+        return find(search, [(load, suspected_biases(bias, biases))], [seed], runtime)[0][0]
 
     return Study(load().split, load, finding, bias)
 

@@ -42,9 +42,9 @@ def cut_after(method: Method, uncut: Trained, studies: Sequence[Study], runtime:
 
 def _make(candidate: Candidate, start: Chosen, key: str, folder: Path) -> None:
     source, finding, cut = candidate.study.source(), candidate.study.finding(candidate.seed), candidate.cut
-    fitted, cues = train(candidate.fit()) if cut.strength else start, Cues.of(finding)
+    fitted, cues = train(candidate.fit()) if cut.strength else start, Cues.of(finding)[0]
     fitted.copy(folder)
-    known = cut.strength or finding.shortcut or finding.columns
+    known = (cut.strength or finding.shortcut or finding.columns) and not candidate.plan.phases[-1].modules.on_factors
     models = {start.method: start, candidate.method: fitted} if known else {}
     edges = {name: environment_edges(source, cues, each, candidate.runtime.device) for name, each in models.items()}
     record = {"format": FORMAT, "key": key, "cut": bool(cut.strength), "name": cut.name, **asdict(cut)}

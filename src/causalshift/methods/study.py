@@ -1,12 +1,14 @@
 """What a method may draw on in one split."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from causalshift.bias.named_biases import Captured
+from causalshift.config.bias import PRIOR
 from causalshift.data.store.prepared import Split
 from causalshift.inputs.source import Load
 from causalshift.shortcuts.finding import Finding
+from causalshift.shortcuts.suspects import NamedBias
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,3 +19,9 @@ class Study:
     source: Load
     finding: Callable[[int], Finding]
     bias: Callable[[str], Captured]
+
+
+def suspected_biases(bias: Callable[[str], Captured], names: Sequence[str]) -> list[NamedBias]:
+    """For the search. The class prior is only a control."""
+    captured = (bias(name) for name in names if name != PRIOR)
+    return [NamedBias(each.cues, each.opinion(None), each.summary) for each in captured]

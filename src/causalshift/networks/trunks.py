@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from causalshift.stats.linear import floored
+
 
 class Trunk(nn.Module):
     """Maps inputs to features [B, width]. `scale` gives the form that is encoded and that decoders reconstruct."""
@@ -92,7 +94,7 @@ class FrozenFeatures(Trunk):
         std = features.std(0, correction=0)
         std = std.square().mean().sqrt() if alike else std
         self.mean.copy_(features.mean(0))
-        self.std.copy_(std.clamp_min(0.01 * float(std.mean()) + 1e-8))
+        self.std.copy_(floored(std))
 
     def scale(self, inputs: Tensor) -> Tensor:
         return (inputs - self.mean) / self.std

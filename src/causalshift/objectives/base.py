@@ -48,8 +48,10 @@ class Objective(nn.Module):
 
     options: Any
     group_sizes: Tensor
-    # An objective that compares groups with each other is skipped, with a notice, when there is only one.
+    # An objective that compares groups with each other takes inferred ones where there is a single domain.
     compares_groups = False
+    # Whether it weighs the groups up or down, so that inferred ones are best divided by class.
+    weighs_groups = False
     # Whether its steps carry a bias model's opinions, and with those the opinions of the same network under ERM.
     needs_bias = False
     needs_teacher = False

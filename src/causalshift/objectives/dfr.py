@@ -43,7 +43,7 @@ class DFROptions(Options):
 
 class DFR(ERM):
     options: DFROptions
-    compares_groups = retrains_head = True
+    compares_groups = weighs_groups = retrains_head = True
 
     def retrain(self, features: Tensor, labels: Tensor, groups: Tensor, classes: int) -> tuple[Tensor, Tensor, Tensor]:
         """The new head's weight and bias, and logits [N, K] from heads that did not see their own example.

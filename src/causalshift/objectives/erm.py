@@ -18,7 +18,7 @@ class ImportanceWeighting(Objective):
     It expects plain batches: balanced ones have made the same correction already.
     """
 
-    compares_groups = True
+    compares_groups = weighs_groups = True
 
     def forward(self, step: Step) -> Tensor:
         sizes = self.group_sizes

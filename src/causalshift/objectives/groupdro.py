@@ -41,7 +41,7 @@ class GroupDRO(Objective):
     """
 
     options: GroupDROOptions
-    compares_groups = True
+    compares_groups = weighs_groups = True
     weights: Tensor
     risks: Tensor
     seen: Tensor

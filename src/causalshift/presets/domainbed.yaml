@@ -29,16 +29,19 @@ search:
 compare:
   irm:
     options: {weight: 100.0, warmup: 0.1}
-    train: {select: group_mean}
     search:
       ranges:
         options.weight: {log_uniform: [0.1, 100000]}
         options.warmup: {log_uniform: [0.0002, 0.99]}
   groupdro:
-    train: {batches: per_group, select: group_mean}
+    train: {batches: per_group}
     search:
       ranges:
         options.step_size: {log_uniform: [0.001, 0.1]}
+  balanced:
+    enabled: false
+  dfr:
+    enabled: false
   eiil:
     enabled: false
   importance:

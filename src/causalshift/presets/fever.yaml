@@ -28,13 +28,16 @@ bias:
 compare:
   erm:
     network: {latents: 0}
-    train: {select: score}
   irm:
     network: {latents: 0}
-    train: {groups: [inferred], batches: balanced, select: score}
+    train: {groups: [inferred], batches: balanced}
   groupdro:
     network: {latents: 0}
-    train: {groups: [inferred], select: score}
+    train: {groups: [inferred]}
+  balanced:
+    network: {latents: 0}
+  dfr:
+    enabled: false
   eiil:
     enabled: false
   poe:
@@ -45,33 +48,27 @@ compare:
     enabled: true
     objective: reweight
     network: {latents: 0}
-    train: {select: score}
   distil:
     enabled: true
     objective: distil
     network: {latents: 0}
-    train: {select: score}
   prior:
     enabled: true
     objective: poe
     bias: prior
     network: {latents: 0}
-    train: {select: score}
   poe_logistic:
     enabled: true
     objective: poe
     bias_model: logistic
     network: {latents: 0}
-    train: {select: score}
   poe_mlp:
     enabled: true
     objective: poe
     bias_model: mlp
     network: {latents: 0}
-    train: {select: score}
   poe_bert:
     enabled: true
     objective: poe
     bias_model: google/bert_uncased_L-2_H-128_A-2
     network: {latents: 0}
-    train: {select: score}

@@ -19,9 +19,11 @@ train:
   checks: 7
 compare:
   irm:
-    train: {groups: [inferred], batches: balanced, select: score}
+    train: {groups: [inferred], batches: balanced}
   groupdro:
-    train: {groups: [inferred], select: score}
+    train: {groups: [inferred]}
+  dfr:
+    enabled: false
   eiil:
     enabled: false
   poe: # these three need a bias under bias.names
@@ -29,13 +31,10 @@ compare:
   reweight:
     enabled: false
     objective: reweight
-    train: {select: score}
   distil:
     enabled: false
     objective: distil
-    train: {select: score}
   prior:
     enabled: true
     objective: poe
     bias: prior
-    train: {select: score}

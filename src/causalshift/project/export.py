@@ -76,9 +76,9 @@ def export(
         merge=_agreed_merges(params.data),
     )
     source = params.data.generator_name or Path(params.data.source).resolve().name
-    facts = Facts(
-        source, rows, results, verdict_choice(verdict, origin.holdout if holdout else None), params.data.tests
-    )
+    own = next((each for each in verdict["splits"] if each["holdout"] == origin.holdout), verdict)
+    chosen = verdict_choice(verdict, origin.holdout if holdout else None)
+    facts = Facts(source, rows, results, chosen, params.data.tests, own)
     checked = kind.store(layout.PREPARED).take(rows["key"][rows["part"] == "val"][:CHECKED_IMAGES]) if onnx else None
     write_export(folder, fit.folder, backbone if header.backbone else None, header, facts, checked)
     return origin

@@ -9,12 +9,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ruamel.yaml import YAML, YAMLError
-
 from causalshift.config.base import naming_keys
 from causalshift.config.data import DataOptions
 from causalshift.config.params import Params
 from causalshift.errors import CausalShiftError, notice, suggest
+from causalshift.project.settings import merge, setting, yaml
 from causalshift.stages.table import STAGES
 
 if TYPE_CHECKING:
@@ -85,7 +84,7 @@ def init(
     for name in COPIED:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(template() / name, folder / name)
-    _yaml().dump(values, folder / "params.yaml")
+    yaml().dump(values, folder / "params.yaml")
     if os.path.lexists(folder / ".gitignore"):
         notice(f"{folder / '.gitignore'} is yours and was left alone. Add these to it: {', '.join(IGNORED.split())}")
     else:
@@ -96,7 +95,7 @@ def init(
 
 def _in_the_way(folder: Path) -> list[str]:
     """What init would write over, and what DVC would delete before the stage whose output has that name."""
-    stages = _yaml().load(template() / "dvc.yaml")["stages"].values()
+    stages = yaml().load(template() / "dvc.yaml")["stages"].values()
     outputs = [entry for stage in stages for entry in (*stage["outs"], *stage.get("metrics", ()))]
     # An output with options is a mapping with its path as the only key.
     names = [*COPIED, "params.yaml", "dvc.lock", *(out if isinstance(out, str) else next(iter(out)) for out in outputs)]
@@ -106,21 +105,12 @@ def _in_the_way(folder: Path) -> list[str]:
     ]
 
 
-def _yaml() -> YAML:
-    yaml = YAML()
-    yaml.width = 4096
-    yaml.representer.add_representer(
-        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    return yaml
-
-
 def _kind_for(data: str, settings: Sequence[str]) -> type["Kind"]:
     from causalshift.inputs.kinds.registry import kind_named, recognise
 
     values: dict[str, Any] = {}
-    for setting in settings:
-        _merge(values, _setting(setting))
+    for each in settings:
+        merge(values, setting(each))
     given = values["data"] if isinstance(values.get("data"), Mapping) else {}
     telling = {key: given[key] for key in ("columns", "labels", "root", "generator") if key in given}
     with naming_keys("data"):
@@ -166,16 +156,16 @@ def named_paths(tests: Sequence[str]) -> dict[str, str]:
 def _parameters(preset: str, data: str | None, settings: Sequence[str], tests: Sequence[str]) -> Any:
     if preset not in PRESETS:
         raise CausalShiftError(f"There is no preset {preset!r}.{suggest(preset, PRESETS)} Known: {', '.join(PRESETS)}.")
-    values = _yaml().load(template() / "params.yaml")
-    _merge(values, _yaml().load(PRESETS[preset]))
+    values = yaml().load(template() / "params.yaml")
+    merge(values, yaml().load(PRESETS[preset]))
     if data:
         values["data"]["source"] = _absolute(data, "--data")
     offered: Any = values["data"].get("tests") or {}
     names = list(offered)
     for name, path in named_paths(tests).items():
-        _merge(values["data"], {"tests": {name: {"source": path}}})
-    for setting in settings:
-        _merge(values, _setting(setting))
+        merge(values["data"], {"tests": {name: {"source": path}}})
+    for each in settings:
+        merge(values, setting(each))
     absent = [name for name in names if isinstance(offered[name], Mapping) and offered[name]["source"] == OWN_TEST]
     for name in absent:
         del offered[name]
@@ -190,24 +180,3 @@ def _parameters(preset: str, data: str | None, settings: Sequence[str], tests: S
     if params.backbone.pretrained and Path(params.backbone.name).exists():
         values["backbone"]["name"] = str(Path(params.backbone.name).resolve())
     return values
-
-
-def _setting(text: str) -> Any:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise CausalShiftError(f"--set takes KEY=VALUE, such as train.steps=300, not {text!r}.")
-    try:
-        nested = _yaml().load(value)
-    except YAMLError as error:
-        raise CausalShiftError(f"--set {key}: {value!r} is not valid YAML.") from error
-    for part in reversed(key.split(".")):
-        nested = {part: nested}
-    return nested
-
-
-def _merge(values: Any, changes: Mapping[str, Any]) -> None:
-    for key, value in changes.items():
-        if isinstance(value, Mapping) and isinstance(values.get(key), Mapping) and values[key]:
-            _merge(values[key], value)
-        else:
-            values[key] = value

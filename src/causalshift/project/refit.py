@@ -24,7 +24,7 @@ def refit_of(params: Params, fit: Chosen, split: Split) -> Chosen:
     load_plugins(params.plugins)
     runtime = with_hardware(params, project_runtime(params))
     load = partial(_all_domains_here, split, Path.cwd(), layout.RESULTS.stat().st_mtime_ns)
-    study = study_of(load, search_of(params), capturing_of(params), params.guiding_bias, runtime)
+    study = study_of(load, search_of(params), capturing_of(params), params.biases, runtime)
     return fit_method(method_of(params, fit.method).without_rules(), study, fit.seed, runtime, fit.draw)
 
 

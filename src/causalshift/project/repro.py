@@ -1,5 +1,6 @@
 """Run DVC in a project."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -10,11 +11,17 @@ from pathlib import Path
 from causalshift.config.params import load_params
 from causalshift.errors import notice
 from causalshift.pipeline import SUMMARY_FOLLOWS, print_summary
+from causalshift.project.settings import change_params
 
 
 def repro(arguments: Sequence[str]) -> int:
-    """`dvc repro`, with this environment's `python` first on PATH."""
+    """`dvc repro`, with this environment's `python` first on PATH. Each -S KEY=VALUE is written to params.yaml."""
     load_params()
+    parser = argparse.ArgumentParser(prog="causalshift repro", add_help=False, allow_abbrev=False)
+    parser.add_argument("-S", "--set", action="append", default=[], metavar="KEY=VALUE")
+    own, arguments = parser.parse_known_args(arguments)
+    if own.set:
+        change_params(own.set)
     first = [str(Path(sys.executable).parent), sysconfig.get_path("scripts")]
     environment = os.environ | {"PATH": os.pathsep.join([*first, os.environ.get("PATH", os.defpath)])}
     dvc = [sys.executable, "-m", "dvc"]

@@ -14,8 +14,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Text:
+    """A `title` leads it in bold. What stands between backticks is shown as a command."""
+
     text: str
-    style: Literal["plain", "heading", "note"] = "plain"
+    style: Literal["plain", "heading", "note", "warning"] = "plain"
+    title: str = ""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from causalshift.data.names import in_order
 from causalshift.data.store.arrays import Store
 from causalshift.inputs.kinds.base import Kind
-from causalshift.reports.drawing import COLOURS, FAINT, figure, text
+from causalshift.reports.drawing import COLOURS, FAINT, MUTED, figure, text
 from causalshift.reports.tiles import show_texts, show_tiles
 from causalshift.shortcuts.cut import Trial
 
@@ -45,18 +45,21 @@ def environments_picture(rows: pd.DataFrame, environments: pd.Series, kind: Kind
     return fig
 
 
-def trade_off_chart(trials: Sequence[Trial], chosen: str | None) -> Figure:
+def trade_off_chart(trials: Sequence[Trial], chosen: str | None, cap: float | None = None) -> Figure:
     """Each cut's trial. The one that `invariant` took is ringed."""
     fig, (left, right) = figure(9.6, 3.0, ncols=2)
     names = [trial.cut.name for trial in trials]
     for place, trial in enumerate(trials):
-        point = 100 * trial.accuracy, 100 * trial.hardest
+        point = 100 * trial.cost, 100 * trial.hardest
         left.plot(*point, "o", color=COLOURS[place])
         right.errorbar(100 * trial.gain, place, xerr=196 * trial.error, fmt="o", color=COLOURS[place])
         if chosen == trial.cut.name:
             for panel, at in ((left, point), (right, (100 * trial.gain, place))):
                 panel.plot(*at, "o", markersize=11, markerfacecolor="none", markeredgecolor="black")
-    left.set(title="What each cut trades", xlabel="Plain accuracy, %", ylabel="Hardest environment, %")
+    if cap is not None:
+        left.axvline(cap, color=MUTED, linestyle="--", linewidth=0.8)
+    left.set(title="What each repair trades", xlabel="Ordinary accuracy given up, points")
+    left.set_ylabel("Contradicting examples right, %")
     left.margins(0.12)
     right.axvline(0, color=FAINT, zorder=0)
     right.set(title="Gain in the balanced score", xlabel="Points over no cut, with 95% intervals")

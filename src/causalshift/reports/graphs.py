@@ -30,7 +30,7 @@ def add_graphs(gallery: Gallery, source: Source, fits: Iterable[tuple[Chosen, di
             gallery.note(f"The {fit.method} model has no graph: it was trained without the dag module.")
         elif not fitted.scores.size:
             gallery.note(f"With {split.name} held out, nothing varies within a class, so there are no latents to draw.")
-        elif fit.method == CAUSAL or fitted.graph.graph["prior"] == "gaussian":  # a cut changes no factor
+        else:
             graphs.append(fitted)
     for method in dict.fromkeys(fitted.method for fitted in graphs):
         own = [fitted for fitted in graphs if fitted.method == method]

@@ -20,9 +20,9 @@ from causalshift.words import counted
 
 PANELS: list[Callable[[Results], Iterable[Panel]]] = [
     verdict.panels,
+    shortcut.panels,
     comparison.panels,
     biases.panels,
-    shortcut.panels,
     groups.panels,
     galleries.panels,
     comparison.ablation,

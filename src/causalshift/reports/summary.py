@@ -1,4 +1,4 @@
-"""The results table and the verdict, for a terminal."""
+"""The verdict and the results table, for a terminal."""
 
 import textwrap
 
@@ -19,13 +19,18 @@ def summary(run: Results) -> str:
     over = f"the mean ± standard deviation over {len(run.seeds)} seeds" if len(run.seeds) > 1 else "for one seed"
     splits = f", averaged over {counted(len(verdict['splits']), 'split')}" if len(verdict["splits"]) > 1 else ""
     legend = f"Accuracy in percent, {over}{splits}. Score is the balanced score on source validation data."
-    paragraphs = [
-        legend,
-        f"Verdict: {verdict['headline']}",
-        *verdict["sentences"],
-        *(f"Note: {note}" for note in notes),
+    # Lines that hold a command are left for the terminal to fold, so that they can be copied.
+    blocks = [
+        "\n".join(
+            [f"Verdict: {verdict['headline']}", *(f"{title}: {line}" for title, line in verdict["answer"].items())]
+        ),
+        *(f"Warning: {warning}" for warning in verdict["warnings"]),
+        "\n".join(lines),
+        *(text if "`" in text else textwrap.fill(text, 100) for text in (legend, *verdict["sentences"])),
+        "\n".join(f"{purpose}:\n  {command}" for purpose, command in verdict["commands"].items()),
+        *(f"Note: {note}" if "`" in note else textwrap.fill(f"Note: {note}", 100) for note in notes),
     ]
-    return "\n\n".join(["\n".join(lines), *(textwrap.fill(text, 100) for text in paragraphs)]) + "\n"
+    return "\n\n".join(blocks) + "\n"
 
 
 def with_cost(results: pd.DataFrame, figures: dict[str, str]) -> dict[str, str]:

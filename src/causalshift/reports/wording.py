@@ -6,53 +6,41 @@ from typing import Any
 
 import pandas as pd
 
-from causalshift.config.names import BASELINE, CAUSAL, ORACLE
-from causalshift.evaluation.verdict import Choice, found_shortcut
-from causalshift.shortcuts.finding import AGREES, CONTRADICTS, Finding
+from causalshift.config.names import ABLATION, BASELINE, CAUSAL, ORACLE
+from causalshift.evaluation.verdict import Choice, Fits
+from causalshift.reports.answer import Case, called, commands, effect, headline, lines, to_collect
+from causalshift.shortcuts.finding import AGREES, CONTRADICTS, Finding, outcome_of
 from causalshift.stats.intervals import Lead
-from causalshift.words import some
+from causalshift.stats.score import SMALL_CELL
+from causalshift.words import repro_with
+
+ONE_CLASS = "It predicts one class for everything in"
 
 
-def headline(choice: Choice, shortcut: bool, tested: bool, searched: bool = True, bias: str | None = None) -> str:
-    found = (
-        "There is a shortcut." if shortcut else "No shortcut was found." if tested else "No shortcut could be tested."
-    )
-    found = found if searched or shortcut else "No shortcut was looked for."
-    if bias:
-        found = (
-            f"The bias {bias} gives labels away." if shortcut else f"The bias {bias} was not seen to give labels away."
+def evidence(case: Case) -> str:
+    """What the search showed beyond the first lines."""
+    findings, finding = case.findings, case.finding
+    sentences = _given_away([each.bias or {} for each in findings]) if finding.bias else []
+    for each in finding.shortcuts:
+        if each.grew:
+            sentences.append(
+                f"The repair made {called(each)} worse: on the examples that contradict it, a trial model went from "
+                f"{each.before:.0%} right to {each.after:.0%}."
+            )
+        elif each not in case.shown[:1]:
+            status = "You keep as fair evidence" if each.ruling == "kept" else f"Also {each.counts_as}:"
+            sentences.append(f"{status} {called(each)}. {effect(each, len(finding.table))}")
+    if finding.shortcut and finding.trials and not any(each.grew for each in finding.shortcuts):
+        sentences.append("The repair made no other suspect worse.")
+    if any(each.few_counterexamples for each in findings):
+        sentences.append(
+            f"Fewer than {SMALL_CELL} validation examples contradict the shortcut, too few for the balanced score to "
+            "rank models."
+            + " The trials decide instead, and a repaired model keeps its last checkpoint."
+            * bool(finding.trials)
         )
-    if choice.ship == BASELINE:
-        return f"{found} No method beat ERM: ship {BASELINE}."
-    unsure = choice.score and not choice.score.clear
-    return (
-        f"{found} Ship {choice.ship}{', though in validation its lead over ERM is within the noise' if unsure else ''}."
-    )
-
-
-def evidence(findings: Sequence[Finding]) -> str:
-    """What the environments stage's trials showed, from a finding for each split."""
-    notes = list(dict.fromkeys(note for finding in findings for note in finding.notes))
-    if findings[0].bias:
-        return " ".join([*_given_away([finding.bias or {} for finding in findings]), *notes])
-    shortcut = found_shortcut(findings)
-    tested = [finding for finding in findings if (finding.shortcut if shortcut else finding.tested)]
-    if not tested:
-        return " ".join(notes)
-    columns, alike = findings[0].columns, next(filter(None, (each.resembles for each in findings)), None)
-    cue = some(columns) if columns else "an inferred cue" + (f", much like the column {alike!r}," if alike else "")
-    gain = sum(max(trial.gain for trial in finding.trials) for finding in tested) / len(tested)
-    sentences = [
-        f"Cutting the tie between the class and {cue} raised the balanced score by {'' if shortcut else 'only '}"
-        f"{100 * gain:.1f} points in cross-fitted trials on source data."
-    ]
-    if len(findings) > 1:
-        sentences.append(f"A shortcut showed in {sum(each.shortcut for each in findings)} of {len(findings)} splits.")
-    if not shortcut:
-        sentences.append("A shortcut that no source example contradicts would not show.")
-        if (learnt := min(finding.trials[0].accuracy for finding in tested)) < 0.5:
-            sentences.append(f"The trial models got only {learnt:.0%} right, so this says little. Raise train.steps.")
-    return " ".join(sentences + notes)
+    said = finding.notes[:1] if case.outcome == "untestable" else []
+    return " ".join([*sentences, *dict.fromkeys(note for each in findings for note in each.notes if note not in said)])
 
 
 def _given_away(biases: Sequence[dict[str, Any]]) -> list[str]:
@@ -91,7 +79,7 @@ def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding], named_tests: 
     worst = table("test", "group").reset_index().iloc[0]
     text = f"On test data, {name}'s worst group is {worst['group']}: {worst['accuracy']:.1%} of {worst['n']:,.0f}."
     cells = table("val", "environment")
-    if found_shortcut(findings) and not findings[0].columns and {AGREES, CONTRADICTS} <= set(cells.index):
+    if outcome_of(findings) == "found" and findings[0].inferred and {AGREES, CONTRADICTS} <= set(cells.index):
         few, most = cells.loc[CONTRADICTS], cells.loc[AGREES]
         cue = "bias" if findings[0].bias else "cue"
         suffer = "suffer" if few["accuracy"] < most["accuracy"] else "do not suffer"
@@ -106,7 +94,7 @@ def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding], named_tests: 
 def comparison(choice: Choice, seeds: int, splits: int = 1) -> list[str]:
     """The lead on the score that decided, its cost, and what the test data says of it."""
     if not (choice.score and choice.val_accuracy and choice.test_accuracy):
-        return [f"{choice.ship} has the best balanced score. Enable compare.{BASELINE} to learn whether it beats ERM."]
+        return [f"To learn whether {choice.ship} beats ERM, run `{repro_with(f'compare.{BASELINE}.enabled', True)}`."]
     role = choice.best if choice.ship == choice.best else f"The best other method, {choice.best},"
     sentences = [
         f"{role} is {_against(choice.score)} on the balanced score of source validation data.",
@@ -114,6 +102,12 @@ def comparison(choice: Choice, seeds: int, splits: int = 1) -> list[str]:
         f"On test data{', which played no part in the choice,' * (splits == 1)} its accuracy is "
         f"{_against(choice.test_accuracy)}.",
     ]
+    if choice.balanced:
+        sentences.insert(1, f"It is {_against(choice.balanced, 'class-balanced ERM')} on that score.")
+    if choice.top not in (None, choice.ship):
+        sentences.append(f"{choice.top} has a higher score than {choice.ship}, but not by enough to tell them apart.")
+    if choice.too_costly:
+        sentences.append(f"These score higher, and cost more than findings.max_cost: {', '.join(choice.too_costly)}.")
     if choice.in_distribution:
         sentences.append(f"That is under shift; on test data in distribution it is {_against(choice.in_distribution)}.")
     if splits > 1:
@@ -127,12 +121,12 @@ def comparison(choice: Choice, seeds: int, splits: int = 1) -> list[str]:
     return sentences
 
 
-def _against(lead: Lead) -> str:
+def _against(lead: Lead, other: str = "ERM") -> str:
     if lead.low == lead.high == 0:
-        return "the same as ERM"
+        return f"the same as {other}"
     noise = "outside" if lead.low > 0 or lead.high < 0 else "within"
     return (
-        f"{abs(100 * lead.mean):.1f} points {'above' if lead.mean >= 0 else 'below'} ERM "
+        f"{abs(100 * lead.mean):.1f} points {'above' if lead.mean >= 0 else 'below'} {other} "
         f"({100 * lead.low:+.1f} to {100 * lead.high:+.1f}, {noise} the noise)"
     )
 
@@ -148,18 +142,37 @@ def diagnoses(findings: Sequence[Finding], columns: Sequence[str]) -> list[str]:
     return [f"The environments under {name!r} {advice[grain]}." for name, grain in usual.items() if grain in advice]
 
 
-def verdict(choice: Choice, findings: Sequence[Finding], groups: pd.DataFrame, about: dict[str, Any]) -> dict[str, Any]:
-    """For some splits together: the choice with its headline and sentences. `about` says how the run was set up."""
-    shortcut, first = found_shortcut(findings), findings[0]
+def verdict(case: Case, groups: pd.DataFrame, about: dict[str, Any], warnings: Sequence[str]) -> dict[str, Any]:
+    """What verdict.json holds for some splits together. `about` says how the run was set up."""
+    choice, findings, finding = case.choice, case.findings, case.finding
     sentences = [
-        evidence(findings),
+        evidence(case),
         who_suffers(groups, findings, bool(about["named_tests"])),
         " ".join(comparison(choice, len(about["seeds"]), len(findings))),
-        *diagnoses(findings, ("domain", *first.columns)),
+        *diagnoses(findings, ("domain", *finding.columns)),
     ]
-    tested, bias = any(finding.tested for finding in findings), first.bias["name"] if first.bias else None
-    said = headline(choice, shortcut, tested, about["searched"], bias)
-    return {"shortcut": shortcut, **asdict(choice), "headline": said, "sentences": sentences}
+    listed = [
+        each.model_dump(exclude={"kinds", "states", "rare"}) | {"collect": to_collect(each, len(finding.table))}
+        for each in finding.shortcuts
+    ]
+    return {
+        "outcome": case.outcome,
+        "shortcut": case.outcome == "found",
+        **asdict(choice),
+        "headline": headline(case),
+        "answer": lines(case),
+        "warnings": list(warnings),
+        "findings": listed,
+        "could_miss": max((each.missed for each in findings if each.missed), default=None),
+        "sentences": list(filter(None, sentences)),
+        "commands": commands(case),
+    }
+
+
+def one_class(splits: Sequence[Fits]) -> list[str]:
+    """A warning for each method, but the ablation's, of which some seed says one class for a whole test set."""
+    fits = [fit for split in splits for name in split if name not in ABLATION for fit in split[name]]
+    return [f"{fit.method}: {ONE_CLASS} {name}." for fit in fits for name in fit.one_class]
 
 
 def rule_notes(rules: Sequence[str], share: float, results: pd.DataFrame) -> list[str]:

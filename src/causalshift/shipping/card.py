@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -28,7 +29,7 @@ FEW = 20
 class Facts:
     """`rows` are those that the weights were trained and validated on; `results` is results.csv's primary rows.
 
-    The last three are filled in as the export is written.
+    `shortcuts` is the split's part of verdict.json. The last three are filled in as the export is written.
     """
 
     source: str
@@ -36,6 +37,7 @@ class Facts:
     results: pd.DataFrame
     verdict: str | None
     tests: Mapping[str, NamedTest]
+    shortcuts: Mapping[str, Any] = field(default_factory=dict)
     trunk: str = ""
     tuned: bool = False
     onnx_difference: float | None = None
@@ -44,6 +46,7 @@ class Facts:
 def model_card(header: Header, facts: Facts) -> str:
     """Markdown, with the user's names in code spans so that no viewer reads them as markup."""
     sections = {
+        "Shortcuts": _shortcuts(header, facts),
         "Use": _use(header, facts),
         "Origin": _origin(header, facts),
         "Measured figures": _figures(header, facts),
@@ -58,6 +61,24 @@ def model_card(header: Header, facts: Facts) -> str:
     for title, content in sections.items():
         blocks += [f"## {title}", *content]
     return "\n\n".join(blocks) + "\n"
+
+
+def _shortcuts(header: Header, facts: Facts) -> list[str]:
+    """Results from before the four outcomes have only a headline."""
+    verdict, method = facts.shortcuts, header.origin.method
+    answer, others = verdict.get("answer", {}), tuple(f"{name}: " for name in set(facts.results["method"]) - {method})
+    outcome = f"Outcome: **{verdict['outcome']}**. " if "outcome" in verdict else ""
+    blocks = [outcome + _plain(verdict.get("headline", "No verdict was given."))]
+    blocks += [f"{title}: {_plain(answer[title])}" for title in ("Found", "How sure") if title in answer]
+    if verdict.get("ship", method) != method:
+        blocks.append(f"This export is {_code(method)}, which is not the method that this verdict chose.")
+    warnings = [warning for warning in verdict.get("warnings", ()) if not warning.startswith(others)]
+    return blocks + [f"**Warning:** {_plain(warning)}" for warning in warnings]
+
+
+def _plain(sentence: str) -> str:
+    """One that holds the user's names, with nothing in it that a viewer would read as markup."""
+    return re.sub(r"([\\`*_\[\]<>|&~$!#])", r"\\\1", tidy(sentence))
 
 
 def _use(header: Header, facts: Facts) -> list[str]:

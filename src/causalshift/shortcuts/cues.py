@@ -4,37 +4,22 @@ A briefly trained model leans on whatever is easiest, so its predictions are a f
 examples that it got right in spite of the cue, and hard EM under the additive model finds those.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from causalshift.shortcuts.additive import additive_effects, whitening
 
-
-@dataclass(frozen=True)
-class Belief:
-    """`agreement` is the prior that a cue matches its label, and `anchor` is the weight of the reference's opinion."""
-
-    agreement: float
-    anchor: float
-    rounds: int
+# The prior that a cue matches its label, and the weight of the reference's opinion. EM left free would drift off it.
+AGREEMENT, ANCHOR, ROUNDS = 0.95, 3.0, 8
+FOLDS = 5
 
 
-# For a cue that is easier than the class, which the reference has all but found. EM left free would drift off it.
-TIGHT = Belief(agreement=0.95, anchor=3.0, rounds=8)
-# For a cue that is fainter than the class, which shows in only some of the reference's mistakes.
-LOOSE = Belief(agreement=0.8, anchor=0.0, rounds=30)
-
-
-def infer_cues(
-    views: np.ndarray, labels: np.ndarray, domains: np.ndarray, log_probabilities: np.ndarray, belief: Belief
-) -> np.ndarray:
+def infer_cues(views: np.ndarray, labels: np.ndarray, domains: np.ndarray, log_probabilities: np.ndarray) -> np.ndarray:
     """Class numbers [n], from compressed inputs [n, d], codes [n] and a reference's cross-fitted opinion [n, K]."""
     classes, places = log_probabilities.shape[1], int(domains.max()) + 1
-    prior = belief.anchor * log_probabilities
-    prior[np.arange(len(labels)), labels] += np.log(belief.agreement * (classes - 1) / (1 - belief.agreement))
+    prior = ANCHOR * log_probabilities
+    prior[np.arange(len(labels)), labels] += np.log(AGREEMENT * (classes - 1) / (1 - AGREEMENT))
     cues = log_probabilities.argmax(1)
-    for _ in range(belief.rounds):
+    for _ in range(ROUNDS):
         if (cues == labels).all():
             break
         of_class, of_cue = additive_effects(views, labels, cues, domains, (classes, classes, places))
@@ -49,3 +34,28 @@ def infer_cues(
             break
         cues = better
     return cues
+
+
+def separation(views: np.ndarray, labels: np.ndarray, domains: np.ndarray, cues: np.ndarray, classes: int) -> float:
+    """How many spreads the median contradicting example lies from its class's usual cue, towards its own.
+
+    Any model's mistakes can be called a cue. Where they are only the tail of a bell curve this is two or three, and
+    under a real cue it is more. The direction comes from other rows than those that it measures.
+    """
+    against, sizes = cues != labels, (classes, classes, int(domains.max()) + 1)
+    fold_of, distances = np.lexsort((cues, against)).argsort() % FOLDS, []
+    for fold in np.unique(fold_of[against]):
+        rest, own = fold_of != fold, against & (fold_of == fold)
+        of_class, of_cue = additive_effects(views[rest], labels[rest], cues[rest], domains[rest], sizes)
+        white = whitening((views - of_class[labels] - of_cue[domains, cues])[rest])
+        usual = of_cue[domains[own], labels[own]]
+        towards = (of_cue[domains[own], cues[own]] - usual) @ white
+        departures = (views[own] - of_class[labels[own]] - usual) @ white
+        distances += list((departures * towards).sum(1) / (np.linalg.norm(towards, axis=1) + 1e-12))
+    return float(np.median(distances)) if distances else 0.0
+
+
+def without_cue(views: np.ndarray, labels: np.ndarray, cues: np.ndarray, domains: np.ndarray) -> np.ndarray:
+    """The views [n, d] less a cue's effect, so that a search in them finds another."""
+    sizes = int(labels.max()) + 1, int(max(cues.max(), labels.max())) + 1, int(domains.max()) + 1
+    return views - additive_effects(views, labels, cues, domains, sizes)[1][domains, cues]

@@ -1,39 +1,42 @@
-"""The ways to cut a cue's tie to the label, and the rule that says whether there was a shortcut to cut."""
+"""The ways to cut a cue's tie to the label, and the choice among them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.config.shortcuts import CutOptions
-from causalshift.stats.score import balanced_weights, weighted_gain
-
-# Any cut trades easy examples for hard ones, and gains a little by it. See `shows_shortcut`.
-LEAST_ERRORS, LARGE_GAIN, SMALL_GAIN, GAP_LEFT = 2.0, 0.07, 0.02, 1 / 3
+from causalshift.config.shortcuts import Rulings
+from causalshift.stats.score import weighted_gain
 
 
 @dataclass(frozen=True)
 class Cut:
-    """`swap` shows each example under a random cue. `strength` is the part of log P(class | cue) that is taken away."""
+    """`swap` shows each example under a random cue. `strength` is the part of log P(class | cue) that is taken away,
+    by weights and offsets on the logits together, or by `weights_only`.
+    """
 
     swap: bool
     strength: float
+    weights_only: bool = False
 
     @property
     def name(self) -> str:
         if not self.strength:
             return "no cut"
-        return f"{'swap and rebalance' if self.swap else 'rebalance'} at {self.strength:g}"
+        way = "swap and rebalance" if self.swap else "reweight" if self.weights_only else "rebalance"
+        return f"{way} at {self.strength:g}"
 
 
 NO_CUT = Cut(False, 0.0)
-CANDIDATES = (NO_CUT, Cut(True, 0.5), Cut(True, 1.0), Cut(False, 1.0))
+# A suspect that gains nothing by the first is not put through the others.
+FIRST_TRIED = (Cut(False, 1.0), Cut(True, 1.0))
+CANDIDATES = (*FIRST_TRIED, Cut(False, 1.0, weights_only=True), Cut(False, 0.5), Cut(True, 0.5))
 
 
 @dataclass(frozen=True)
 class Trial:
     """A cut's cross-fitted results: the balanced score, its `gain` over no cut with that gain's standard `error`,
-    plain accuracy, and accuracy in the environment where the uncut model does worst.
+    plain accuracy, accuracy on the `hardest` examples, which contradict the cue, and the plain accuracy that it `cost`.
     """
 
     swap: bool
@@ -43,48 +46,39 @@ class Trial:
     error: float
     accuracy: float
     hardest: float
+    cost: float = 0.0
+    weights_only: bool = False
 
     @property
     def cut(self) -> Cut:
-        return Cut(self.swap, self.strength)
+        return Cut(self.swap, self.strength, self.weights_only)
 
 
-def judge_cuts(correct: Mapping[Cut, np.ndarray], labels: np.ndarray, environments: np.ndarray) -> list[Trial]:
-    """From whether each cut's probe got each example right [n]."""
-    weights, uncut = balanced_weights(labels, environments), correct[NO_CUT].astype(float)
-    hardest = environments == np.argmin(np.bincount(environments, weights * uncut) / np.bincount(environments, weights))
+def judge_cuts(
+    correct: Mapping[Cut, np.ndarray], weights: np.ndarray, against: np.ndarray, ordinary: float, units: np.ndarray
+) -> list[Trial]:
+    """From whether each cut's probe got each example right [n], the score's weights [n], the examples [n] that
+    contradict the cue, ordinary training's accuracy, and the codes [n] that related examples share.
+    """
     return [
         Trial(
             cut.swap,
             cut.strength,
             float(weights @ right),
-            *weighted_gain(right - uncut, weights),
+            *weighted_gain(right - correct[NO_CUT].astype(float), weights, units),
             float(right.mean()),
-            float(np.average(right[hardest], weights=weights[hardest])),
+            float(right[against].mean()),
+            ordinary - float(right.mean()),
+            cut.weights_only,
         )
         for cut, right in correct.items()
     ]
 
 
-def shows_shortcut(trials: Sequence[Trial]) -> bool:
-    """Whether a cut gains surely, and either much or by closing the gap to the hardest environment.
-
-    Examples that are merely hard stay hard under any cut; those that only contradict a cue catch up.
-    """
-    gaps = {trial.cut: trial.score - trial.hardest for trial in trials}
-    return any(
-        trial.gain >= LARGE_GAIN or (trial.gain >= SMALL_GAIN and gaps[trial.cut] <= GAP_LEFT * gaps[NO_CUT])
-        for trial in trials
-        if trial.gain >= LEAST_ERRORS * trial.error
-    )
-
-
-def choose_cut(trials: Sequence[Trial], shortcut: bool, options: CutOptions) -> Cut:
-    """The best-scoring cut, where there is a shortcut or the user insists."""
-    if not trials or options.cut == "off" or (options.cut == "auto" and not shortcut):
-        return NO_CUT
-    best = max((trial for trial in trials if trial.strength), key=lambda trial: trial.score)
-    return Cut(best.swap, options.strength or best.strength)
+def best_trial(trials: Sequence[Trial], rulings: Rulings) -> Trial | None:
+    """The cut with the best score, of those that cost no more than the user allows."""
+    allowed = [trial for trial in trials if trial.strength and rulings.allow(trial.cost)]
+    return max(allowed, key=lambda trial: trial.score, default=None)
 
 
 def log_class_given_cue(labels: np.ndarray, cues: np.ndarray, sizes: tuple[int, int], inferred: bool) -> np.ndarray:

@@ -4,37 +4,31 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from causalshift.execution.cache import cached
 from causalshift.execution.jobs import run_jobs
 from causalshift.execution.runtime import Runtime
-from causalshift.inputs.source import Load, table_digest
+from causalshift.inputs.source import Load
 from causalshift.keys import cache_key
-from causalshift.shortcuts.detect import detect, from_bias
+from causalshift.shortcuts.detect import detect
 from causalshift.shortcuts.finding import Finding
 from causalshift.shortcuts.groups import complete
 from causalshift.shortcuts.options import Detecting
+from causalshift.shortcuts.suspects import NamedBias
 from causalshift.training.fit import Fit
-
-# A named bias that stands in for the search: the class that it points to in each source row, and its summary.
-Guide = tuple[np.ndarray, dict[str, Any]]
 
 
 def find(
-    search: Detecting, sources: Sequence[tuple[Load, Guide | None]], seeds: Sequence[int], runtime: Runtime
+    search: Detecting, sources: Sequence[tuple[Load, Sequence[NamedBias]]], seeds: Sequence[int], runtime: Runtime
 ) -> list[list[Finding]]:
     """For each source, a finding for each seed."""
     jobs, names = [], []
-    for load, guide in sources:
+    for load, biases in sources:
         source = load()
-        guided = guide and from_bias(source, *guide)
         # A plain fit's key covers the data, the network, the budget and an `erm` that a plugin replaced.
-        given = Fit(search.plan, source, 0, runtime).key, search.environments, search.enabled
-        key = cache_key([__name__], given, guided and (guided, table_digest(guided.table)))
-        searched = cached(runtime.path("environments", key), partial(_search, search, load, guided, runtime))
+        given = Fit(search.plan, source, 0, runtime).key, search.environments, search.rulings, search.enabled
+        key = cache_key([__name__], given, [bias.digest for bias in biases])
+        searched = cached(runtime.path("environments", key), partial(_search, search, load, biases, runtime))
         for seed in seeds:
             target = runtime.path("environments", cache_key([], key, seed, search.enabled or search.other_groups))
             jobs.append((target, searched, search, load, seed, runtime))
@@ -45,8 +39,8 @@ def find(
     return [list(islice(found, len(seeds))) for _ in sources]
 
 
-def _search(search: Detecting, load: Load, guided: Finding | None, runtime: Runtime, folder: Path) -> None:
-    (guided or detect(search, load, runtime)).save(folder / "finding")
+def _search(search: Detecting, load: Load, biases: Sequence[NamedBias], runtime: Runtime, folder: Path) -> None:
+    detect(search, load, biases, runtime).save(folder / "finding")
 
 
 def _complete(target: Path, searched: Path, search: Detecting, load: Load, seed: int, runtime: Runtime) -> None:

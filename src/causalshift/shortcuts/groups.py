@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score
 
 from causalshift.config.training import INFERRED
 from causalshift.data.store.prepared import META
@@ -21,7 +21,6 @@ from causalshift.training.fit import Fit
 from causalshift.training.state import seed_torch
 
 MOST_DIAGNOSED_VALUES = 100
-RESEMBLANCE = 0.5
 
 
 def complete(finding: Finding, plain: Fit, wanted: bool) -> Finding:
@@ -35,7 +34,6 @@ def complete(finding: Finding, plain: Fit, wanted: bool) -> Finding:
         table = table.assign(**{name: AGREES for name in INFERRED if name not in table})
     confidence = logits.softmax(1).amax(1).numpy()
     added = {
-        "resembles": _resembled_column(source, table) if finding.shortcut and not finding.columns else None,
         "diagnosis": _diagnose(source, logits, table, finding.shortcut) if referred else [],
         "warnings": {name: diagnosis.split_warning(table[name].to_numpy(), confidence) for name in INFERRED},
     }
@@ -53,8 +51,8 @@ def between_seeds(findings: Sequence[Finding]) -> dict[str, Any]:
             warnings[name] = found
         elif pairs and np.mean(pairs) < diagnosis.RANDOM_AGREEMENT:
             warnings[name] = f"it is close to random, with an adjusted Rand index of {np.mean(pairs):.2f} between seeds"
-    if not any(finding.columns or finding.shortcut for finding in findings):
-        cause = "the bias gives nothing away" if findings[0].bias else "no cut along it helps"
+    if not any(finding.columns or finding.shortcuts for finding in findings):
+        cause = "the bias gives nothing away" if findings[0].bias else "no shortcut was found"
         warnings.setdefault("inferred", f"{cause}, so it only sets the hard examples apart")
     return {"agreement": agreement, "warnings": warnings}
 
@@ -77,16 +75,6 @@ def _candidate_columns(source: Source) -> dict[str, np.ndarray]:
     stored = [name for name in source.rows if name == "domain" or name.startswith(META)]
     usable = [name for name in stored if 1 < source.rows[name].nunique() <= MOST_DIAGNOSED_VALUES]
     return {name.removeprefix(META): pd.factorize(source.rows[name])[0] for name in usable}
-
-
-def _resembled_column(source: Source, table: pd.DataFrame) -> str | None:
-    """The column, if any, that says much the same as the inferred cue. It names the cue, and changes nothing."""
-    likeness = {
-        name: max(adjusted_mutual_info_score(values, table[found]) for found in ("cue", "inferred"))
-        for name, values in _candidate_columns(source).items()
-    }
-    best = max(likeness, key=likeness.__getitem__, default=None)
-    return best if best and likeness[best] >= RESEMBLANCE else None
 
 
 def _diagnose(source: Source, logits: torch.Tensor, table: pd.DataFrame, shortcut: bool) -> list[dict[str, Any]]:

@@ -1,11 +1,13 @@
 """Turn a cut into what a fit is shown: which rows are drawn, how they are edited, and what the loss expects."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import log_softmax
 from torch import Tensor
 
 from causalshift.execution.cache import once
@@ -26,40 +28,61 @@ class Cues:
     inferred: bool
 
     @classmethod
-    def of(cls, finding: Finding) -> "Cues":
-        return cls(finding.table["cue"].to_numpy(), finding.kinds, inferred=not finding.columns)
+    def of(cls, finding: Finding) -> list["Cues"]:
+        """Those that a cut takes away, strongest first. The first is also the table's `cue`."""
+        first = cls(finding.table["cue"].to_numpy(), finding.kinds, finding.inferred)
+        others = finding.repaired[1:]
+        return [
+            first,
+            *(cls(finding.table[each.column("cue")].to_numpy(), each.kinds, each.inferred) for each in others),
+        ]
 
     def environments(self, labels: np.ndarray) -> np.ndarray:
         """Given cues are the environments. Inferred ones make two: 0 agrees with the label, and 1 contradicts it."""
         return (self.codes != labels).astype(int) if self.inferred else self.codes
+
+    def typicality(self, labels: np.ndarray) -> np.ndarray:
+        """For each row [N], how common its cue is in its class, as a multiple of how common in the average class."""
+        counts = np.zeros((labels.max() + 1, self.kinds))
+        np.add.at(counts, (labels, self.codes), 1)
+        shares = counts / counts.sum(1, keepdims=True).clip(1)
+        return (shares / shares[counts.any(1)].mean(0).clip(1e-12))[labels, self.codes]
+
+    def contradicts(self, labels: np.ndarray) -> np.ndarray:
+        """The rows [N] whose cue points to another class: of given cues, the least typical and those nearly as rare."""
+        if self.inferred:
+            return self.codes != labels
+        typicality = self.typicality(labels)
+        return typicality < (1 + typicality.min()) / 2 - 1e-9
 
 
 def domain_codes(source: Source) -> np.ndarray:
     return pd.factorize(source.rows["domain"], sort=True)[0]
 
 
-def treatment(source: Source, cues: Cues, cut: Cut) -> Treatment:
-    """Half of the strength goes into drawing rare pairs of class and cue more often, and half into offsets on the
-    logits (a product of experts). The first alone memorises the few rare rows, and the second alone seldom sees them.
+def treatment(source: Source, several: Sequence[Cues], cut: Cut) -> Treatment:
+    """Several cues are taken to be independent within a class.
 
     The class prior is taken away whole at any strength, or balancing the classes would pass for the cut's gain.
     """
-    labels, train = source.labels.numpy(), source.train.numpy()
-    sizes = len(source.split.classes), cues.kinds
-    class_given_cue = log_class_given_cue(labels[train], cues.codes[train], sizes, cues.inferred)
-    prior = log_class_given_cue(labels[train], np.zeros_like(train), (sizes[0], 1), inferred=False)
-    offsets = torch.from_numpy((prior + cut.strength * (class_given_cue - prior)) / 2).float()[torch.tensor(cues.codes)]
-    sampling = (-offsets[torch.arange(len(labels)), source.labels]).exp()
-    pairs = torch.from_numpy(domain_codes(source) * cues.kinds + cues.codes)
-    swap = once(lambda: source_swap(source, cues))
+    labels, train, classes = source.labels.numpy(), source.train.numpy(), len(source.split.classes)
+    prior = log_class_given_cue(labels[train], np.zeros_like(train), (classes, 1), inferred=False)
+    evidence = np.zeros((len(labels), classes))
+    for cues in several:
+        table = log_class_given_cue(labels[train], cues.codes[train], (classes, cues.kinds), cues.inferred)
+        evidence += (table - prior)[cues.codes]
+    given = prior + cut.strength * (log_softmax(prior + evidence, 1) - prior)
+    pairs = [torch.from_numpy(domain_codes(source) * cues.kinds + cues.codes) for cues in several]
+    swaps = once(lambda: [source_swap(source, cues) for cues in several])
 
     def edit(inputs: Tensor, rows: Tensor) -> Tensor:
-        others = source.train[torch.randint(len(train), rows.shape)]
-        return swap()(inputs, pairs[rows], pairs[others])
+        for swap, own in zip(swaps(), pairs, strict=True):
+            inputs = swap(inputs, own[rows], own[source.train[torch.randint(len(train), rows.shape)]])
+        return inputs
 
-    content = hashlib.sha256(cues.codes.astype("<i8").tobytes()).hexdigest()
-    key = cache_key([__name__], content, cues.inferred, cut.swap, cut.strength)
-    return Treatment(key, sampling, offsets, edit if cut.swap else None)
+    contents = [(hashlib.sha256(cues.codes.astype("<i8").tobytes()).hexdigest(), cues.inferred) for cues in several]
+    edited = Treatment(cache_key([__name__], contents, cut), edit=edit if cut.swap else None)
+    return edited.against(torch.from_numpy(given).float(), source.labels, 1 if cut.weights_only else 0.5)
 
 
 def source_swap(source: Source, cues: Cues) -> Swap:

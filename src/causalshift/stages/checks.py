@@ -13,7 +13,10 @@ from causalshift.errors import CausalShiftError, suggest
 from causalshift.inputs.kinds.base import Kind
 from causalshift.methods.plans import method_plans
 from causalshift.methods.random_search import candidate_plans, drawn
+from causalshift.stages import layout
 from causalshift.stages.options import debiased, entry_method, method_of
+
+UPGRADE = "Run `causalshift init NEW_DIR`, and copy its dvc.yaml and stages/ over this project's."
 
 
 def check_params(params: Params, kind: Kind) -> None:
@@ -40,14 +43,19 @@ def check_params(params: Params, kind: Kind) -> None:
     for name, seed in itertools.product(params.methods, params.seeds):
         candidate_plans(method_of(params, name), seed)
     _check_biases(params, kind)
+    if params.train.needs_environments and not _in_pipeline("encoder", layout.ENVIRONMENTS.as_posix()):
+        raise CausalShiftError(
+            "params.yaml: train.select is score, and in this project's dvc.yaml the causal model does not wait for "
+            f"that score. {UPGRADE}"
+        )
 
 
 def _check_biases(params: Params, kind: Kind) -> None:
     """Whether the data has a bias is known only once it is prepared."""
-    if params.biases and not _has_stage("bias"):
+    if params.biases and not _in_pipeline("bias"):
         raise CausalShiftError(
             f"params.yaml names the bias {params.biases[0]!r}, and this project's dvc.yaml is from a release without "
-            "the bias stage. Run `causalshift init NEW_DIR`, and copy its dvc.yaml and stages/ over this project's."
+            f"the bias stage. {UPGRADE}"
         )
     if params.bias.encoders and not kind.reads_text:
         raise CausalShiftError(
@@ -64,9 +72,10 @@ def _check_biases(params: Params, kind: Kind) -> None:
             )
 
 
-def _has_stage(name: str) -> bool:
+def _in_pipeline(name: str, dependency: str | None = None) -> bool:
     """A dvc.yaml that cannot be read is DVC's to complain of."""
     try:
-        return name in YAML(typ="safe", pure=True).load(Path("dvc.yaml"))["stages"]
+        stages = YAML(typ="safe", pure=True).load(Path("dvc.yaml"))["stages"]
+        return name in stages and (dependency is None or dependency in stages[name]["deps"])
     except (OSError, YAMLError, KeyError, TypeError):
         return True

@@ -1,5 +1,7 @@
 """Refuse a column or a bias that the data lacks, before any stage after `prepare` does its work."""
 
+import re
+
 import pandas as pd
 import pyarrow.parquet as pq
 
@@ -7,7 +9,7 @@ from causalshift.bias.named_biases import named_bias
 from causalshift.config.params import Params
 from causalshift.config.training import INFERRED
 from causalshift.data.store.prepared import META, column, read_splits
-from causalshift.errors import CausalShiftError
+from causalshift.errors import CausalShiftError, suggest
 from causalshift.inputs.kinds.registry import prepared_kind
 from causalshift.stages import layout
 
@@ -28,6 +30,7 @@ def check_columns(params: Params) -> None:
         raise CausalShiftError(
             f"The data has a column {name!r}, and under compare that name means inferred environments. Rename it."
         )
+    _check_rulings(params, [stored.removeprefix(META) for stored in rows if stored.startswith(META)])
     for key, names in named.items():
         for name in names:
             try:
@@ -36,3 +39,14 @@ def check_columns(params: Params) -> None:
                 raise CausalShiftError(f"params.yaml: {key}: {error}") from error
             if key == "environments.columns" and found.name == "label":
                 raise CausalShiftError(f"params.yaml: {key}: the label cannot be an environment. Name another column.")
+
+
+def _check_rulings(params: Params, columns: list[str]) -> None:
+    known = [*columns, "domain", *params.biases, "+".join(params.environments.columns), "factor-1", "inferred"]
+    for key in ("keep", "force"):
+        for name in getattr(params.findings, key):
+            if name.casefold() not in map(str.casefold, known) and not re.fullmatch(r"(?i)(factor|inferred)-\d+", name):
+                raise CausalShiftError(
+                    f"params.yaml: findings.{key}: nothing is called {name!r}.{suggest(name, known)} Write a name from "
+                    "the verdict: a column, a bias, factor-N or inferred."
+                )

@@ -3,6 +3,7 @@
 from causalshift.config.params import Params
 from causalshift.execution.runtime import Runtime
 from causalshift.files import atomic_folder
+from causalshift.methods.study import suspected_biases
 from causalshift.shortcuts.find import find
 from causalshift.shortcuts.groups import between_seeds
 from causalshift.stages import layout
@@ -12,8 +13,8 @@ from causalshift.stages.options import search_of
 
 
 def run(params: Params, runtime: Runtime) -> None:
-    studies, guide = load_studies(), params.guiding_bias
-    sources = [(study.source, study.bias(guide).guide if guide else None) for study in studies]
+    studies = load_studies()
+    sources = [(study.source, suspected_biases(study.bias, params.biases)) for study in studies]
     found = find(search_of(params), sources, params.seeds, runtime)
     with atomic_folder(layout.ENVIRONMENTS) as out:
         for split, findings in zip((study.split for study in studies), found, strict=True):

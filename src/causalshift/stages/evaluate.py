@@ -5,17 +5,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from causalshift.config.names import CHAIN
+from causalshift.config.names import CHAIN, INVARIANT
 from causalshift.config.params import Params
 from causalshift.data.store.csv_files import write_csv
 from causalshift.data.store.features import read_description
-from causalshift.evaluation.results import Results
+from causalshift.data.store.prepared import FORMAT, source_rows
+from causalshift.evaluation.results import Results, SplitResults
 from causalshift.evaluation.scoring import Scorer, score_methods
 from causalshift.evaluation.verdict import decide
 from causalshift.execution.runtime import Runtime
-from causalshift.files import atomic_folder
+from causalshift.files import atomic_folder, read_json
 from causalshift.methods.study import Study
 from causalshift.reports import wording
+from causalshift.reports.answer import Case
 from causalshift.stages import layout
 from causalshift.stages.artifacts.evaluated import predictions_file, write_results
 from causalshift.stages.artifacts.examples import load_held_out, load_studies
@@ -42,16 +44,22 @@ def run(params: Params, runtime: Runtime) -> None:
     results.about = {"notes": notes, **_about(params), "details": details}
 
     findings = [study.finding(params.seeds[0]) for study in studies]
-    cutting = [name for name in params.methods if method_of(params, name).entry.cut != "off"]
+    cuts = {name: method_of(params, name).entry for name in params.methods}
+    sources = [source_rows(layout.PREPARED, study.split) for study in studies]
+    counts = [rows["label"][rows["part"] == "train"].value_counts().to_numpy() for rows in sources]
+    leaks = read_json(layout.PREPARED / "dataset.json", FORMAT).get("leaks", {})
 
     def verdict(places: slice) -> dict[str, Any]:
-        groups = results.groups[results.groups["holdout"].isin([study.split.name for study in studies[places]])]
-        return wording.verdict(
-            decide(scores[places], findings[places], cutting), findings[places], groups, results.about
-        )
+        own, held = findings[places], [study.split.name for study in studies[places]]
+        rows, groups = (each[each["holdout"].isin(held)] for each in (results.headline, results.groups))
+        repairs = INVARIANT in cuts and any(finding.cut(cuts[INVARIANT]).strength for finding in own)
+        case = Case(decide(scores[places], own, cuts, counts[places]), own, rows, params.enable.environments, repairs)
+        warnings = [leak for name in held for leak in leaks.get(name, ())] + wording.one_class(scores[places])
+        return wording.verdict(case, groups, results.about, list(dict.fromkeys(warnings)))
 
     each = [{"holdout": study.split.name} | verdict(slice(at, at + 1)) for at, study in enumerate(studies)]
     results.verdict = verdict(slice(None)) | {"splits": each}
+    results.splits = list(map(SplitResults, (study.split for study in studies), sources, findings))
     write_results(results)
 
 

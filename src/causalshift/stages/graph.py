@@ -19,7 +19,8 @@ def run(params: Params, runtime: Runtime) -> None:
         for causal in (fit for fit in read_method(CAUSAL).fits if fit.holdout == split.name):
             invariant = read_method(INVARIANT).find(split.name, causal.seed) if params.enable.invariant else None
             cut = read_cut(invariant)
-            shown = [causal, invariant] if invariant and cut.get("cut") else [causal]
+            # A cut changes no factor, so only the paper's form has edges from the environment.
+            shown = [causal, invariant] if invariant and cut.get("cut") and cut["environment_edges"] else [causal]
             fits += [(fit, cut.get("environment_edges", {}).get(fit.method)) for fit in shown]
         add_graphs(gallery, load_source(split), fits)
     write_gallery(gallery, layout.REPORTS / "graphs")

@@ -10,7 +10,7 @@ from causalshift.config.training import MethodOptions
 from causalshift.methods.method import Method
 from causalshift.methods.plans import method_plans
 from causalshift.shortcuts.options import Detecting
-from causalshift.training.plan import erm_plan
+from causalshift.training.plan import PLAIN, erm_plan
 
 
 def method_of(params: Params, name: str) -> Method:
@@ -18,6 +18,8 @@ def method_of(params: Params, name: str) -> Method:
     if name not in RESERVED:
         return entry_method(params, name, params.compared[name])
     modules = ABLATION.get(name) or enabled_modules(params.enable, name if name in CHAIN else CHAIN[-1])
+    if name in ABLATION and "disentangle" in modules and params.disentangle.prior == "independent":
+        modules = ABLATION["ablation-I"]  # factors and their graph reach the network only through M_CR
     entry = MethodOptions.model_validate({"modules": modules, **dict(params.invariant if name == INVARIANT else ())})
     method = entry_method(params, name, entry)
     # `invariant` takes over the causal model's draw, which leaves other rules nothing to choose.
@@ -32,9 +34,13 @@ def entry_method(params: Params, name: str, entry: MethodOptions) -> Method:
 
 
 def search_of(params: Params) -> Detecting:
-    plan, others = erm_plan(params.network, params.train), bool(set(params.inferred) - {"inferred"})
+    plan, others = erm_plan(params.network, params.train, **PLAIN), bool(set(params.inferred) - {"inferred"})
     return Detecting(
-        plan=plan, environments=params.environments, enabled=params.enable.environments, other_groups=others
+        plan=plan,
+        environments=params.environments,
+        rulings=params.findings,
+        enabled=params.enable.environments,
+        other_groups=others,
     )
 
 

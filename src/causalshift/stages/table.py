@@ -44,7 +44,7 @@ def _training(module: str, *reads: str, last: str = CHAIN[-1], name: str | None 
     return Stage(module, (*shared, *reads), (name,) if name else (), trains=True)
 
 
-_SEARCH = ("seeds", "network", "train", "environments", "enable.environments", "inferred", "guiding_bias")
+_SEARCH = ("seeds", "network", "train", "environments", "findings", "enable.environments", "inferred", "biases")
 _SHOWN = ("seeds", "report", "methods", "compared")
 _EVALUATED = (
     *("data", "backbone", "evaluate", "methods", "chain", "compared", "invariant"),

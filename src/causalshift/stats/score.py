@@ -16,8 +16,13 @@ def balanced_weights(labels: np.ndarray, environments: np.ndarray) -> np.ndarray
     return weights / weights.sum()
 
 
-def weighted_gain(differences: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """The weighted mean of paired differences [n], and its standard error over examples."""
+def weighted_gain(differences: np.ndarray, weights: np.ndarray, units: np.ndarray | None = None) -> tuple[float, float]:
+    """The weighted mean of paired differences [n], and its standard error over examples, or over their `units` [n]."""
     weights = weights / weights.sum()
     gain = float(weights @ differences)
-    return gain, float(np.sqrt(np.square(weights * (differences - gain)).sum()))
+    return gain, float(np.sqrt(summed_squares(weights * (differences - gain), units)))
+
+
+def summed_squares(shares: np.ndarray, units: np.ndarray | None) -> float:
+    """The variance of a sum of centred `shares` [n], were whole units (codes [n]) drawn again and not single rows."""
+    return float(np.square(shares if units is None else np.bincount(units, shares)).sum())

@@ -35,6 +35,15 @@ class Treatment:
     bias: Tensor | None = None
     teacher: Callable[[], Tensor] | None = None
 
+    def against(self, given: Tensor, labels: Tensor, drawn: float = 0.5) -> "Treatment":
+        """Train as if a cue were random, from log P(class | cue) [N, K] and labels [N].
+
+        The part `drawn` goes into drawing rare pairs of class and cue more often, and the rest onto the logits (a
+        product of experts). The first alone memorises the few rare rows, and the second alone seldom sees them.
+        """
+        sampling = (-drawn * given[torch.arange(len(labels)), labels]).exp() if drawn else None
+        return replace(self, sampling=sampling, offsets=(1 - drawn) * given)
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:

@@ -2,7 +2,6 @@
 
 import logging
 import warnings
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -51,23 +50,21 @@ class FitModule(pl.LightningModule):
     def join_structure(self) -> None:
         """Once the state is loaded: fit the factors and graph that are due, and train as if the shortcuts were random.
 
-        As in a cut, half of log P(class | states) goes into the draw of rows and half onto the logits; all of it where
-        the batches are not plain. A cut or a bias has made such a correction already.
+        A cut or a bias has made that correction already.
         """
-        if self.state.causal is None or self.state.causal.structure is None:
+        if self.state.causal is None or (structure := self.state.causal.structure) is None:
             return
-        from causalshift.training.structure import complete  # scikit-learn takes a second to import
+        from causalshift.training.structure import class_given_shortcuts, complete  # scikit-learn is slow to import
 
-        given, treated = complete(self.state.causal.structure, self.fit), self.treatment
-        if given is None or any(each is not None for each in (treated.sampling, treated.offsets, treated.bias)):
+        complete(structure, self.fit)
+        treated, labels = self.treatment, self.source.labels
+        corrected = any(each is not None for each in (treated.sampling, treated.offsets, treated.bias))
+        if corrected or not (self.phase.modules.counterfactual and structure.shortcut.any()):
             return
-        weights = (-given[torch.arange(len(given)), self.source.labels]).exp()
-        if self.options.batches == "plain":
-            self.treatment = replace(treated, sampling=weights.sqrt(), offsets=given / 2)
-        else:
-            self.treatment = replace(treated, offsets=given)
+        given = class_given_shortcuts(structure, self.fit)
+        self.treatment = treated.against(given, labels, 0.5 * (self.options.batches == "plain"))
         if self.rule == "accuracy":  # which would choose the checkpoint that leans most on the shortcuts
-            self.rule, self.val_weights = REWEIGHTED, weights[self.source.val].numpy()
+            self.rule, self.val_weights = REWEIGHTED, (-given[self.source.val, labels[self.source.val]]).exp().numpy()
 
     @cached_property
     def whole_batch(self) -> Tensor | None:

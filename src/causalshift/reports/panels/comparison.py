@@ -45,7 +45,9 @@ def panels(run: Results) -> Iterator[Panel]:
 def _comparison(run: Results) -> Iterator[Block]:
     rows, ship, several = compared(run.headline), run.verdict["ship"], len(run.seeds) > 1
     chart = charts.methods_chart(by_seed(rows), with_cost(rows, CHARTED), ship)
-    caption = "Bars are means and dots are seeds. The method to ship is orange; only the left panel had a say in it."
+    caption = "Bars are means and dots are seeds. The method to ship is orange, and test data had no say in it."
+    if (top := by_seed(rows).groupby("method")["score"].mean()).max() > top[ship]:
+        caption += f" {top.idxmax()} has a higher score: see “Why this verdict”."
     yield drawn("", "comparison", chart, "Comparison", caption)
     groups = " and ".join(run.about["groups"]) + " unless a test set names its own" * bool(run.about.get("named_tests"))
     legend = LEGEND.format(spread=", as the mean ± standard deviation over seeds" * several, groups=groups)

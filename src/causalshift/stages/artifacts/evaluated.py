@@ -7,7 +7,7 @@ import pandas as pd
 from causalshift.config.names import BASELINE, CAUSAL, INVARIANT
 from causalshift.data.store.csv_files import read_csv, write_csv
 from causalshift.data.store.prepared import Split
-from causalshift.evaluation.results import Results, by_seed
+from causalshift.evaluation.results import Results, by_seed, contradicting_file
 from causalshift.files import atomic_folder, read_json, write_json, write_text
 from causalshift.keys import slug
 from causalshift.reports.summary import summary
@@ -32,6 +32,9 @@ def write_results(run: Results) -> None:
     with atomic_folder(layout.REPORTS / "tables") as out:
         for name, text in documents(run.table).items():
             write_text(out / name, text)
+        for found in run.splits:
+            for name, rows in found.contradicting().items():
+                write_csv(rows, out / contradicting_file(found.split, name), bom=True)
     write_json(layout.VERDICT, {"format": FORMAT} | run.verdict)
     write_json(layout.REPORTS / "evaluation.json", {"format": FORMAT} | run.about)
     _write_for_dvc(run.headline, run.curves, run.verdict["ship"])

@@ -1,0 +1,55 @@
+"""A source's independent factors, and the views of its inputs in which they are linear."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from causalshift.causal.structure import view
+from causalshift.execution.cache import cached
+from causalshift.factors.independent import Factors, find_factors
+from causalshift.inputs.source import Source
+from causalshift.keys import cache_key
+from causalshift.networks.model import save_tensors
+from causalshift.stats.linear import floored
+from causalshift.training.fit import Fit
+
+# Rows from which the factors are fitted, fewer where each needs a pass of a backbone.
+MOST_ROWS, MOST_TUNED_ROWS = 10_000, 2_000
+
+
+def fitted_rows(source: Source) -> Tensor:
+    """A sample of the training rows that is the same for every seed."""
+    most = MOST_TUNED_ROWS if source.inputs.tuned else MOST_ROWS
+    return source.train[np.sort(np.random.default_rng(0).permutation(len(source.train))[:most])]
+
+
+def views_of(fit: Fit, rows: Tensor) -> Tensor:
+    """A tuned backbone's are kept in the work folder, for the other phases and seeds."""
+    inputs = fit.source.inputs
+    if not inputs.tuned:
+        return inputs.untuned(view, rows)
+    key = cache_key([__name__], inputs.tuned.identity, inputs.keys[rows.numpy()].tolist(), fit.device.type)
+
+    def write(folder: Path) -> None:
+        save_tensors({"views": inputs.untuned(view, rows, fit.device)}, folder / "views.safetensors")
+
+    return load_file(cached(fit.runtime.path("embeddings", key), write) / "views.safetensors")["views"]
+
+
+def source_factors(fit: Fit, count: int) -> Factors:
+    """Fitted on `fitted_rows`, as functions of the views. Features are first put on one scale, as pixels are."""
+    inputs, rows = fit.source.inputs, fitted_rows(fit.source)
+    values = views_of(fit, rows).numpy()
+    spread = values.std(0)
+    scale = floored(spread) if inputs.tuned or len(inputs.shape) == 1 else np.ones_like(spread)
+    factors = find_factors(values / scale, fit.source.labels[rows].numpy(), count, fit.seed)
+    return Factors(factors.centre * scale, factors.axes / scale, factors.stability)
+
+
+def factor_scores(fit: Fit, factors: Factors) -> np.ndarray:
+    """[N, m], for every source row."""
+    parts = torch.arange(len(fit.source.rows)).split(MOST_ROWS)
+    return np.concatenate([factors(views_of(fit, part).numpy()) for part in parts])
