@@ -66,7 +66,7 @@ train:
   augment: none
   precision: auto
   groups: [domain]
-  select: score # every method keeps its checkpoint with the best balanced score
+  select: score # the balanced score chooses every method's checkpoint
   checks: 14
 
 search:

@@ -36,6 +36,7 @@ TINY = {
     "train.batch_size": 16,
     "train.learning_rate": 0.01,
     "train.checks": 4,
+    "train.average": 0.0,
     "encoder.decoder_width": 8,
     "dag.dual_updates": 4,
     "environments.references": 1,

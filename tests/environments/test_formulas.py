@@ -16,6 +16,7 @@ from causalshift.shortcuts.finding import Finding, outcome_of
 from causalshift.stats.association import explained
 from causalshift.stats.linear import logistic
 from causalshift.stats.score import balanced_weights, weighted_gain
+from causalshift.training.selection import clearly_behind
 
 
 def test_every_cell_weighs_the_same():
@@ -178,3 +179,9 @@ def test_a_latent_that_follows_only_the_class_has_no_environment_edge():
     cues = np.where(rng.random(600) < 0.7, labels, rng.integers(3, size=600))
     values = np.stack([labels, cues], 1) + 0.05 * rng.normal(size=(600, 2))
     assert diagnosis.within_class_shares(values, labels, cues, np.ones(600)) == pytest.approx([0, 1], abs=0.03)
+
+
+@pytest.mark.parametrize(("lost", "behind"), [(0, False), (2, False), (4, True)])
+def test_a_later_checkpoint_gives_way_only_to_one_that_is_clearly_ahead(lost, behind):
+    # Losing k of 100 rows is √k / √(1 - k / 100) standard errors.
+    assert clearly_behind(np.arange(100) >= lost, np.ones(100, bool), np.ones(100)) is behind

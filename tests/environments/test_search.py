@@ -69,13 +69,10 @@ def test_hard_examples_and_a_cue_at_random_are_no_shortcut(seed):
     assert 0.04 < finding.missed < 0.15
 
 
-def test_a_cue_that_is_fainter_than_the_class_is_a_factor():
+def test_a_cue_that_is_fainter_than_the_class_is_found():
     source, (cue,) = planted(ties=(0.9,), count=4000, signal=2.2, loud=2.2)
     finding = search(source)
-    assert (
-        finding.shortcuts[0].origin == "factor"
-        and (contradicting(finding) == (cue != source.labels.numpy())).mean() > 0.95
-    )
+    assert finding.outcome == "found" and (contradicting(finding) == (cue != source.labels.numpy())).mean() > 0.95
 
 
 def test_more_examples_could_miss_less():

@@ -10,3 +10,4 @@ network:
 train:
   batch_size: 128
   learning_rate: 0.001
+  average: 0.99

@@ -16,6 +16,7 @@ network:
 train:
   batch_size: 128
   learning_rate: 0.001
+  average: 0.99
 environments:
   columns: [place]
 evaluate:

@@ -111,7 +111,7 @@ def gain(shortcut: Shortcut) -> str:
 
 
 def to_collect(shortcut: Shortcut, rows: int) -> list[str]:
-    return [f"{label} with {state}: {count:,} of {rows:,} rows" for label, state, count in shortcut.rare]
+    return [f"class {label!r} with {state}: {count:,} of {rows:,} rows" for label, state, count in shortcut.rare]
 
 
 def _what(case: Case) -> str:
@@ -170,7 +170,7 @@ def _next(case: Case) -> str:
         look = "Look at the suspect's examples in the report. If it is no fair evidence of the class, run"
         return f"{look} `{_force(case, case.shown[0])}`."
     rare = to_collect(case.shown[0], len(case.finding.table)) if case.shown else []
-    collect = f" The surest cure is more examples such as {rare[0]}." if rare else ""
+    collect = f" The surest cure is more examples of {rare[0]}." if rare else ""
     return f"Run `{EXPORT}` to get {case.choice.ship} as a folder that predicts.{collect}"
 
 

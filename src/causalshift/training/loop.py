@@ -20,7 +20,7 @@ from causalshift.objectives.base import Step
 from causalshift.training import augment, ranks
 from causalshift.training.batches import Batches
 from causalshift.training.fit import Fit, Treatment
-from causalshift.training.selection import REWEIGHTED, WEIGHTED, rank, selection_value
+from causalshift.training.selection import REWEIGHTED, WEIGHTED, clearly_behind, rank, selection_value
 from causalshift.training.state import FitState, seed_torch
 
 ROWS_AT_A_CHECK = 192
@@ -216,8 +216,17 @@ class FitModule(pl.LightningModule):
         if eligible or (last and state.chosen is None):
             latest = self.options.select == "last" or self.phase.cut_short
             free = state.chosen is None or not state.chosen["eligible"] or latest
-            if free or rank(check) > rank(state.chosen or check):
+            if free or self._displaces(check):
                 state.keep_as_best(check)
+
+    def _displaces(self, check: dict[str, Any]) -> bool:
+        checks, correct = self.state.checks, self.state.correct.numpy()
+        if self.rule != "score" or self.val_weights is None:
+            return rank(check) > rank(self.state.chosen or check)
+        rivals = (
+            at for at, each in enumerate(checks) if each["eligible"] and each["step"] > self.fit.plan.final_loss_from
+        )
+        return not clearly_behind(correct[-1], correct[max(rivals, key=lambda at: rank(checks[at]))], self.val_weights)
 
     def _diverged(self, step: int, what: str) -> CausalShiftError:
         return CausalShiftError(

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from causalshift.stats.score import weighted_gain
+
 # Accuracy with rows weighed as if the graph's shortcuts were random. It replaces plain accuracy under M_CR.
 REWEIGHTED = "reweighted"
 WEIGHTED = ("score", REWEIGHTED)
+# One-sided, at 5%.
+CLEAR_ERRORS = 1.64
 
 
 def group_accuracies(correct: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -28,6 +32,16 @@ def selection_value(rule: str, correct: np.ndarray, groups: np.ndarray, weights:
 def rank(check: Mapping[str, Any]) -> tuple[float, float]:
     """Higher is better: the rule's value, and between equals the lower validation loss."""
     return check["value"], -check["val_loss"]
+
+
+def clearly_behind(correct: np.ndarray, best: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether a checkpoint's score is under the best one's by more than noise, from whether each got a row right [n].
+
+    The score may rest on a handful of rows, and its very highest value is then luck. So a later checkpoint, which has
+    learnt more, is kept unless it is clearly behind.
+    """
+    lead, error = weighted_gain(best.astype(float) - correct, weights)
+    return lead > CLEAR_ERRORS * error + 1e-12
 
 
 def leave_one_out(curves: Sequence[Sequence[Sequence[Mapping[str, Any]]]], after: Sequence[int]) -> tuple[int, int]:
