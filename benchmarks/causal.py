@@ -28,6 +28,7 @@ ROWS = ("digits", "plain-digits", *CUES)
 SHARED: dict[str, Any] = {
     "seeds": SEEDS,
     "train.select": "accuracy",
+    "train.average": 0.0,
     **{f"enable.{name}": False for name in ("environments", "invariant", "ablation")},
 }
 # Under M_CR the classes weigh the same too, so `balanced` shows how much of a gain is only that.

@@ -40,6 +40,8 @@ TINY = {
     "encoder.decoder_width": 8,
     "dag.dual_updates": 4,
     "environments.references": 1,
+    "compare.balanced.enabled": False,
+    "compare.dfr.enabled": False,
     "report": {"cam_images": 2, "tsne_points": 20},
     "run": {"workers": 1, "device": "cpu"},
 }

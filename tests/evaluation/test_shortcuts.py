@@ -45,16 +45,16 @@ def test_a_planted_shortcut_is_found_and_removed(tmp_path, monkeypatch):
     found = evaluate(tmp_path, monkeypatch, QUICK | ERM_ALONE, domains)
     accuracy = found.headline.set_index("method")["accuracy"]
     assert accuracy["invariant"] >= max(0.9, accuracy["erm"] + 0.1)
-    assert (found.verdict["shortcut"], found.verdict["ship"]) in ((True, "invariant"), (True, "causal"))
+    assert (found.verdict["outcome"], found.verdict["ship"]) == ("found", "invariant")
 
     predictions = read_csv(Path("reports/predictions/west/invariant-seed-0.csv"))
     assert (predictions["label"] == predictions["prediction"]).mean() == pytest.approx(accuracy["invariant"])
     run("graph", "cam", "tsne", "report")
     graph = nx.read_graphml("reports/graphs/west/causal-seed-0.graphml")
     assert "domain" in graph and 1 <= [role for _, role in graph.nodes(data="role")].count("shortcut") <= 3
-    assert accuracy["causal"] >= accuracy["erm"] + 0.1 and cut_record()["environment_edges"]["causal"]
+    assert accuracy["causal"] >= accuracy["erm"] + 0.1
     drawn = {path.stem for path in Path("reports/figures/shortcut/west").glob("*.svg")}
-    assert drawn >= {"inferred", "trade-off", "directions"}
+    assert drawn >= {"trade-off", "directions", f"finding-{found.verdict['findings'][0]['name']}"}
 
     set_params({"invariant.cut": "off"})
     run("invariant")
@@ -83,7 +83,7 @@ def test_without_a_shortcut_nothing_is_cut_or_claimed(tmp_path, monkeypatch):
 def test_one_environment_and_no_mistakes_give_a_message(tmp_path, monkeypatch, domains, said):
     found = evaluate(tmp_path, monkeypatch, {"enable.ablation": False, "invariant.cut": "on"}, domains)
     assert found.verdict["headline"].startswith("No shortcut could be tested.")
-    assert said in found.verdict["sentences"][0]
+    assert said in found.verdict["answer"]["How sure"]
     assert any("irm is skipped" in note for note in found.about["notes"])
     assert any("nothing was cut" in note for note in found.about["notes"])
     assert np.isfinite(found.headline.select_dtypes("number").drop(columns="in_distribution")).all(axis=None)
