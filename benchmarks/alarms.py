@@ -21,7 +21,7 @@ from causalshift.stages.artifacts.examples import load_studies
 from causalshift.stages.options import search_of
 from causalshift.stages.runtime import project_runtime
 
-# The bars were set on the sets of seeds 0 and 1.
+# The bars were set on the sets of seed 0.
 SEED = 700
 OUTCOMES = ("found", "suspected", "none", "untestable")
 ROWS = ("without", "planted", "resplit")

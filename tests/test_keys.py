@@ -48,7 +48,7 @@ def f(a):  # a comment
 def prepared(tmp_path_factory):
     settings = {"enable.disentangle": True, "enable.dag": True, "search.rules": ["swad"], "train.steps": 100}
     with chdir(make_vector_project(tmp_path_factory.mktemp("keys"), settings)):
-        run("prepare", "embed")
+        run("prepare", "embed", "environments")
         return Path.cwd()
 
 

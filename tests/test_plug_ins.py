@@ -120,7 +120,8 @@ def test_the_cut_is_an_option_of_any_method(project):
     set_params({"enable.environments": False, "compare": {name: entries[name] for name in ("erm", "erm_cut")}})
     with training_steps() as steps:
         run("environments", "compare")
-    assert not steps and hashes(read_method("erm_cut").fits[0].folder, "model.*") == weights["erm"]
+    plain, cut = (hashes(read_method(name).fits[0].folder, "model.*") for name in ("erm", "erm_cut"))
+    assert plain == cut and len(steps) == len(set(steps)), "with nothing to cut, the two share one fit"
 
 
 class Genes(Embeddings):

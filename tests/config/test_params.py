@@ -23,7 +23,7 @@ def new_project(tmp_path, monkeypatch):
         ("enabel", {}, "unknown key 'enabel'. Did you mean 'enable'?"),
         ("train.steps", "many", "train.steps: input should be a valid integer"),
         ("train.learning_rate", float("nan"), "train.learning_rate: input should be a finite number"),
-        ("train.groups", ["eiil"], "train: inferred groups"),
+        ("train.groups", ["eiil"], "train.groups: inferred groups"),
         ("dag", 3, "dag: this is a section of keys, not 3."),
         ("dag.share", 0.9, "counterfactual.share is less than one"),
         ("dag.share", 0.95, "the `share` keys of encoder"),
@@ -80,8 +80,9 @@ def test_values_are_read_as_dvc_reads_them(tmp_path):
 
 def test_the_template_shows_every_key_with_its_default():
     template = load_params(project.template() / "params.yaml")
-    # A file without these keys is an older one, and gets the paper's form of the causal model.
+    # A file without these keys is an older one: it gets the paper's causal model, and checkpoints by accuracy.
     usual = Params(
+        train={"select": "score"},
         encoder={"share": 0.05},
         disentangle={"share": 0.05, "prior": "independent"},
         dag={"share": 0.15},

@@ -58,6 +58,7 @@ def test_clean_data(capsys):
         "classes": ["cat", "dog"],
         "counts": [[domain, label, 4] for domain in "abc" for label in ("cat", "dog")],
         "notes": [],
+        "leaks": {"c": []},
     }
 
 

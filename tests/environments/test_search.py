@@ -16,11 +16,11 @@ from causalshift.execution.runtime import Runtime
 from causalshift.inputs.kinds.embeddings import Embeddings
 from causalshift.inputs.source import Inputs, Source
 from causalshift.shortcuts import evidence_rule
-from causalshift.shortcuts.describing import grown
+from causalshift.shortcuts.describing import grown, measured
 from causalshift.shortcuts.detect import detect
 from causalshift.shortcuts.finding import Finding
 from causalshift.shortcuts.hearing import Hearing
-from causalshift.shortcuts.suspects import NamedBias, bias_of, columns_of
+from causalshift.shortcuts.suspects import NamedBias, Suspect, bias_of, columns_of
 from causalshift.shortcuts.treatments import Cues
 from causalshift.stages.options import search_of
 
@@ -164,3 +164,15 @@ def test_a_finding_is_stored_whole_and_the_first_format_opens(tmp_path):
     (tmp_path / "new.json").write_text(json.dumps(old | {"trials": [trial], "resembles": None}))
     opened = Finding.load(tmp_path / "new")
     assert (opened.outcome, Cues.of(opened)[0].inferred, opened.cut(CutOptions()).strength) == ("found", False, 0.5)
+
+
+def test_the_mistakes_that_a_repair_leaves_are_no_second_shortcut():
+    source = planted(classes=4, signal=1.5, named=True)[0]
+    hearing = Hearing(search_of(Params()), lambda: source, RUNTIME)
+    hearing.taken += columns_of(source)
+    mistakes = Cues(hearing.logits.argmax(1), 4, inferred=True)
+    left = Suspect("inferred-2", "inferred", mistakes, hearing.labels, separation=4.5)
+    assert hearing.drop(left, hearing.repaired)[0] == 1 and not grown(hearing, [left])
+    hearing.hear([left])
+    assert [each.outcome for each in hearing.heard] == ["none"]
+    assert not measured(hearing, hearing.heard[0])[1].grew

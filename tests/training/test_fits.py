@@ -149,7 +149,7 @@ def test_a_heavy_penalty_in_half_precision_stays_finite():
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_loss_that_is_not_finite_names_the_step_and_leaves_the_old_output(workers):
     before = hashes("models/compare")
-    use_turning("float('nan')", **{"seeds": [0, 1], "run.workers": workers})
+    use_turning("float('nan')", **{"seeds": [0, 1], "run.workers": workers, "train.select": "accuracy"})
     message = refusal("compare")
     assert message.startswith("Error: Training diverged at step 11 (seed ")
     assert "held out: west): the loss of turning is not finite" in message

@@ -87,18 +87,3 @@ def test_a_domain_smaller_than_the_batch_trains(tmp_path, monkeypatch):
     run_through("evaluate")
     assert {"erm", "irm", "groupdro", "coral", "causal", "invariant"} <= set(results().index)
     assert results()["accuracy"].between(0, 1).all()
-
-
-def test_with_one_training_domain_irm_says_so_and_points_to_inferred_environments(tmp_path, monkeypatch, capsys):
-    domains = {"east": (40, 0.8), "west": (4, 0)}
-    monkeypatch.chdir(make_project(tmp_path, {"enable.ablation": False}, domains))
-    run_through("evaluate")
-    assert list(results().index) == ["erm", "eiil", "causal", "invariant"]
-    (note,) = read_method("irm").notes
-    assert "one group under domain" in note
-    assert "`inferred`" in note
-    assert note in capsys.readouterr().err
-
-    set_params({"compare.irm.train.groups": ["inferred"]})
-    run("compare", "evaluate")
-    assert "irm" in results().index

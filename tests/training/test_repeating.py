@@ -56,5 +56,5 @@ def test_a_new_seed_costs_only_its_own_fits_and_repeats_exactly_with_two_workers
     set_params({"run.workers": 2})
     with training_steps() as steps:
         run_through("evaluate")
-    assert len(steps) == 2 * REFERENCE_STEPS, "the workers train all but the lone reference model's two folds"
+    assert len(steps) == 2 * (REFERENCE_STEPS + 20), "workers train all but two lone jobs: a reference and a trial"
     assert [hashes(folder) for folder in folders] == one_worker

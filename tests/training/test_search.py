@@ -125,7 +125,7 @@ def test_every_rule_has_its_rows_and_table(searched):
     results = read_csv(layout.REPORTS / "results.csv", ("n", "primary"))
     for method in ("erm", "causal"):
         rows = results[results["method"] == method]
-        assert rows["selection"].tolist() == ["val_accuracy", "swad", "leave_one_out", "oracle"]
+        assert rows["selection"].tolist() == ["val_score", "swad", "leave_one_out", "oracle"]
         assert rows["primary"].tolist() == [1, 0, 0, 0]
     # Of each class's 12 held-out images, 4 are the oracle's.
     assert set(results["n"]) == {16}

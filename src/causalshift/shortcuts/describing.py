@@ -73,7 +73,7 @@ def measured(hearing: Hearing, heard: Heard) -> tuple[Suspect, Shortcut]:
 def grown(hearing: Hearing, others: Sequence[Suspect]) -> list[tuple[Suspect, Shortcut]]:
     """The suspects that the repair made worse, though they were not found: a model has to lean on something."""
     found: list[tuple[Suspect, Shortcut]] = []
-    for suspect in (each for each in others if each.origin != "inferred" and _grew(hearing, each)):
+    for suspect in (each for each in others if _grew(hearing, each)):
         if not any(suspect.is_like(other) for other, _ in found):
             found.append(measured(hearing, Heard(suspect, "suspected")))
     return found
@@ -81,6 +81,8 @@ def grown(hearing: Hearing, others: Sequence[Suspect]) -> list[tuple[Suspect, Sh
 
 def _grew(hearing: Hearing, suspect: Suspect) -> bool:
     """By the suspect's own balanced score, since any repair costs some groups a little."""
+    if suspect.origin == "inferred":
+        return False  # its examples were picked for being mistakes
     if not hearing.taken or not SUSPECTED.admits(suspect, hearing.drop(suspect, hearing.repaired)[1]):
         return False
     loss, error = weighted_gain(hearing.unrepaired - hearing.repaired.astype(float), suspect.weights(), hearing.units)

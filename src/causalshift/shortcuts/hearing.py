@@ -17,7 +17,7 @@ from causalshift.shortcuts import evidence_rule, probes
 from causalshift.shortcuts.cues import without_cue
 from causalshift.shortcuts.cut import CANDIDATES, FIRST_TRIED, NO_CUT, Cut, Trial, judge_cuts
 from causalshift.shortcuts.diagnosis import TINY
-from causalshift.shortcuts.evidence_rule import SUSPECTED
+from causalshift.shortcuts.evidence_rule import FOUND, SUSPECTED
 from causalshift.shortcuts.finding import Outcome
 from causalshift.shortcuts.options import Detecting
 from causalshift.shortcuts.suspects import Suspect, inferred_from
@@ -103,7 +103,7 @@ class Hearing:
         return judge_cuts(right, self.weights(suspects), against, ordinary, self.units)
 
     def hear(self, suspects: Sequence[Suspect]) -> None:
-        """Of suspects that are alike, the earliest is heard. A repair can bring out a cue that the first one hid."""
+        """Of suspects that are alike, the earliest that could be found is heard. A repair can bring out another."""
         waiting, rulings = list(suspects), self.search.rulings
         left = MOST_TRIED_LINEAR if probes.is_linear(self.load()) else MOST_TRIED
         while suspect := self._next(waiting, left > 0 and len(self.taken) < MOST_FOUND):
@@ -129,7 +129,8 @@ class Hearing:
         if not strong:
             return None
         strongest = max(strong, key=lambda each: (each.origin != "bias", strengths[each]))
-        return next(each for each in strong if each is strongest or each.is_like(strongest))
+        alike = [each for each in strong if each is strongest or each.is_like(strongest)]
+        return next((each for each in alike if FOUND.admits(each, strengths[each])), alike[0])
 
     def _try(self, suspect: Suspect) -> Heard:
         before, both, own = self.repaired.astype(float), [*self.taken, suspect], suspect.weights()
@@ -143,6 +144,8 @@ class Hearing:
                 break
         if outcome == "found" and self.taken and self.weights(self.taken) @ (right - before) < -gain / 4:
             outcome = "suspected"  # its repair would undo that of the others
+        if outcome == "suspected" and self.taken and suspect.origin == "inferred":
+            outcome = "none"  # every repaired model has mistakes left, and they resemble each other
         if suspect.named and SUSPECTED.admits(suspect, strength):
             # The model does fail where the user expected it to. A bias has repairs of its own, among the methods.
             outcome = "found" if suspect.origin == "bias" or outcome == "found" else "suspected"
