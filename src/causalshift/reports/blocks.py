@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Text:
-    """A `title` leads it in bold. What stands between backticks is shown as a command."""
+    """A `title` leads it in bold. A command or a path in the project stands between backticks."""
 
     text: str
     style: Literal["plain", "heading", "note", "warning"] = "plain"

@@ -3,6 +3,7 @@
 import base64
 import io
 import itertools
+import re
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
@@ -29,6 +30,8 @@ PANELS: list[Callable[[Results], Iterable[Panel]]] = [
     data.panels,
 ]
 PIXELS_AN_INCH = 106
+# Other backticks may be part of a user's name.
+COMMANDS = re.compile(r"`((?:causalshift |reports/)[^`]*)`")
 
 
 def draw_panels(run: Results) -> list[Panel]:
@@ -44,6 +47,7 @@ def page(run: Results, panels: Iterable[Panel]) -> str:
         sections=[list(own) for _, own in itertools.groupby(panels, lambda panel: panel.id)],
         facts=_facts(run) if run.about and run.dataset else [],
         embedded=_embedded,
+        commands=COMMANDS,
         version=version("causalshift"),
     )
 
