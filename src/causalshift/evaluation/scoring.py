@@ -15,14 +15,13 @@ from causalshift.config.names import ORACLE
 from causalshift.data.set_aside import by_quota
 from causalshift.execution.jobs import run_jobs
 from causalshift.execution.runtime import Runtime, one_thread
-from causalshift.inputs.source import HeldOut, Inputs, group_names
+from causalshift.inputs.source import HeldOut, Inputs, group_names, units
 from causalshift.methods.method import selection_name
 from causalshift.methods.study import Study
 from causalshift.methods.trained import Chosen, Trained
 from causalshift.networks.model import Model
 from causalshift.stats.metrics import group_table, merge_classes, summarise
 from causalshift.training.fitted import Fitted
-from causalshift.training.folds import units
 from causalshift.training.selection import group_accuracies
 
 # The worst group in training is measured on the first so many rows of each group.

@@ -136,6 +136,11 @@ class HeldOut(NamedTuple):
     inputs: Inputs
 
 
+def units(source: Source) -> pd.Series:
+    """For each row, a name that it shares with its copies and with its relatives under data.columns.together."""
+    return source.rows.get("unit", source.rows["key"])
+
+
 def table_digest(table: pd.DataFrame) -> str:
     return hashlib.sha256(table.to_json(orient="split", index=False).encode()).hexdigest()
 

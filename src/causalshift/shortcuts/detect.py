@@ -8,7 +8,7 @@ import pandas as pd
 
 from causalshift.config.training import KEPT
 from causalshift.execution.runtime import Runtime, one_thread
-from causalshift.inputs.source import Load, Source, group_names
+from causalshift.inputs.source import Load, Source, group_names, units
 from causalshift.shortcuts import evidence_rule, probes
 from causalshift.shortcuts.describing import columns_for, described, grown, measured
 from causalshift.shortcuts.diagnosis import TINY
@@ -28,7 +28,6 @@ from causalshift.shortcuts.suspects import (
 from causalshift.shortcuts.treatments import Cues, domain_codes
 from causalshift.stats.score import SMALL_CELL, balanced_weights
 from causalshift.training.fit import Fit
-from causalshift.training.folds import units
 from causalshift.words import some
 
 SWITCHED_OFF = "The search for a shortcut is switched off: enable.environments is false."

@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 from causalshift.execution.jobs import run_jobs
 from causalshift.execution.runtime import Runtime, one_thread
 from causalshift.factors.suspects import accuracy_drop
-from causalshift.inputs.source import Load
+from causalshift.inputs.source import Load, units
 from causalshift.shortcuts import evidence_rule, probes
 from causalshift.shortcuts.cues import without_cue
 from causalshift.shortcuts.cut import CANDIDATES, FIRST_TRIED, NO_CUT, Cut, Trial, judge_cuts
@@ -24,7 +24,6 @@ from causalshift.shortcuts.suspects import Suspect, inferred_from
 from causalshift.shortcuts.treatments import Cues, domain_codes
 from causalshift.stats.score import weighted_gain
 from causalshift.training.fit import Fit
-from causalshift.training.folds import units
 
 # Of suspects that the user did not name. Trying one on a network takes minutes.
 MOST_TRIED, MOST_TRIED_LINEAR, MOST_FOUND = 3, 6, 3

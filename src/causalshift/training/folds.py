@@ -1,19 +1,13 @@
 """Folds of a source's rows, and what a short fit on one says of the rows that it did not see."""
 
 import numpy as np
-import pandas as pd
 from torch import Tensor
 
-from causalshift.inputs.source import Source
+from causalshift.inputs.source import Source, units
 from causalshift.training.fit import Fit
 from causalshift.training.trainer import train
 
 FOLDS = 2
-
-
-def units(source: Source) -> pd.Series:
-    """For each row, a name that it shares with its copies and with its relatives under data.columns.together."""
-    return source.rows.get("unit", source.rows["key"])
 
 
 def folds(source: Source, strata: np.ndarray, seed: int, count: int = FOLDS) -> list[Source]:
