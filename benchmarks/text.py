@@ -5,6 +5,7 @@
     python benchmarks/text.py digits --methods erm poe
 
 Only the named entries of the preset are trained. With --validation-only no test set is scored, for trying settings.
+With --verdict the causal model and `invariant` are trained too, and the verdict chooses among them all.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from runs import machine, markdown, scorer_of
+from runs import UP_TO_THE_VERDICT, machine, markdown, scorer_of
 
 from causalshift.config.params import Params, load_params
 from causalshift.data.store.prepared import Split
@@ -44,7 +45,7 @@ def make_project(folder: Path, options: argparse.Namespace) -> None:
         remove(folder)
         project.init(folder, options.preset, options.data, settings, options.test)
 
-    settings = [f"seeds={json.dumps(options.seeds)}", "run.workers=1", *options.set]
+    settings = [f"seeds={json.dumps(options.seeds)}", "run.workers=1", "enable.ablation=false", *options.set]
     init(settings)
     entries = {*load_params(folder / layout.PARAMS).compare, *options.methods}
     init([*settings, *(f"compare.{name}.enabled={json.dumps(name in options.methods)}" for name in entries)])
@@ -72,10 +73,10 @@ def on_tests(fit: Chosen, scorer: Scorer, params: Params) -> dict[str, float]:
     return figures
 
 
-def report(params: Params, tested: bool) -> None:
+def report(params: Params, methods: list[str], tested: bool) -> None:
     for study in load_studies():
         split, scorer, columns = study.split, scorer_of(params, study) if tested else None, {}
-        for method in map(read_method, params.compared):
+        for method in map(read_method, methods):
             figures = [
                 on_validation(fit, split) | (on_tests(fit, scorer, params) if scorer else {}) for fit in method.fits
             ]
@@ -99,18 +100,22 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", default=["erm", "prior", "poe", "reweight", "distil"])
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     parser.add_argument("-S", "--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--validation-only", action="store_true")
+    extent = parser.add_mutually_exclusive_group()
+    extent.add_argument("--validation-only", action="store_true")
+    extent.add_argument("--verdict", action="store_true")
     parser.add_argument("--out", type=Path, default=Path(".causalshift/benchmarks"))
     options = parser.parse_args()
     folder = options.out.resolve() / f"text-{options.preset}"
     os.environ.setdefault("CAUSALSHIFT_WORK", str(folder.with_name("work")))
     make_project(folder, options)
     with contextlib.chdir(folder):
-        for stage in STAGES:
+        for stage in UP_TO_THE_VERDICT if options.verdict else STAGES:
             run_stage(stage)
         params = load_params()
         print(f"`python benchmarks/text.py {shlex.join(sys.argv[1:])}`\n")
-        report(params, not options.validation_only)
+        report(params, params.methods if options.verdict else list(params.compared), not options.validation_only)
+        if options.verdict:
+            print((layout.REPORTS / "summary.txt").read_text(encoding="utf-8"))
     print(
         f"Mean ± standard deviation over seeds {', '.join(map(str, params.seeds))}; {params.backbone.name}, "
         f"{params.train.steps} steps of {params.train.batch_size}; {time.process_time():.0f} CPU seconds; {machine()}."
