@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from causalshift.config.params import Params
 from causalshift.config.run import RunOptions
@@ -20,9 +21,10 @@ from causalshift.shortcuts.describing import grown, measured
 from causalshift.shortcuts.detect import detect
 from causalshift.shortcuts.finding import Finding
 from causalshift.shortcuts.hearing import Hearing
-from causalshift.shortcuts.suspects import NamedBias, Suspect, bias_of, columns_of
+from causalshift.shortcuts.suspects import NamedBias, Suspect, bias_of, columns_of, factors_of
 from causalshift.shortcuts.treatments import Cues
 from causalshift.stages.options import search_of
+from causalshift.training.fit import Fit
 
 RUNTIME = Runtime(Path("unused"), RunOptions(device="cpu"))
 
@@ -176,3 +178,17 @@ def test_the_mistakes_that_a_repair_leaves_are_no_second_shortcut():
     hearing.hear([left])
     assert [each.outcome for each in hearing.heard] == ["none"]
     assert not measured(hearing, hearing.heard[0])[1].grew
+
+
+def test_a_class_that_is_unclear_in_some_examples_is_not_its_own_shortcut():
+    source, (cue,) = planted(ties=(0.93,), count=3000, loud=3)
+    values, labels = source.inputs[torch.arange(3000)].numpy(), source.labels.numpy()
+
+    def first_factor():
+        store = ArrayStore(list(source.rows["key"]), values)
+        own = Source(source.split, source.rows, Inputs(Embeddings(), store, store).of(source.rows["key"]))
+        return max(factors_of(Fit(search_of(Params()).plan, own, 0, RUNTIME)), key=lambda each: each.separation)
+
+    assert first_factor().depth == pytest.approx(1, abs=0.08) and evidence_rule.FOUND.admits(first_factor(), 20)
+    values[cue != labels, 6] *= 0.15
+    assert not evidence_rule.FOUND.admits(first_factor(), 20) and evidence_rule.SUSPECTED.admits(first_factor(), 20)

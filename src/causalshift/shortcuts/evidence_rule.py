@@ -13,6 +13,7 @@ class Bar:
     """What a repair must `gain` in the balanced score, and in how many standard `errors`. A model must also fail on
     the contradicting examples by some standard errors: `given` for a column or a bias, and `searched` for what was
     picked among many directions. A cue inferred from mistakes always gains, so its examples must lie spreads `apart`.
+    A factor may be the class itself, contradicted by the examples in which that is unclear, so its own must lie `deep`.
     """
 
     gain: float
@@ -20,16 +21,17 @@ class Bar:
     given: float
     searched: float
     apart: float
+    deep: float
 
     def admits(self, suspect: Suspect, strength: float) -> bool:
         """By all that is known before a repair is tried."""
-        if suspect.origin == "inferred" and (suspect.separation or 0) < self.apart:
+        if suspect.depth < self.deep or (suspect.origin == "inferred" and (suspect.separation or 0) < self.apart):
             return False
         return strength >= (self.given if suspect.origin in ("column", "bias") else self.searched)
 
 
-FOUND = Bar(gain=0.04, errors=2.0, given=4.0, searched=10.0, apart=5.0)
-SUSPECTED = Bar(gain=0.03, errors=1.3, given=4.0, searched=7.0, apart=3.7)
+FOUND = Bar(gain=0.04, errors=2.0, given=4.0, searched=10.0, apart=5.0, deep=0.75)
+SUSPECTED = Bar(gain=0.03, errors=1.3, given=4.0, searched=7.0, apart=3.7, deep=0.0)
 # For `smallest_shown`: the share of rows that contradict the cue, and of those that its repair changes.
 CONTRADICTING, CHANGED = 0.05, 0.3
 

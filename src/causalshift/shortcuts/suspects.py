@@ -38,6 +38,7 @@ class Suspect:
     """`states` describe the cue's values. `values` [N] are higher where a row more surely contradicts it.
 
     `separation` is how many spreads apart its states lie, where they were inferred. The user `named` it, or not.
+    `depth` is how far the median contradicting row lies from its class's usual state (0) towards the other one (1).
     """
 
     name: str
@@ -49,6 +50,7 @@ class Suspect:
     separation: float | None = None
     named: bool = False
     own_weights: np.ndarray | None = None
+    depth: float = 1.0
 
     @cached_property
     def contradicts(self) -> np.ndarray:
@@ -125,8 +127,16 @@ def factors_of(plain: Fit) -> list[Suspect]:
             cues = Cues(ranks[states.posterior(scores).argmax(1)], count, inferred=False)
             names = ["low", "high"] if count == 2 else [f"at level {rank + 1}" for rank in range(count)]
             far = np.abs(scores - pd.Series(scores).groupby(labels).transform("median").to_numpy())
-            found.append(Suspect("", "factor", cues, labels, names, far, apart))
+            depth = _depth(scores, np.sort(states.centres), cues.codes, cues.contradicts(labels))
+            found.append(Suspect("", "factor", cues, labels, names, far, apart, depth=depth))
     return found
+
+
+def _depth(scores: np.ndarray, centres: np.ndarray, codes: np.ndarray, against: np.ndarray) -> float:
+    if len(centres) != 2 or not against.any():
+        return 1.0
+    left, reached = centres[1 - codes], centres[codes]
+    return float(np.median(((scores - left) / (reached - left))[against]))
 
 
 def inferred_from(source: Source, views: np.ndarray, opinion: np.ndarray) -> Suspect:
