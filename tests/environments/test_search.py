@@ -181,7 +181,7 @@ def test_the_mistakes_that_a_repair_leaves_are_no_second_shortcut():
 
 
 def test_a_class_that_is_unclear_in_some_examples_is_not_its_own_shortcut():
-    source, (cue,) = planted(ties=(0.93,), count=3000, loud=3)
+    source, (cue,) = planted(ties=(0.93,), count=3000, loud=6)
     values, labels = source.inputs[torch.arange(3000)].numpy(), source.labels.numpy()
 
     def first_factor():
@@ -190,5 +190,5 @@ def test_a_class_that_is_unclear_in_some_examples_is_not_its_own_shortcut():
         return max(factors_of(Fit(search_of(Params()).plan, own, 0, RUNTIME)), key=lambda each: each.separation)
 
     assert first_factor().depth == pytest.approx(1, abs=0.08) and evidence_rule.FOUND.admits(first_factor(), 20)
-    values[cue != labels, 6] *= 0.15
+    values[cue != labels, 6] *= 0.3
     assert not evidence_rule.FOUND.admits(first_factor(), 20) and evidence_rule.SUSPECTED.admits(first_factor(), 20)
