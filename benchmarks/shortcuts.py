@@ -124,7 +124,7 @@ def regained(done: dict[str, Path], workers: int) -> str:
 
 def erm_without(cue: str, folder: Path, workers: int) -> pd.Series:
     settings = ERM_ALONE | {"data.generator": f"plain-{cue}-digits", "seeds": SEEDS, "run.workers": workers}
-    run_row(folder, Row("digits", settings), None, ("prepare", "embed", "compare"))
+    run_row(folder, Row("digits", settings | {"train.select": "accuracy"}), None, ("prepare", "embed", "compare"))
     with contextlib.chdir(folder):
         test = test_rows(layout.PREPARED, read_splits(layout.PREPARED)[0])
         said = [
