@@ -58,8 +58,8 @@ ROWS = {
     "plain-digits": Row("digits", SHORT | {"data.generator": "plain-digits"}),
     "three-shortcuts": Row("three-shortcuts", SHORT),
     "colored-mnist": Row("colored-mnist", SHORT | LATER_SEEDS, "mnist"),
-    "waterbirds": Row("waterbirds", SHORT, "waterbirds"),
-    "waterbirds-no-labels": Row("waterbirds", SHORT | NO_GROUP_LABELS, "waterbirds"),
+    "waterbirds": Row("waterbirds", SHORT | LATER_SEEDS, "waterbirds"),
+    "waterbirds-no-labels": Row("waterbirds", SHORT | NO_GROUP_LABELS | LATER_SEEDS, "waterbirds"),
     "pacs": Row("pacs", {}, "pacs"),
     **{
         f"{cue}-digits": Row(

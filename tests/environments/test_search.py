@@ -192,3 +192,14 @@ def test_a_class_that_is_unclear_in_some_examples_is_not_its_own_shortcut():
     assert first_factor().depth == pytest.approx(1, abs=0.08) and evidence_rule.FOUND.admits(first_factor(), 20)
     values[cue != labels, 6] *= 0.3
     assert not evidence_rule.FOUND.admits(first_factor(), 20) and evidence_rule.SUSPECTED.admits(first_factor(), 20)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_a_column_that_only_marks_the_odd_examples_does_not_hide_their_cue(monkeypatch, tied):
+    source, (cue,) = planted(classes=4, count=2500)
+    source.rows["meta.odd"] = (cue != source.labels.numpy()).astype(str)
+    monkeypatch.setattr(Suspect, "tied", property(lambda suspect: tied or suspect.origin != "column"))
+    finding = search(source)
+    assert finding.outcome == "found" and (contradicting(finding) == (cue != source.labels.numpy())).mean() > 0.99
+    monkeypatch.undo()
+    assert not next(columns_of(source)).tied

@@ -27,6 +27,7 @@ from causalshift.training.fit import Fit
 
 # Of suspects that the user did not name. Trying one on a network takes minutes.
 MOST_TRIED, MOST_TRIED_LINEAR, MOST_FOUND = 3, 6, 3
+SURER = 1.25
 Result = TypeVar("Result")
 
 
@@ -60,9 +61,14 @@ class Hearing:
         return pd.factorize(units(self.load()))[0]
 
     @property
+    def plain(self) -> np.ndarray:
+        """The logits [N, K] of a class-balanced model with no repair."""
+        return self._logits([], [NO_CUT])[NO_CUT]
+
+    @property
     def unrepaired(self) -> np.ndarray:
-        """Which rows [N] a class-balanced model gets right."""
-        return self._logits([], [NO_CUT])[NO_CUT].argmax(1) == self.labels
+        """Which rows [N] that model gets right."""
+        return self.plain.argmax(1) == self.labels
 
     @property
     def logits(self) -> np.ndarray:
@@ -106,15 +112,29 @@ class Hearing:
         waiting, rulings = list(suspects), self.search.rulings
         left = MOST_TRIED_LINEAR if probes.is_linear(self.load()) else MOST_TRIED
         while suspect := self._next(waiting, left > 0 and len(self.taken) < MOST_FOUND):
-            waiting = [
-                each for each in waiting if each is not suspect and (self._asked(each) or not each.is_like(suspect))
-            ]
             left -= not self._asked(suspect)
             self.heard.append(heard := self._try(suspect))
+            waiting = [each for each in waiting if each is not suspect and not self._stands_for(heard, each)]
             if (ruling := rulings.on(suspect.name)) == "forced" or (heard.outcome == "found" and not ruling):
                 self.taken.append(suspect)
                 guess = self._next_inferred()
                 waiting += [] if any(guess.is_like(each.suspect) for each in self.heard) else [guess]
+        # Beside a found cue, a model's mistakes are either that cue again or those that every repair leaves.
+        self.heard = [
+            replace(each, outcome="none")
+            if self.taken and (each.suspect.origin, each.outcome) == ("inferred", "suspected")
+            else each
+            for each in self.heard
+        ]
+
+    def _stands_for(self, heard: Heard, other: Suspect) -> bool:
+        """A suspect that was dismissed does not take with it a like one on which a model fails far more surely."""
+        if self._asked(other) or not other.is_like(heard.suspect):
+            return False
+        if heard.outcome != "none" or self.search.rulings.on(heard.suspect.name):
+            return True
+        own, theirs = (self.drop(each, self.repaired)[1] for each in (heard.suspect, other))
+        return not (FOUND.admits(other, theirs) and theirs > SURER * own)
 
     def _asked(self, suspect: Suspect) -> bool:
         return bool(self.search.rulings.on(suspect.name)) or (suspect.named and suspect.origin == "column")
@@ -123,7 +143,7 @@ class Hearing:
         if asked := [each for each in waiting if self._asked(each) and each.contradicts.any()]:
             return asked[0]
         right = self.repaired
-        strengths = {each: self.drop(each, right)[1] for each in waiting if room or each.named}
+        strengths = {each: self.drop(each, right)[1] for each in waiting if each.named or (room and each.tied)}
         strong = [each for each in strengths if SUSPECTED.admits(each, strengths[each])]
         if not strong:
             return None
@@ -143,8 +163,6 @@ class Hearing:
                 break
         if outcome == "found" and self.taken and self.weights(self.taken) @ (right - before) < -gain / 4:
             outcome = "suspected"  # its repair would undo that of the others
-        if outcome == "suspected" and self.taken and suspect.origin == "inferred":
-            outcome = "none"  # every repaired model has mistakes left, and they resemble each other
         if suspect.named and SUSPECTED.admits(suspect, strength):
             # The model does fail where the user expected it to. A bias has repairs of its own, among the methods.
             outcome = "found" if suspect.origin == "bias" or outcome == "found" else "suspected"

@@ -9,24 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalshift.data.pitfalls import levels
+from causalshift.data.pitfalls import BY_CHANCE, levels
 from causalshift.data.store.prepared import META, column
 from causalshift.errors import CausalShiftError
-from causalshift.factors.independent import LEAST_GAIN, LEAST_SEPARATION
+from causalshift.factors.independent import LEAST_GAIN, LEAST_SEPARATION, Factors
 from causalshift.factors.states import fit_states
 from causalshift.inputs.source import Source, group_names
 from causalshift.keys import digest
 from causalshift.shortcuts.cues import infer_cues, separation
 from causalshift.shortcuts.finding import Origin
 from causalshift.shortcuts.treatments import Cues, domain_codes
-from causalshift.stats.association import explained
+from causalshift.stats.association import cramers_v, explained
 from causalshift.stats.score import balanced_weights
 from causalshift.training.fit import Fit
 from causalshift.training.views import factor_scores, fitted_rows, source_factors
 from causalshift.words import some
 
 MAX_ENVIRONMENTS, MOST_VALUES = 1000, 100
-FACTORS = 32
+# Which factors come out depends on how many are sought, so features are searched twice.
+FACTORS, MORE_FACTORS = 32, 64
 # Two suspects are one when either settles so much of the other, within classes.
 ALIKE = 0.5
 # No row weighs more in the score than one that a bias gives so small a share of an even chance.
@@ -39,6 +40,7 @@ class Suspect:
 
     `separation` is how many spreads apart its states lie, where they were inferred. The user `named` it, or not.
     `depth` is how far the median contradicting row lies from its class's usual state (0) towards the other one (1).
+    A factor's `axis` gives its scores [n, 1] for any views [n, d].
     """
 
     name: str
@@ -51,10 +53,16 @@ class Suspect:
     named: bool = False
     own_weights: np.ndarray | None = None
     depth: float = 1.0
+    axis: Factors | None = None
 
     @cached_property
     def contradicts(self) -> np.ndarray:
         return self.cues.contradicts(self.labels)
+
+    @cached_property
+    def tied(self) -> bool:
+        """Whether its states go with the classes more than by chance."""
+        return cramers_v(pd.DataFrame({"cue": self.cues.codes, "label": self.labels}).value_counts())[1] < BY_CHANCE
 
     def weights(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """For some rows, adding up to 1: as if the cue said nothing of the class."""
@@ -118,9 +126,21 @@ def bias_of(source: Source, bias: NamedBias) -> Suspect:
 
 def factors_of(plain: Fit) -> list[Suspect]:
     """The factors with distinct states, which are read without the label. They are named once they are ranked."""
+    source = plain.source
+    twice = len(source.inputs.shape) == 1 and not source.inputs.tuned and source.inputs.shape[0] > 2 * FACTORS
+    found = [each for count in (FACTORS, MORE_FACTORS)[: 1 + twice] for each in _distinct_factors(plain, count)]
+    kept: list[tuple[int, Suspect]] = []
+    for _, count, suspect in sorted(found, key=lambda each: -each[0]):
+        if not any(count != other_count and suspect.is_like(other) for other_count, other in kept):
+            kept.append((count, suspect))
+    return [suspect for _, count, suspect in found if (count, suspect) in kept]
+
+
+def _distinct_factors(plain: Fit, sought: int) -> Iterator[tuple[float, int, Suspect]]:
+    """Each after how much likelier its states are than a bell curve, and the number of factors that was sought."""
     labels, rows = plain.source.labels.numpy(), fitted_rows(plain.source).numpy()
-    codes, found = np.unique(labels[rows], return_inverse=True)[1], []
-    for scores in factor_scores(plain, source_factors(plain, FACTORS)).astype(float).T:
+    codes, factors = np.unique(labels[rows], return_inverse=True)[1], source_factors(plain, sought)
+    for place, scores in enumerate(factor_scores(plain, factors).astype(float).T):
         states = fit_states(scores[rows], codes)
         if states.gain >= LEAST_GAIN and (apart := states.separation(scores[rows], codes)) >= LEAST_SEPARATION:
             count, ranks = len(states.centres), states.centres.argsort().argsort()
@@ -128,8 +148,8 @@ def factors_of(plain: Fit) -> list[Suspect]:
             names = ["low", "high"] if count == 2 else [f"at level {rank + 1}" for rank in range(count)]
             far = np.abs(scores - pd.Series(scores).groupby(labels).transform("median").to_numpy())
             depth = _depth(scores, np.sort(states.centres), cues.codes, cues.contradicts(labels))
-            found.append(Suspect("", "factor", cues, labels, names, far, apart, depth=depth))
-    return found
+            axis = Factors(factors.centre, factors.axes[[place]], factors.stability[[place]])
+            yield states.gain, sought, Suspect("", "factor", cues, labels, names, far, apart, depth=depth, axis=axis)
 
 
 def _depth(scores: np.ndarray, centres: np.ndarray, codes: np.ndarray, against: np.ndarray) -> float:
