@@ -53,7 +53,7 @@ stages:
       - artifacts/prepared/pixels
       - artifacts/features
       - artifacts/bias
-    params: [seeds, backbone, network, train, environments, findings]
+    params: [seeds, backbone, network, train, environments, findings, names]
     outs:
       - artifacts/environments
 
@@ -214,6 +214,7 @@ stages:
       - artifacts/prepared/source
       - artifacts/prepared/pixels
       - artifacts/features
+      - artifacts/environments
       - models/causal
       - models/invariant
     params: [enable.invariant, report]

@@ -2,7 +2,7 @@
 format: 1
 
 data:
-  kind: images # images, text or embeddings
+  kind: images # images, text, embeddings or table
   source: digits # digits, pacs, or the path of a folder, a table or a file of vectors
   labels: null # for embeddings: a table with a row for each vector
   generator: null
@@ -16,6 +16,7 @@ data:
   skip_unreadable: false
   root: null
   levels: []
+  unused: [] # for a table: columns that no model may read
   columns:
     path: null
     text: null # the text, or the first of a pair: a premise or the evidence
@@ -30,7 +31,7 @@ data:
   tests: {} # NAME: PATH, or NAME: {source, columns, names, merge, groups, in_distribution}
 
 backbone:
-  name: cnn # cnn, mlp or convnet from scratch; none for embeddings; or pretrained: a timm or transformers name, a folder, a weights file
+  name: cnn # cnn, mlp or convnet from scratch; none for embeddings or a table; or pretrained: a timm or transformers name, a folder, a weights file
   architecture: null
   tune: false # true, or the first layer to train, such as layer3
   max_tokens: 128
@@ -132,6 +133,12 @@ findings:
   keep: [] # fair evidence of the class: never repaired
   force: [] # shortcuts, whatever the evidence
   max_cost: null # the points of ordinary accuracy that a repair may cost
+
+# Words for a finding. Texts and tables need no model for that.
+names:
+  model: null # for images: an image-text model, such as google/siglip-base-patch16-224
+  words: [] # your own, beside the built-in ones, such as [ruler, chest drain]
+
 invariant:
   cut: auto # train with the shortcut removed: auto (where one was found or is suspected), on or off
   strength: null

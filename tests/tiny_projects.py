@@ -40,6 +40,7 @@ TINY = {
     "encoder.decoder_width": 8,
     "dag.dual_updates": 4,
     "environments.references": 1,
+    "names.model": None,
     "compare.balanced.enabled": False,
     "compare.dfr.enabled": False,
     "report": {"cam_images": 2, "tsne_points": 20},

@@ -40,3 +40,24 @@ def make_vector_project(folder, settings=None):
     project.init(made, data=data, labels=labels)
     set_params(QUICK | (settings or {}), made)
     return made
+
+
+def tied(tie=0.92, count=1200, seed=0):
+    """Vectors whose columns 0 and 1 show the class, and 2 and 3 a loud cue. Returns them, the labels and the cues."""
+    rng = np.random.default_rng(seed)
+    labels, values = rng.integers(2, size=count), rng.normal(size=(count, 8)).astype(np.float32)
+    cues = labels ^ (rng.random(count) > tie)
+    values[:, :2] += 1.8 * labels[:, None]
+    values[:, 2:4] += 7 * cues[:, None]
+    return values, labels, cues
+
+
+def records(count=900, seed=0):
+    """A table whose `site` goes with the label, but for the test rows. `dose` has gaps."""
+    rng, tested = np.random.default_rng(seed), np.arange(count) >= count * 5 // 6
+    labels = rng.integers(2, size=count)
+    sites = labels ^ (rng.random(count) < np.where(tested, 0.5, 0.08))
+    dose = np.where(rng.random(count) < 0.05, np.nan, (1000 + 25 * labels + rng.normal(0, 10, count)).round(2))
+    columns = {"ID": np.arange(count), "dose": dose, "site": np.array(["North", "South"])[sites]}
+    columns |= {"noise": rng.normal(size=count).round(3), "label": np.array(["well", "ill"])[labels]}
+    return pd.DataFrame(columns | {"split": np.where(tested, "test", "train")})

@@ -7,20 +7,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from causalshift.api.auditing import audit
+    from causalshift.api.estimator import RobustClassifier
+    from causalshift.api.result import Audit
     from causalshift.config.base import Options
     from causalshift.errors import CausalShiftError
     from causalshift.objectives.base import Objective, Step
     from causalshift.objectives.registry import register_objective
     from causalshift.shipping.classifier import Classifier, load
 
-__all__ = ["CausalShiftError", "Classifier", "Objective", "Options", "Step", "load", "register_objective"]
+__all__ = [
+    "Audit",
+    "CausalShiftError",
+    "Classifier",
+    "Objective",
+    "Options",
+    "RobustClassifier",
+    "Step",
+    "audit",
+    "load",
+    "register_objective",
+]
 
 _HOMES = {
+    "Audit": "api.result",
     "CausalShiftError": "errors",
     "Classifier": "shipping.classifier",
     "Objective": "objectives.base",
     "Options": "config.base",
+    "RobustClassifier": "api.estimator",
     "Step": "objectives.base",
+    "audit": "api.auditing",
     "load": "shipping.classifier",
     "register_objective": "objectives.registry",
 }

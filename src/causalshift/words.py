@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 
@@ -31,3 +32,8 @@ def short_name(name: str) -> str:
 def repro_with(key: str, value: object) -> str:
     """The command that sets a key of params.yaml and runs the pipeline. JSON is YAML, and keeps a name a string."""
     return shlex.join(["causalshift", "repro", "-S", f"{key}={json.dumps(value, ensure_ascii=False)}"])
+
+
+def interleaved(lists: Iterable[Sequence[str]]) -> list[str]:
+    """The first of each, then the second of each, and so on."""
+    return [word for words in zip_longest(*lists) for word in words if word]

@@ -99,9 +99,12 @@ def test_every_preset_validates(tmp_path, monkeypatch, preset):
     Path("birds.csv").write_text("img_filename,y,place\nimages/east/down/0.png,0,1\nimages/east/down/1.png,1,0\n")
     Path("pairs.csv").write_text("premise,hypothesis,claim,label\na,b,c,0\n")
     np.savez("vectors.npz", x=np.eye(4), y=[0, 1, 0, 1])
-    data = {"embeddings": "vectors.npz", "photos": "images", "waterbirds": "birds.csv"} | dict.fromkeys(
-        ("text", "mnli", "fever"), "pairs.csv"
-    )
+    data = {
+        "embeddings": "vectors.npz",
+        "table": "pairs.csv",
+        "photos": "images",
+        "waterbirds": "birds.csv",
+    } | dict.fromkeys(("text", "mnli", "fever"), "pairs.csv")
     project.init(Path("new"), preset, data.get(preset))
     monkeypatch.chdir("new")
     run("validate")

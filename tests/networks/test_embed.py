@@ -26,7 +26,7 @@ from causalshift.networks.tensors import to_tensor
 def run(tmp_path, monkeypatch):
     """Prepares `count` images and embeds them. `run.embedded` has the size of each call to the backbone."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(stage, "CHUNK", 8)
+    monkeypatch.setattr("causalshift.inputs.feature_cache.CHUNK", 8)
     save_timm(tmp_path / "weights")
 
     def counting(backbone, images):

@@ -192,6 +192,9 @@ def test_a_toggle_leaves_nothing_stale_and_both_versions_come_back_without_train
     ablated = hashes("models"), hashes("reports")
     assert ablated[0]["causal/west/seed-0/model.safetensors"] != full[0]["causal/west/seed-0/model.safetensors"]
 
+    shown = causalshift("show").splitlines()
+    assert "workspace: enable.dag=False" in shown and max(map(len, shown)) < 80
+    assert {line.split()[0] for line in shown} > methods | {"chosen", "ablation-III"}
     changed = json.loads(dvc("metrics", "diff", "--all", "--json"))["reports/metrics.json"]["causal.accuracy"]
     assert changed["old"] == json.loads(call("git", "show", "HEAD:reports/metrics.json"))["causal"]["accuracy"]
     assert changed["new"] == json.loads(Path("reports/metrics.json").read_bytes())["causal"]["accuracy"]

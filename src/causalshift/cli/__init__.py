@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from causalshift.cli import check, clean, discover, evaluate, export, init, predict
+from causalshift.cli import audit, check, clean, discover, evaluate, export, init, predict, show
 from causalshift.errors import plain_errors
 from causalshift.project.repro import repro
 
@@ -29,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"causalshift {version('causalshift')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    for command in (init, check, export, predict, evaluate, discover, clean):
+    for command in (audit, init, check, export, predict, evaluate, show, discover, clean):
         command.add(commands)  # each sets `run`, which takes the parsed arguments and may return an exit status
     about = commands.add_parser("repro", help="run `dvc repro` with this environment on PATH")
     about.add_argument("-S", "--set", action="append", metavar="KEY=VALUE", help="change a key of params.yaml first")

@@ -1,9 +1,10 @@
 """`causalshift evaluate`. Arguments and destinations are checked before torch is imported."""
 
 import argparse
+import sys
 from typing import Any
 
-from causalshift.cli.flags import add_labels, add_shared, check_out, path_flag, reading_of, with_export
+from causalshift.cli.flags import GATE_FAILED, add_labels, add_shared, check_out, path_flag, reading_of, with_export
 from causalshift.errors import CausalShiftError
 
 
@@ -24,17 +25,21 @@ def add(subparsers: Any) -> None:
     evaluate.add_argument(
         "--levels", metavar="ROLE", nargs="+", default=[], help="what each level of folders means, such as: label _"
     )
+    about = f"exit with {GATE_FAILED} if the worst group's accuracy is lower, such as 0.8"
+    evaluate.add_argument("--fail-under", metavar="ACCURACY", type=float, help=about)
     add_labels(evaluate)
     add_shared(evaluate)
     evaluate.set_defaults(run=_evaluate)
 
 
-def _evaluate(args: argparse.Namespace) -> None:
+def _evaluate(args: argparse.Namespace) -> int:
     from causalshift.cli.site_text import site_text
     from causalshift.files import write_json
     from causalshift.shipping.folder import read_header
     from causalshift.shipping.site import list_site
 
+    if args.fail_under is not None and not 0 <= args.fail_under <= 1:
+        raise CausalShiftError(f"--fail-under takes an accuracy from 0 to 1, such as 0.8, not {args.fail_under:g}.")
     if args.out:
         if args.out.suffix.lower() in (".csv", ".tsv", ".xlsx"):
             raise CausalShiftError(f"--out writes JSON, so name it {args.out.with_suffix('.json')}.")
@@ -50,3 +55,7 @@ def _evaluate(args: argparse.Namespace) -> None:
     if args.out:
         write_json(args.out, scores)
     print(site_text(scores))
+    if args.fail_under is None or scores["worst_group"] >= args.fail_under:
+        return 0
+    print(f"Failed: the worst group has {scores['worst_group']:.4f}, under {args.fail_under:g}.", file=sys.stderr)
+    return GATE_FAILED

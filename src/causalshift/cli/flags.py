@@ -5,12 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from causalshift.config.data import Columns
+from causalshift.config.base import naming_keys
+from causalshift.config.data import Columns, DataOptions
 from causalshift.errors import CausalShiftError
 from causalshift.files import check_output
 
 if TYPE_CHECKING:
     from causalshift.shipping.inputs import Reading
+
+# The exit status of a model that fails a gate. Bad input gives 1, and a wrong flag 2.
+GATE_FAILED = 3
 
 
 def with_export(subparsers: Any, name: str, about: str) -> argparse.ArgumentParser:
@@ -54,6 +58,31 @@ def reading_of(args: argparse.Namespace) -> "Reading":
 
 def add_labels(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--labels", metavar="TABLE", help="for embeddings: a table with a row for each (data.labels)")
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    """For commands that read any data set, with no project or export to say how."""
+    parser.add_argument("--root", metavar="DIR", help="the folder that a manifest's paths start from (data.root)")
+    parser.add_argument("--levels", nargs="+", metavar="NAME", help="what each level of folders is (data.levels)")
+    parser.add_argument(
+        "--column", action="append", default=[], metavar="ROLE=NAME", help="such as label=diagnosis (data.columns)"
+    )
+    parser.add_argument("--unused", nargs="+", metavar="NAME", help="a table's columns that are no input (data.unused)")
+    parser.add_argument("--kind", help="images, text, embeddings or table; default: told from the data (data.kind)")
+    add_labels(parser)
+
+
+def data_of(args: argparse.Namespace, **more: Any) -> DataOptions:
+    """From `path` and the flags of `add_reading`."""
+    from causalshift.inputs.kinds.registry import recognise
+
+    columns = dict(pair.partition("=")[::2] for pair in args.column)
+    if not all(columns.values()) or not set(columns) <= set(Columns.model_fields):
+        raise CausalShiftError(f"--column takes ROLE=NAME, where ROLE is one of {', '.join(Columns.model_fields)}.")
+    given = {name: getattr(args, name) for name in ("root", "levels", "labels", "unused")}
+    with naming_keys("data"):
+        options = DataOptions.model_validate({"source": args.path, "columns": columns, **given, **more})
+    return options.model_copy(update={"kind": args.kind or recognise(options).name})
 
 
 def add_tests(parser: argparse.ArgumentParser) -> None:

@@ -17,10 +17,12 @@ def site_text(scores: dict[str, Any]) -> str:
     """What `score_site` returned. Long tables show their worst rows; the JSON has them all."""
     auroc = "not defined for one class" if scores["auroc"] is None else f"{scores['auroc']:.3f}"
     confidence = sum(each["n"] * each["confidence"] for each in scores["reliability"]) / scores["n"]
+    worst = scores["worst"]
     blocks = [
         f"{scores['model']} on {counted(scores['n'], scores['inputs'])}, read as {scores['layout']}",
         f"Accuracy           {scores['accuracy']:.1%} (95% interval {_interval(scores)})\n"
         f"Balanced accuracy  {scores['balanced_accuracy']:.1%}\n"
+        f"Worst group        {scores['worst_group']:.1%} ({worst['group']}, {counted(worst['n'], 'example')})\n"
         f"AUROC              {auroc}\n"
         f"Calibration error  {scores['ece']:.1%} (mean confidence {confidence:.1%})",
         _groups("class", scores["by_class"]),

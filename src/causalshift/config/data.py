@@ -66,6 +66,7 @@ class DataOptions(Options):
     skip_unreadable: bool = False
     root: str | None = None
     levels: Names = ()
+    unused: Names = ()
     columns: Annotated[Columns, OR_NULL] = Columns()
     names: Annotated[dict[str, dict[str, str]], OR_NULL] = Field(default_factory=dict)
     sample: int | None = Field(default=None, ge=2)

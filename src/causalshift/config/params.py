@@ -21,7 +21,7 @@ from causalshift.config.names import ABLATION, CAUSAL, CHAIN, INVARIANT, RESERVE
 from causalshift.config.report import ReportOptions
 from causalshift.config.run import RunOptions
 from causalshift.config.search import SearchOptions, SwadOptions
-from causalshift.config.shortcuts import CutOptions, EnvironmentOptions, Rulings
+from causalshift.config.shortcuts import CutOptions, EnvironmentOptions, NameOptions, Rulings
 from causalshift.config.training import INFERRED, MethodOptions, NetworkOptions, TrainOptions
 from causalshift.errors import CausalShiftError
 
@@ -66,6 +66,7 @@ class Params(Options):
     bias: BiasOptions = BiasOptions()
     environments: EnvironmentOptions = EnvironmentOptions()
     findings: Rulings = Rulings()
+    names: NameOptions = NameOptions()
     invariant: CutOptions = CutOptions()
     compare: Annotated[dict[str, MethodOptions], OR_NULL] = Field(default_factory=dict)
     plugins: Names = ()

@@ -58,3 +58,10 @@ class CutOptions(Options):
     @classmethod
     def _booleans_are_switches(cls, value: Any) -> Any:
         return ("on" if value else "off") if isinstance(value, bool) else value
+
+
+class NameOptions(Options):
+    """Images are put into words by an image-text `model`, which chooses among its vocabulary and the user's `words`."""
+
+    model: str | None = None
+    words: Names = ()

@@ -52,7 +52,7 @@ class Examples:
     files      every file that is read
     layout     how the source was understood, in words
     columns    what the source calls its columns
-    fields     what it calls its one or two columns of text
+    fields     what it calls the columns that a model reads
     unreadable what is wrong with each malformed line, by its place
     left_out   the ids of the rows that cannot be used, by the reason
     """

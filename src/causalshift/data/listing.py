@@ -11,7 +11,10 @@ from causalshift.data.readers.columns import MissingColumn
 
 
 def list_examples(kind: Reader, options: DataOptions, *, labelled: bool = True) -> Examples:
-    examples = kind.listed(options, labelled)
+    return with_one_spelling(kind.listed(options, labelled))
+
+
+def with_one_spelling(examples: Examples) -> Examples:
     rows = examples.rows
     if "domain" not in rows:
         rows["domain"] = ONE_DOMAIN

@@ -1,6 +1,5 @@
 """Read a user's table into a matrix of finite numbers, or say which line and column is in the way."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ import pyarrow as pa
 from causalshift.data.names import fold, tidy
 from causalshift.data.readers.delimited import HEADER_WITHIN, read_delimited, read_text
 from causalshift.data.readers.heading import find_numeric_heading
-from causalshift.data.readers.numerals import decimal_mark, parse
+from causalshift.data.readers.numerals import decimal_mark, identifies_rows, parse
 from causalshift.data.readers.parquet import opened, refuse_odd_columns
 from causalshift.discovery.options import FEWEST_ROWS, MOST_CELLS, MOST_COLUMNS
 from causalshift.errors import CausalShiftError, suggest
@@ -20,7 +19,6 @@ from causalshift.words import counted, some
 
 # Beyond these, squares of the values leave the range of float64.
 LARGEST, SMALLEST_RANGE = 1e100, 1e-100
-_IDENTIFIER = re.compile(r"(.*[ _.])?id|index|row|unnamed: \d+|__index_level_\d+__")
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,9 @@ def read_numbers(path: Path, reading: Reading | None = None) -> Numbers:
     every = list(cells)
     wanted, dropped = (_look_up(names, every, path) for names in (reading.columns, reading.drop))
     cells = cells[[name for name in every if (name in wanted or not wanted) and name not in dropped]]
-    decimal = reading.decimal or decimal_mark(cells.select_dtypes(exclude="number"), path, separator)
+    decimal = reading.decimal or decimal_mark(
+        dict(cells.select_dtypes(exclude="number").items()), path, separator, "Add --decimal point or --decimal comma."
+    )
 
     columns: dict[str, np.ndarray] = {}
     left_out: dict[str, list[str]] = {}
@@ -69,7 +69,7 @@ def read_numbers(path: Path, reading: Reading | None = None) -> Numbers:
         values = _numbers(column, decimal, path)
         if np.isnan(values).all():
             left_out.setdefault("with few or no numbers", []).append(name)
-        elif not wanted and _identifies_rows(name, values):
+        elif not wanted and identifies_rows(name, values):
             left_out.setdefault("of row numbers or ids (--columns keeps one)", []).append(name)
         elif np.nanmax(values) - np.nanmin(values) < SMALLEST_RANGE:
             left_out.setdefault("with one value throughout", []).append(name)
@@ -145,13 +145,6 @@ def _numbers(column: pd.Series, decimal: str, path: Path) -> np.ndarray:
             "Correct the cell, empty it, or leave the column out with --drop."
         )
     return values
-
-
-def _identifies_rows(name: str, values: np.ndarray) -> bool:
-    values = values[~np.isnan(values)]
-    if (values % 1).any() or len(np.unique(values)) < len(values):
-        return False
-    return bool(_IDENTIFIER.fullmatch(fold(name)) or (values[0] in (0, 1) and (np.diff(values) == 1).all()))
 
 
 def _without_total(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

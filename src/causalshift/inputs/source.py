@@ -18,7 +18,7 @@ from causalshift.data.store.arrays import Store
 from causalshift.data.store.features import BACKBONE_FOLDER, TOKENS_FOLDER, FeatureStore, Tuned, read_description
 from causalshift.data.store.prepared import Split, column
 from causalshift.data.store.tokens import TokenStore
-from causalshift.keys import digest
+from causalshift.keys import cache_key, digest
 from causalshift.networks.backbone import load_backbone
 from causalshift.networks.model import ModelSpec
 from causalshift.networks.tensors import to_tensor
@@ -30,6 +30,15 @@ if TYPE_CHECKING:
 HELD_BYTES = 2**29
 # Values in one batch of a pass without gradients.
 PASS_VALUES = 2**20
+
+
+class _Encoded(Store):
+    def __init__(self, kind: "Kind", originals: Store) -> None:
+        self._kind, self._originals, self.shape = kind, originals, kind.stacked([]).shape[1:]
+        self.item_bytes = 4 * self.shape[0]
+
+    def take(self, keys: Iterable[str]) -> np.ndarray:
+        return self._kind.stacked(self._originals.take(keys))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +59,14 @@ class Inputs:
 
     def of(self, keys: Iterable[str]) -> "Inputs":
         return replace(self, keys=np.array(list(keys), dtype=object))
+
+    def for_source(self, rows: pd.DataFrame) -> "Inputs":
+        """Those of a split's source rows, read as its training rows teach the kind to."""
+        kind = self.kind.learnt(self.originals, rows["key"][rows["part"] == "train"])
+        if kind is self.kind:
+            return self.of(rows["key"])
+        store, identity = _Encoded(kind, self.originals), cache_key(kind.modules(), kind.record())
+        return replace(self, kind=kind, store=store, identity=identity).of(rows["key"])
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -125,10 +125,7 @@ def open_text_backbone(name: str, source: str, max_tokens: int, dropout: float |
     try:
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     except (ImportError, ValueError, TypeError) as error:
-        raise CausalShiftError(
-            f"Cannot load the tokeniser of {name}: {str(error).strip().splitlines()[0]} If it is a SentencePiece "
-            'model, install the `text` extra: pip install ".[text]" in the causalshift clone.'
-        ) from error
+        raise CausalShiftError(f"Cannot load the tokeniser of {name}: {str(error).strip().splitlines()[0]}") from error
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise CausalShiftError(f"The backbone {name} has no vocabulary. Save its tokeniser into the same folder.")
     return TextBackbone(network, tokenizer, name, max_tokens)

@@ -11,3 +11,5 @@ train:
   batch_size: 128
   learning_rate: 0.001
   average: 0.99
+names:
+  model: google/siglip-base-patch16-224

@@ -38,3 +38,5 @@ compare:
     train: {groups: [label, place]}
   causal_groupdro:
     train: {groups: [label, place]}
+names:
+  model: google/siglip-base-patch16-224

@@ -65,6 +65,7 @@ def export(
     backbone, named = layout.FEATURES / BACKBONE_FOLDER, Path(params.backbone.name).expanduser()
     # Without this machine's folders.
     name = named.name if named.is_absolute() or named.exists() else params.backbone.name
+    kind = kind.learnt(kind.store(layout.PREPARED), rows["key"][rows["part"] == "train"])
     header = Header(
         causalshift=version("causalshift"),
         classes=classes,

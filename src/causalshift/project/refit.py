@@ -34,7 +34,7 @@ def all_domains(split: Split) -> Source:
     held = held[held["test_set"].isin(split.holdout) & ~held["key"].isin(rows["key"][rows["part"] == "val"])]
     rows = pd.concat([rows, held.assign(part="train", unit=held["key"])[rows.columns]], ignore_index=True)
     whole = Split(NO_HOLDOUT, NO_HOLDOUT, (), tuple(in_order(rows["label"])))
-    return Source(whole, rows, load_inputs().of(rows["key"]))
+    return Source(whole, rows, load_inputs().for_source(rows))
 
 
 @lru_cache(maxsize=1)

@@ -93,7 +93,7 @@ def called(shortcut: Shortcut) -> str:
     }[shortcut.origin]
     if shortcut.resembles:
         what = f"a cue much like the column {shortcut.resembles!r}"
-    return f"{shortcut.name} ({what})"
+    return f"{shortcut.name} ({shortcut.in_words or what})"
 
 
 def effect(shortcut: Shortcut, rows: int) -> str:
@@ -111,7 +111,11 @@ def gain(shortcut: Shortcut) -> str:
 
 
 def to_collect(shortcut: Shortcut, rows: int) -> list[str]:
-    return [f"class {label!r} with {state}: {count:,} of {rows:,} rows" for label, state, count in shortcut.rare]
+    words = {shortcut.states[at]: ", ".join(own[:3]) for at, own in shortcut.words.items() if shortcut.states}
+    return [
+        f"class {label!r} with {words.get(state) or state}: {count:,} of {rows:,} rows"
+        for label, state, count in shortcut.rare
+    ]
 
 
 def _what(case: Case) -> str:

@@ -44,7 +44,25 @@ class Picture:
     files: dict[str, bytes]
 
 
-Block = Text | Table | Picture
+@dataclass(frozen=True)
+class Card:
+    """One example, as a text or an image, with a model's `answer`."""
+
+    answer: str
+    wrong: bool
+    name: str
+    text: str = ""
+    jpeg: bytes = b""
+
+
+@dataclass(frozen=True)
+class Cards:
+    title: str
+    cards: list[Card]
+    caption: str
+
+
+Block = Text | Table | Picture | Cards
 
 
 @dataclass(frozen=True)

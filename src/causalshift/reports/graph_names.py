@@ -1,4 +1,4 @@
-"""A name for each latent, from the data's own columns. They are read for this alone, and change no model."""
+"""A name for each latent, from a finding's words or the data's own columns. It changes no model."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,7 @@ from causalshift.data.store.prepared import META
 from causalshift.reports.drawing import text
 from causalshift.reports.graph_fits import FittedGraph
 from causalshift.shortcuts.diagnosis import within_class_shares
+from causalshift.shortcuts.finding import Finding
 from causalshift.stats.score import balanced_weights
 
 MOST_VALUES, FEWEST_ROWS = 20, 10
@@ -14,7 +15,7 @@ MOST_VALUES, FEWEST_ROWS = 20, 10
 LEAST_SHARE = 0.4
 
 
-def name_latents(fitted: FittedGraph, rows: pd.DataFrame) -> None:
+def name_latents(fitted: FittedGraph, rows: pd.DataFrame, finding: Finding | None = None) -> None:
     """Set each latent's `name`: what lies at its low end, against what lies at its high end."""
     labels, shares, scores = pd.factorize(rows["label"])[0], {}, fitted.scores
     for column in (name for name in rows if name == "domain" or name.startswith(META)):
@@ -22,10 +23,13 @@ def name_latents(fitted: FittedGraph, rows: pd.DataFrame) -> None:
         if 1 < len(counts) <= MOST_VALUES and len(rows) >= FEWEST_ROWS * len(counts):
             codes = pd.factorize(rows[column], use_na_sentinel=False)[0]
             shares[column] = within_class_shares(scores, labels, codes, balanced_weights(labels, codes))
+    worded = _by_findings(scores, labels, finding.table.iloc[rows.index], finding) if finding else {}
     for place, values in enumerate(scores.T):
         node = fitted.graph.nodes[f"z{place}"]
         best = max(shares, key=lambda column: shares[column][place], default=None)
-        if best and shares[best][place] >= LEAST_SHARE:
+        if place in worded:
+            node["name"] = worded[place]
+        elif best and shares[best][place] >= LEAST_SHARE:
             node["name"] = f"{text(best.removeprefix(META))}: {_ends(values, rows[best])}"
         elif node["role"] == "other":
             node["name"] = "unnamed"
@@ -36,3 +40,15 @@ def name_latents(fitted: FittedGraph, rows: pd.DataFrame) -> None:
 def _ends(values: np.ndarray, groups: pd.Series) -> str:
     means = pd.Series(values).groupby(groups.astype(str).to_numpy()).mean()
     return f"{text(means.idxmin())} vs {text(means.idxmax())}"
+
+
+def _by_findings(scores: np.ndarray, labels: np.ndarray, table: pd.DataFrame, finding: Finding) -> dict[int, str]:
+    names = {}
+    for each in (each for each in reversed(finding.shortcuts) if each.words):
+        codes = table[each.column("cue")].to_numpy()
+        shares = within_class_shares(scores, labels, pd.factorize(codes)[0], balanced_weights(labels, codes))
+        for place in np.flatnonzero(shares >= LEAST_SHARE):
+            means = pd.Series(scores[:, place]).groupby(codes).mean()
+            ends = (each.words[state] for state in sorted(each.words, key=lambda state: means.get(state, 0)))
+            names[int(place)] = " vs ".join(text(words[0]) if words else "not" for words in ends)
+    return names

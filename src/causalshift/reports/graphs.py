@@ -14,12 +14,15 @@ from causalshift.reports.blocks import Gallery
 from causalshift.reports.graph_fits import fitted_graph, graphml
 from causalshift.reports.graph_names import name_latents
 from causalshift.reports.subjects import sample
+from causalshift.shortcuts.finding import Finding
 
 # Enough for correlations to two digits, and for examples from the far ends of a latent.
 MOST_ROWS, MOST_TUNED_ROWS = 3000, 500
 
 
-def add_graphs(gallery: Gallery, source: Source, fits: Iterable[tuple[Chosen, dict[str, float] | None]]) -> None:
+def add_graphs(
+    gallery: Gallery, source: Source, fits: Iterable[tuple[Chosen, dict[str, float] | None]], finding: Finding | None
+) -> None:
     """Each fit comes with the latents that follow the environment, where those were measured."""
     split, graphs = source.split, []
     rows = sample(source.rows, MOST_TUNED_ROWS if source.inputs.tuned else MOST_ROWS)
@@ -36,7 +39,7 @@ def add_graphs(gallery: Gallery, source: Source, fits: Iterable[tuple[Chosen, di
         own = [fitted for fitted in graphs if fitted.method == method]
         graph_seeds.set_recurrence(own, labels)
         for fitted in own:
-            name_latents(fitted, rows)
+            name_latents(fitted, rows, finding)
             gallery.files[f"{split.folder}/{method}-seed-{fitted.seed}.graphml"] = graphml(fitted.graph)
         graph_diagram.add(gallery, split, own[0], rows, inputs)
         graph_latents.add(gallery, split, own[0], rows, inputs)

@@ -1,21 +1,13 @@
-"""One page that holds every picture, and so can be sent alone."""
+"""The pipeline's report: its panels, in order."""
 
-import base64
-import io
-import itertools
-import re
 from collections.abc import Callable, Iterable
-from importlib.metadata import version
-from pathlib import Path
 
 import matplotlib
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from PIL import Image
 
 from causalshift.config.backbone import NO_BACKBONE
 from causalshift.evaluation.results import Results
-from causalshift.reports.blocks import Panel, Picture
-from causalshift.reports.drawing import DPI
+from causalshift.reports.blocks import Panel
+from causalshift.reports.html import render
 from causalshift.reports.panels import biases, comparison, data, galleries, groups, shortcut, verdict
 from causalshift.words import counted
 
@@ -29,9 +21,6 @@ PANELS: list[Callable[[Results], Iterable[Panel]]] = [
     comparison.ablation,
     data.panels,
 ]
-PIXELS_AN_INCH = 106
-# Other backticks may be part of a user's name.
-COMMANDS = re.compile(r"`((?:causalshift |reports/)[^`]*)`")
 
 
 def draw_panels(run: Results) -> list[Panel]:
@@ -40,16 +29,12 @@ def draw_panels(run: Results) -> list[Panel]:
 
 
 def page(run: Results, panels: Iterable[Panel]) -> str:
-    folder = FileSystemLoader(Path(__file__).parent / "templates")
-    templates = Environment(loader=folder, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return templates.get_template("index.html").render(
-        run=run,
-        sections=[list(own) for _, own in itertools.groupby(panels, lambda panel: panel.id)],
-        facts=_facts(run) if run.about and run.dataset else [],
-        embedded=_embedded,
-        commands=COMMANDS,
-        version=version("causalshift"),
+    title = f"Shortcuts and generalisation on {run.about['setup']['data'] if run.about else 'your data'}"
+    facts, alarm = (
+        _facts(run) if run.about and run.dataset else [],
+        run.verdict.get("outcome") in ("found", "suspected"),
     )
+    return render(title, facts, panels, alarm, [each.split.name for each in run.splits])
 
 
 def _facts(run: Results) -> list[str]:
@@ -64,9 +49,3 @@ def _facts(run: Results) -> list[str]:
         f"{setup['steps']} steps",
         f"seed{'s' * (len(run.seeds) > 1)} {', '.join(map(str, run.seeds))}",
     ]
-
-
-def _embedded(picture: Picture) -> tuple[str, int]:
-    """The PNG as text, and the width at which it is shown."""
-    with Image.open(io.BytesIO(png := picture.files["png"])) as image:
-        return base64.b64encode(png).decode(), round(image.width * PIXELS_AN_INCH / DPI)

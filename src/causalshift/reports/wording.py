@@ -12,7 +12,7 @@ from causalshift.reports.answer import Case, called, commands, effect, headline,
 from causalshift.shortcuts.finding import AGREES, CONTRADICTS, Finding, outcome_of
 from causalshift.stats.intervals import Lead
 from causalshift.stats.score import SMALL_CELL
-from causalshift.words import repro_with
+from causalshift.words import interleaved, repro_with
 
 ONE_CLASS = "It predicts one class for everything in"
 
@@ -151,10 +151,6 @@ def verdict(case: Case, groups: pd.DataFrame, about: dict[str, Any], warnings: S
         " ".join(comparison(choice, len(about["seeds"]), len(findings))),
         *diagnoses(findings, ("domain", *finding.columns)),
     ]
-    listed = [
-        each.model_dump(exclude={"kinds", "states", "rare"}) | {"collect": to_collect(each, len(finding.table))}
-        for each in finding.shortcuts
-    ]
     return {
         "outcome": case.outcome,
         "shortcut": case.outcome == "found",
@@ -162,11 +158,19 @@ def verdict(case: Case, groups: pd.DataFrame, about: dict[str, Any], warnings: S
         "headline": headline(case),
         "answer": lines(case),
         "warnings": list(warnings),
-        "findings": listed,
+        "findings": listed_findings(finding),
         "could_miss": max((each.missed for each in findings if each.missed), default=None),
         "sentences": list(filter(None, sentences)),
         "commands": commands(case),
     }
+
+
+def listed_findings(finding: Finding) -> list[dict[str, Any]]:
+    return [
+        each.model_dump(exclude={"kinds", "states", "rare"})
+        | {"words": interleaved(each.words.values()), "collect": to_collect(each, len(finding.table))}
+        for each in finding.shortcuts
+    ]
 
 
 def one_class(splits: Sequence[Fits]) -> list[str]:

@@ -113,6 +113,8 @@ def _origin(header: Header, facts: Facts) -> list[str]:
 
 def _figures(header: Header, facts: Facts) -> list[str]:
     origin, results, inputs = header.origin, facts.results, f"{header.kind.single}s"
+    if results.empty:
+        return ["None: no data was set aside for testing. Run `causalshift evaluate` on some."]
     same = results[results["method"] == origin.method]
     fit = same[(same["holdout"] == origin.holdout) & (same["seed"] == origin.seed)]
     shown = [name for name in FIGURES if name in same and same[name].notna().any()]
@@ -176,13 +178,15 @@ def _limits(header: Header, facts: Facts) -> Iterable[str]:
         )
     if ORACLE in origin.selection:
         yield "This method's settings were chosen on test data (oracle selection), so its figures are optimistic."
-    if any(not test.in_distribution for test in facts.tests.values()):
+    if results.empty:
+        yield "These weights were never tested."
+    elif any(not test.in_distribution for test in facts.tests.values()):
         yield "A test set is one sample of how data can shift. Run `causalshift evaluate` on data of your own."
     elif origin.holdout == NO_HOLDOUT:
         yield "No domain was held out. The figures show accuracy on data like the project's, and not at a new site."
     else:
         yield "A held-out domain is one sample of how data can shift. Run `causalshift evaluate` at each new site."
-    if results["seed"][results["method"] == origin.method].nunique() == 1:
+    if len(results) and results["seed"][results["method"] == origin.method].nunique() == 1:
         yield "The method was run with one seed, so how far its figures move between runs is unknown."
     trained = facts.rows["label"][facts.rows["part"] == "train"].value_counts()
     if rare := [name for name in header.classes if trained.get(name, 0) < FEW]:

@@ -19,7 +19,7 @@ from causalshift.networks.model import load_model
 from causalshift.networks.tensors import to_tensor
 from causalshift.shipping.answers import Batch, Faults
 from causalshift.shipping.folder import BACKBONE, HEADER, MODEL, read_header
-from causalshift.shipping.inputs import Reading, list_inputs
+from causalshift.shipping.inputs import Reading, list_inputs, with_labels
 from causalshift.shipping.site import Site, list_site, score_site
 
 
@@ -59,21 +59,22 @@ class Classifier:
 
     def evaluate(
         self,
-        data: str | os.PathLike[str],
+        data: str | os.PathLike[str] | tuple[Any, Any],
         *,
         by: Iterable[str] = (),
         merge: Mapping[str, Iterable[str]] | None = None,
         skip_unreadable: bool = False,
         labels: str | os.PathLike[str] | None = None,
     ) -> dict:
-        """Scores on labelled folders or a table: what `causalshift evaluate --out` writes.
+        """What `causalshift evaluate --out` writes, for labelled folders, a table, or a pair of inputs and labels.
 
         `merge` gives the classes that a label stands for, where the project's test sets have not said so. `labels` is
         the table that labels a file of embeddings.
         """
         merged = [f"{label}={name}" for label, names in (merge or {}).items() for name in _listed(names)]
         reading = Reading(labels=None if labels is None else os.fspath(labels))
-        return self.score(list_site(os.fspath(data), self.header, reading, _listed(by), merged=merged), skip_unreadable)
+        given = os.fspath(data) if isinstance(data, str | os.PathLike) else with_labels(data, self.header)
+        return self.score(list_site(given, self.header, reading, _listed(by), merged=merged), skip_unreadable)
 
     def score(self, site: Site, skip_unreadable: bool) -> dict:
         faults = Faults(self.kind)
@@ -127,7 +128,7 @@ class Classifier:
 
     def classify(self, items: Any) -> np.ndarray:
         """Probabilities [n, K] of examples as their kind reads them, by the route of the embed and evaluate stages."""
-        inputs = to_tensor(self.kind.extractor()(self.backbone, items) if self.backbone else np.stack(items))
+        inputs = to_tensor(self.kind.extractor()(self.backbone, items) if self.backbone else self.kind.stacked(items))
         with torch.inference_mode():
             probabilities = self.model(inputs.to(self.device)).cpu().double().softmax(1).numpy()
         if not np.isfinite(probabilities).all():

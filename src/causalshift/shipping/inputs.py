@@ -7,9 +7,12 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from causalshift.config.data import DIGITS, PACS, TEXT_ROLES, DataOptions
 from causalshift.data.examples import Examples
 from causalshift.data.listing import list_like
+from causalshift.data.names import ONE_DOMAIN
 from causalshift.errors import CausalShiftError
 from causalshift.shipping.folder import Header
 
@@ -42,3 +45,16 @@ def list_source(source: Path, header: Header, reading: Reading, *, labelled: boo
 def list_inputs(inputs: Any, header: Header, reading: Reading) -> Examples:
     """All the inputs' examples, in order."""
     return header.kind.gather(inputs, partial(list_source, header=header, reading=reading, labelled=False))
+
+
+def with_labels(pair: Any, header: Header) -> Examples:
+    """From (X, y), where X is whatever `predict` takes."""
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise CausalShiftError(f"The data must be a path, or a pair of inputs and labels, not {type(pair).__name__}.")
+    examples, labels = list_inputs(pair[0], header, Reading()), np.asarray(pair[1], object)
+    if labels.shape != (len(examples),):
+        raise CausalShiftError(
+            f"There are {len(examples):,} inputs, and their labels have the shape {[*labels.shape]}."
+        )
+    examples.rows = examples.rows.assign(label=list(map(str, labels)), domain=ONE_DOMAIN)
+    return examples

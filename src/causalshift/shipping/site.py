@@ -32,7 +32,7 @@ class Site:
 
 
 def list_site(
-    data: str,
+    data: str | Examples,
     header: Header,
     reading: Reading,
     by: Iterable[str],
@@ -41,7 +41,10 @@ def list_site(
     merged: Iterable[str] = (),
 ) -> Site:
     """List `data`, or only its rows marked as `part`. Each of `renames` and `merged` is LABEL=CLASS."""
-    examples = list_source(existing(data, "the data"), header, reading, labelled=True)
+    examples = (
+        list_source(existing(data, "the data"), header, reading, labelled=True) if isinstance(data, str) else data
+    )
+    data = data if isinstance(data, str) else "y"
     examples.rows["label"] = as_classes(examples.rows["label"], header, renames)
     marked = examples.rows.get("split")
     if part:
@@ -106,12 +109,16 @@ def score_site(
         notes.append(f"The data lacks {counted(len(absent), 'class')}, left unmeasured: {some(absent)}.")
     if overall["one_class"]:
         notes.append(f"The model predicts {overall['confusion'][0][1]!r} for every {header.kind.single}.")
+    by = site.by.iloc[places] if len(site.by.columns) else rows[["domain"] * (rows["domain"].nunique() > 1)]
+    worst = min(_groups(correct, by.assign(label=rows["label"])), key=lambda group: group["accuracy"])
     return {
         "format": FORMAT,
         "model": header.origin.in_words(),
         "layout": site.examples.layout,
         "classes": list(classes),
         **overall,
+        "worst_group": worst["accuracy"],
+        "worst": worst,
         "by_class": _groups(correct, rows[["label"]]),
         "by_domain": _groups(correct, rows[["domain"]]),
         "by": list(site.by),

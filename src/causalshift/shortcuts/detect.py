@@ -1,7 +1,7 @@
 """The search for shortcuts in one split. It does not depend on `seeds`, so they all share one score."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,16 @@ LONGER = (1, 3, 9)
 Listed = list[tuple[Suspect, Shortcut]]
 
 
+class Examined(NamedTuple):
+    """The best inferred cue, all suspects, and those that were not dismissed, the strongest first."""
+
+    guess: Suspect
+    suspects: list[Suspect]
+    listed: Listed
+    tested: bool
+    notes: list[str]
+
+
 def detect(search: Detecting, load: Load, biases: Sequence[NamedBias], runtime: Runtime) -> Finding:
     source, columns = load(), search.environments.columns
     named = [named_columns(source, columns)] if columns else []
@@ -54,7 +64,24 @@ def has_enough(source: Source) -> bool:
 
 
 def _search(hearing: Hearing, named: list[Suspect], biases: Sequence[NamedBias]) -> Finding:
-    search, source, labels = hearing.search, hearing.load(), hearing.labels
+    guess, suspects, listed, tested, notes = examine(hearing, named, biases)
+    cut_along = hearing.taken or [suspect for suspect, shortcut in listed if shortcut.counts_as != "none"][:1]
+    return _finding(
+        hearing.search,
+        hearing.load(),
+        listed,
+        named,
+        guess,
+        tested=tested,
+        trials=hearing.trials(cut_along) if cut_along else [],
+        suspects=len(suspects),
+        missed=evidence_rule.smallest_shown(hearing.labels, hearing.units),
+        notes=notes,
+    )
+
+
+def examine(hearing: Hearing, named: list[Suspect], biases: Sequence[NamedBias]) -> Examined:
+    search, source = hearing.search, hearing.load()
     guess, suspects = _suspects(hearing, named, biases)
     hearing.hear(suspects)
     found = [
@@ -65,7 +92,6 @@ def _search(hearing: Hearing, named: list[Suspect], biases: Sequence[NamedBias])
     found += grown(hearing, [each for each in suspects if not any(each.is_like(other) for other, _ in found)])
     listed = sorted(found, key=lambda pair: ("found", "suspected", "none").index(pair[1].counts_as))
     open_ = [suspect for suspect, shortcut in listed if shortcut.counts_as != "none"]
-    cut_along = hearing.taken or open_[:1]
     # With no example against it, a cue cannot be told from the class.
     domains = [each for each in columns_of(source) if each.name == "domain"]
     fused = [each.name for each in [*named, *domains] if _settles_class(each)]
@@ -86,18 +112,7 @@ def _search(hearing: Hearing, named: list[Suspect], biases: Sequence[NamedBias])
         notes.append(
             f"Under findings, {some(unknown)} names nothing that an example contradicts here, and changes nothing."
         )
-    return _finding(
-        search,
-        source,
-        listed,
-        named,
-        guess,
-        tested=tested,
-        trials=hearing.trials(cut_along) if cut_along else [],
-        suspects=len(suspects),
-        missed=evidence_rule.smallest_shown(labels, hearing.units),
-        notes=notes,
-    )
+    return Examined(guess, suspects, listed, tested, notes)
 
 
 def _settles_class(suspect: Suspect) -> bool:

@@ -24,6 +24,7 @@ class Shortcut(BaseModel):
     is that on the rest of their classes, without. `strength` is that gap in standard errors. `gain` is what its best
     repair adds to the balanced score, with a standard `error`. It `grew` if another's repair made it worse.
     `rare` lists what to collect, as a class, a description and a count. `resembles` names a column that is like it.
+    `words` has those for two of its states, if a name fits.
     """
 
     name: str
@@ -43,6 +44,12 @@ class Shortcut(BaseModel):
     resembles: str | None = None
     states: list[str] = []
     rare: list[tuple[str, str, int]] = []
+    words: dict[int, list[str]] = {}
+
+    @property
+    def in_words(self) -> str:
+        """Such as "forest, bamboo vs ocean, lake", or nothing."""
+        return " vs ".join(", ".join(self.words[state][:3]) or "none of those" for state in sorted(self.words))
 
     @property
     def inferred(self) -> bool:

@@ -55,7 +55,7 @@ STAGES = {
     "prepare": Stage("prepare", ("data",)),
     "embed": Stage("embed", ("backbone",)),
     "bias": Stage("bias", ("biases", "bias", "backbone", "network", "train"), trains=True),
-    "environments": Stage("environments", _SEARCH, trains=True),
+    "environments": Stage("environments", (*_SEARCH, "names"), trains=True),
     **{module: _training("chain", last=module, name=module) for module in CHAIN},
     "causal": _training("chain", name=CAUSAL),
     "invariant": _training("invariant", "invariant", "enable.invariant"),
@@ -64,7 +64,7 @@ STAGES = {
         "compare", ("seeds", "network", "train", "search", "swad", *CHAIN, "compared", "bias.names"), trains=True
     ),
     "evaluate": Stage("evaluate", _training("evaluate", *_EVALUATED).reads),
-    "graph": Stage("graph", ("enable.invariant",)),
+    "graph": Stage("graph", ("enable.invariant", "seeds", "names")),
     "cam": Stage("cam", (*_SHOWN, "enable.cam")),
     "tsne": Stage("tsne", (*_SHOWN, "enable.tsne")),
     "report": Stage("report"),

@@ -61,7 +61,9 @@ class Fit:
         """Each source row's group under `train.groups`, by name."""
         rows = self.source.rows
         if self.environments is not None:
-            rows = rows.assign(**{META + name: self.environments[name].to_numpy() for name in INFERRED})
+            rows = rows.assign(
+                **{META + name: self.environments[name].to_numpy() for name in INFERRED if name in self.environments}
+            )
         return group_names(rows, self.plan.train.groups)
 
     @cached_property

@@ -1,14 +1,18 @@
 """Numbers as people write them: decimal points or commas, grouped thousands, percentages."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from causalshift.data.names import fold
 from causalshift.errors import CausalShiftError
 
 MARKS = {"point": ".", "comma": ","}
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", "?", ".")
+_IDENTIFIER = re.compile(r"(.*[ _.])?id|index|row|unnamed: \d+|__index_level_\d+__")
 _SPACERS = " \u00a0\u202f'’"
 
 
@@ -18,7 +22,7 @@ def _pattern(decimal: str) -> str:
     return f"[-+−]?({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?([{_SPACERS}]?%)?"
 
 
-def decimal_mark(cells: pd.DataFrame, path: Path, separator: str) -> str:
+def decimal_mark(cells: Mapping[str, pd.Series], path: Path, separator: str, advice: str) -> str:
     """The reading under which more of the cells are numbers. 1,234 fits both, so a table of only such is refused."""
     fits = dict.fromkeys(MARKS, 0)
     doubtful = None
@@ -30,7 +34,7 @@ def decimal_mark(cells: pd.DataFrame, path: Path, separator: str) -> str:
         if doubtful is None and len(either):
             doubtful = f"{path}, {either.index[0]}, column {name!r}: {either.iloc[0]!r}"
     if doubtful and fits["point"] == fits["comma"]:
-        raise CausalShiftError(f"{doubtful} could be thousands or decimals. Add --decimal point or --decimal comma.")
+        raise CausalShiftError(f"{doubtful} could be thousands or decimals. {advice}")
     return "comma" if fits["comma"] > fits["point"] else "point"
 
 
@@ -44,3 +48,10 @@ def parse(column: pd.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]:
     values[valid.to_numpy()] = plain.str.replace(",", ".").astype(float)
     values[column.str.endswith("%").to_numpy()] /= 100
     return values, (~valid & ~lower.isin(MISSING)).to_numpy()
+
+
+def identifies_rows(name: str, values: np.ndarray) -> bool:
+    values = values[~np.isnan(values)]
+    if (values % 1).any() or len(np.unique(values)) < len(values):
+        return False
+    return bool(_IDENTIFIER.fullmatch(fold(name)) or (values[0] in (0, 1) and (np.diff(values) == 1).all()))

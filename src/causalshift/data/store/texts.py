@@ -1,7 +1,7 @@
 """The prepared texts, found by the key of their content.
 
-texts.json     format, and `fields`: the user's one or two column names
-texts.parquet  key, text and for pairs pair, sorted by key
+texts.json     format, and `fields`: the user's column names
+texts.parquet  key, text and for pairs pair, sorted by key. A table's further cells are under 3, 4 and so on
 """
 
 from collections.abc import Collection, Iterable
@@ -30,7 +30,8 @@ class TextWriter:
 
     def finish(self, used: Collection[str]) -> None:
         write_json(self._folder / "texts.json", {"format": FORMAT, "fields": self._fields})
-        keys, roles = sorted(used), TEXT_ROLES[: len(self._fields)]
+        keys, count = sorted(used), len(self._fields)
+        roles = [*TEXT_ROLES, *map(str, range(3, count + 1))][:count]
         columns = {role: [self._texts[key][place] for key in keys] for place, role in enumerate(roles)}
         schema = pa.schema(dict.fromkeys(("key", *columns), pa.large_string()))
         pq.write_table(pa.table({"key": keys, **columns}, schema), self._folder / "texts.parquet")

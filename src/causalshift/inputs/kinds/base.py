@@ -1,6 +1,6 @@
 """The half of an input kind that feeds networks, and that an export is described by."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 
-from causalshift.config.backbone import BackboneOptions
+from causalshift.config.backbone import NO_BACKBONE, BackboneOptions
 from causalshift.config.data import DIGITS, PACS, DataOptions
+from causalshift.config.shortcuts import NameOptions
 from causalshift.data.examples import Examples
 from causalshift.data.kind import Reader
 from causalshift.data.listing import list_examples
@@ -17,11 +18,15 @@ from causalshift.data.named_tests import list_test_set
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.prepared import META
 from causalshift.errors import CausalShiftError
+from causalshift.execution.runtime import Runtime
+from causalshift.inputs.describing import Describe, by_columns
 
 
 class Kind(Reader):
     # What `init` starts from.
     preset: ClassVar[str]
+    # The frozen encoder with which `audit` reads it.
+    audited_with: ClassVar[str] = NO_BACKBONE
     # The key of its settings in export.json, and the oldest format that has it.
     export_key: ClassVar[str]
     export_format: ClassVar[int] = 3
@@ -75,6 +80,14 @@ class Kind(Reader):
         """For an encoder that reads tokens: each example's, and which [n] were cut to its length."""
         return None
 
+    def learnt(self, store: Store, keys: Iterable[str]) -> Self:
+        """With what may only be taken from a split's training rows, which these are."""
+        return self
+
+    def stacked(self, items: Any) -> np.ndarray:
+        """Examples as a network with no backbone reads them."""
+        return np.stack(items)
+
     def is_empty(self, item: Any) -> bool:
         """Whether there is nothing in an example to classify."""
         return False
@@ -85,6 +98,10 @@ class Kind(Reader):
         return [
             (row["id"], *(f"{name.removeprefix(META)}: {row[name]}" for name in meta)) for _, row in rows.iterrows()
         ]
+
+    def describers(self, store: Store, options: NameOptions, runtime: Runtime) -> list[tuple[Describe, int]]:
+        """The ways to find words for some rows, in order of preference, each with the most rows that it can afford."""
+        return [(by_columns, 4000)]
 
     def exported(self, options: DataOptions, backbone: Path) -> Self:
         """With all that an export has to say of its inputs. `backbone` is the folder of any that was stored."""
@@ -97,6 +114,11 @@ class Kind(Reader):
     def usage(self, code: Callable[[str], str]) -> list[str]:
         """The model card's paragraphs on how to feed the model. `code` marks up a user's name."""
         raise NotImplementedError
+
+    def rearranged(self, examples: Examples) -> Examples:
+        """Examples that were listed for another model of this kind, as this one reads them."""
+        self.fitted(examples, DataOptions(source="The data"))
+        return examples
 
     def gather(self, inputs: Any, open_path: Callable[[Path], Examples]) -> Examples:
         """All that `predict` was given, in order: examples in memory, and paths for `open_path` to list."""

@@ -23,7 +23,7 @@ from causalshift.inputs.kinds.base import Kind
 
 class Embeddings(Kind):
     name, noun, unit, preset = "embeddings", "vector", "row", "embeddings"
-    foreign_keys, export_key = ("columns.text", "columns.pair", "generator"), "embeddings"
+    foreign_keys, export_key = ("columns.text", "columns.pair", "generator", "unused"), "embeddings"
 
     width: int = 0
 

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from causalshift.config.backbone import NO_BACKBONE, BackboneOptions
 from causalshift.config.data import DIGITS, MAX_SIZE, PACS, DataOptions, Resize
+from causalshift.config.shortcuts import NameOptions
 from causalshift.data.builtin.downloads import PINNED, download
 from causalshift.data.builtin.synthetic import generate
 from causalshift.data.examples import Examples, Unreadable, joined, unlabelled
@@ -25,6 +26,8 @@ from causalshift.data.readers.sources import list_images
 from causalshift.data.store.arrays import Store, Writer
 from causalshift.data.store.pixels import PixelStore, ShardWriter
 from causalshift.errors import CausalShiftError
+from causalshift.execution.runtime import Runtime
+from causalshift.inputs.describing import Describe, by_captions
 from causalshift.inputs.kinds.base import Kind
 from causalshift.words import counted
 
@@ -37,8 +40,13 @@ class Images(Kind):
     """`size` and `resize` are the arguments of `read_image`. Scaling and normalisation are inside the networks."""
 
     name, noun, unit, preset = "images", "image", "image", "photos"
-    foreign_keys, has_built_ins, most_named = ("columns.text", "columns.pair", "columns.vector", "labels"), True, None
+    foreign_keys, has_built_ins, most_named = (
+        ("columns.text", "columns.pair", "columns.vector", "labels", "unused"),
+        True,
+        None,
+    )
     export_key, export_format, pictured, listed_by, chunk = "preprocessing", 1, True, "path", 64
+    audited_with = "facebook/dinov2-small"
 
     size: int = Field(ge=1, le=MAX_SIZE)
     resize: Resize
@@ -103,6 +111,10 @@ class Images(Kind):
         from causalshift.networks.backbone_inference import extract_features
 
         return extract_features
+
+    def describers(self, store: Store, options: NameOptions, runtime: Runtime) -> list[tuple[Describe, int]]:
+        captions = [(by_captions(store, options, runtime), 48)] if options.model else []
+        return [*captions, *super().describers(store, options, runtime)]
 
     def exported(self, options: DataOptions, backbone: Path) -> Self:
         return self.model_copy(update={"resize": options.resize})

@@ -11,10 +11,11 @@ from causalshift.files import read_json
 from causalshift.inputs.kinds.base import Kind
 from causalshift.inputs.kinds.embeddings import Embeddings
 from causalshift.inputs.kinds.images import Images
+from causalshift.inputs.kinds.table import Tables
 from causalshift.inputs.kinds.text import Texts
 
 # A source is of the first kind that recognises it.
-KINDS: list[type[Kind]] = [Embeddings, Texts, Images]
+KINDS: list[type[Kind]] = [Embeddings, Texts, Tables, Images]
 
 
 def kind_named(name: str) -> type[Kind]:

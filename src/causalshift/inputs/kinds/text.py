@@ -13,6 +13,7 @@ import pandas as pd
 
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.data import DataOptions
+from causalshift.config.shortcuts import NameOptions
 from causalshift.data.examples import Examples, joined, unlabelled
 from causalshift.data.names import encodable
 from causalshift.data.readers.columns import column_key, find_column, refuse_other_fields, usual_fields
@@ -25,6 +26,8 @@ from causalshift.data.readers.tables import JSON_LINES, MANIFESTS, PARQUET, TABL
 from causalshift.data.store.arrays import Store, Writer
 from causalshift.data.store.texts import Text, TextStore, TextWriter
 from causalshift.errors import CausalShiftError
+from causalshift.execution.runtime import Runtime
+from causalshift.inputs.describing import Describe, by_tokens
 from causalshift.inputs.kinds.base import Kind
 from causalshift.words import some
 
@@ -35,7 +38,8 @@ class Texts(Kind):
     """`max_tokens` is the length at which an export's tokenizer cuts them."""
 
     name, noun, unit, preset = "text", "text", "line", "text"
-    foreign_keys, export_key, export_format, reads_text = ("columns.vector", "labels"), "text", 2, True
+    foreign_keys, export_key, export_format, reads_text = ("columns.vector", "labels", "unused"), "text", 2, True
+    audited_with = "sentence-transformers/all-MiniLM-L6-v2"
 
     max_tokens: int = 0
 
@@ -117,6 +121,9 @@ class Texts(Kind):
 
     def preview(self, rows: pd.DataFrame, store: Store) -> list[Text]:
         return store.take(rows["key"])
+
+    def describers(self, store: Store, options: NameOptions, runtime: Runtime) -> list[tuple[Describe, int]]:
+        return [(lambda rows: by_tokens(store.take(rows["key"])), 4000), *super().describers(store, options, runtime)]
 
     def exported(self, options: DataOptions, backbone: Path) -> Self:
         return self.model_copy(

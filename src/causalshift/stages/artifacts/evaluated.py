@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from causalshift.config.names import BASELINE, CAUSAL, INVARIANT
+from causalshift.config.names import BASELINE, CAUSAL
 from causalshift.data.store.csv_files import read_csv, write_csv
 from causalshift.data.store.prepared import Split
 from causalshift.evaluation.results import Results, by_seed, contradicting_file
@@ -45,8 +45,8 @@ def _write_for_dvc(results: pd.DataFrame, curves: pd.DataFrame, ship: str) -> No
     """What `dvc metrics` and `dvc plots` read."""
     means = by_seed(results).groupby("method", sort=False)[["accuracy", "worst_group", "score"]].mean().round(4)
     figures = means.to_dict("index")
-    main = {name: figures[name] for name in (BASELINE, CAUSAL, INVARIANT) if name in figures}
-    write_json(layout.REPORTS / "metrics.json", {"chosen": {"method": ship, **figures[ship]}, **main})
+    chosen = {"method": ship, **figures[ship]}
+    write_json(layout.REPORTS / "metrics.json", {"chosen": chosen} | figures | {"chosen": chosen})
     with atomic_folder(layout.REPORTS / "plots") as out:
         write_csv(means.reset_index(), out / "comparison.csv")
         write_csv(curves.round(6), out / "curves.csv")

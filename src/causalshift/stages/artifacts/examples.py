@@ -26,12 +26,12 @@ def load_source(split: Split) -> Source:
 @lru_cache(maxsize=1)
 def _load_source(split: Split, *_version: object) -> Source:
     rows = source_rows(layout.PREPARED, split)
-    return Source(split, rows, load_inputs().of(rows["key"]))
+    return Source(split, rows, load_inputs().for_source(rows))
 
 
 def load_held_out(split: Split) -> HeldOut:
     rows = test_rows(layout.PREPARED, split)
-    return HeldOut(rows, load_inputs().of(rows["key"]))
+    return HeldOut(rows, load_source(split).inputs.of(rows["key"]))
 
 
 def load_studies() -> list[Study]:

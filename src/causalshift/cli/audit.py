@@ -1,0 +1,63 @@
+"""`causalshift audit`."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from causalshift.cli.flags import GATE_FAILED, add_reading, data_of, path_flag
+from causalshift.config.data import MAX_SIZE
+from causalshift.errors import CausalShiftError
+
+FAILS = {"found": ("found",), "suspected": ("found", "suspected"), None: ()}
+
+
+def add(commands: Any) -> None:
+    about = "find and name the shortcuts of a model that you already have"
+    audit = commands.add_parser("audit", help=about, description=f"{about.capitalize()}.")
+    audit.add_argument("path", metavar="DATA", help="labelled images, texts, embeddings or a table, as `check` reads")
+    audit.add_argument("--out", metavar="DIR", type=path_flag, required=True, help="the folder for the page")
+    model = audit.add_mutually_exclusive_group()
+    model.add_argument("--predictions", metavar="FILE", help="a table with `prediction`, and `path` or rows in order")
+    model.add_argument("--model", metavar="PATH", help="an ONNX file or an export; default: a linear head stands in")
+    audit.add_argument("--classes", metavar="NAME", nargs="+", default=(), help="the model's classes, in its order")
+    about = "how an ONNX model wants them: from 0 to 1 (default), from 0 to 255, or normalised as for ImageNet"
+    audit.add_argument("--pixels", choices=("unit", "bytes", "imagenet"), default="unit", help=about)
+    audit.add_argument("--backbone", metavar="NAME", help="the pretrained encoder in whose features cues are sought")
+    audit.add_argument("--size", metavar="N", type=int, default=224, help="the images' side for it (default: 224)")
+    audit.add_argument("--no-names", action="store_true", help="download no image-text model to name findings")
+    audit.add_argument("--words", metavar="WORD", nargs="+", default=(), help="more words that may name one in images")
+    audit.add_argument("--fail-on", choices=("found", "suspected"), help=f"exit with {GATE_FAILED} on that or worse")
+    audit.add_argument("--skip-unreadable", action="store_true", help="go on without unreadable images or lines")
+    add_reading(audit)
+    audit.set_defaults(run=_audit)
+
+
+def _audit(args: argparse.Namespace) -> int:
+    from causalshift.api.auditing import NAMER, Request, audit_data
+    from causalshift.api.result import check_destination
+    from causalshift.cli.terminal import show
+
+    if not 8 <= args.size <= MAX_SIZE:
+        raise CausalShiftError(f"--size takes a number from 8 to {MAX_SIZE}, not {args.size}.")
+    check_destination(args.out)
+    if (data := Path(args.path).expanduser()).is_dir() and args.out.resolve().is_relative_to(data.resolve()):
+        raise CausalShiftError(f"--out {args.out} is inside the data, where its table would be read as labels.")
+    request = Request(
+        args.predictions,
+        args.model,
+        tuple(args.classes),
+        args.pixels,
+        args.backbone,
+        None if args.no_names else NAMER,
+        tuple(args.words),
+        args.skip_unreadable,
+    )
+    options = data_of(args, size=args.size, holdout=())
+    settings = {f"columns.{role}": name for role, name in options.columns if name}
+    settings |= {key: value for key in ("root", "levels", "unused") if (value := getattr(options, key))}
+    settings |= {"kind": args.kind} if args.kind else {}
+    flags = [word for key, value in settings.items() for word in ("-S", f"data.{key}={json.dumps(value)}")]
+    result = audit_data(options, request, [*["--labels", args.labels] * bool(args.labels), *flags])
+    show(f"{result}\nPage: {result.save(args.out).resolve()}")
+    return GATE_FAILED if result.outcome in FAILS[args.fail_on] else 0

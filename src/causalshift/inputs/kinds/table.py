@@ -1,0 +1,113 @@
+"""Tables: each row's numbers and categories, on which the methods train a head."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from causalshift.config.backbone import NO_BACKBONE, BackboneOptions
+from causalshift.config.data import DataOptions
+from causalshift.data.encoding import Encoding
+from causalshift.data.examples import Examples, joined
+from causalshift.data.readers.columns import find_column
+from causalshift.data.readers.delimited import first_line_names, names_an_image, read_start
+from causalshift.data.readers.parquet import image_holders, read_schema
+from causalshift.data.readers.paths import existing
+from causalshift.data.readers.records import frame_table, read_records
+from causalshift.data.readers.tables import DELIMITED, PARQUET, open_table, suffix_of, tables_in
+from causalshift.data.store.arrays import Store, Writer
+from causalshift.data.store.prepared import META
+from causalshift.data.store.texts import Text, TextStore, TextWriter
+from causalshift.errors import CausalShiftError
+from causalshift.inputs.kinds.base import Kind
+from causalshift.words import some
+
+
+class Tables(Kind):
+    """An example is its cells under the `inputs` columns. Each column's `encoding` is learnt anew in every split."""
+
+    name, noun, unit, preset, export_key = "table", "row", "row", "table", "table"
+    foreign_keys = ("columns.text", "columns.pair", "columns.vector", "columns.path", "labels", "generator")
+
+    inputs: tuple[str, ...] = ()
+    encoding: tuple[Encoding, ...] = ()
+
+    @classmethod
+    def recognises(cls, source: Path, options: DataOptions) -> bool:
+        """A file with three columns or more, and no sign of images."""
+        if not source.is_file() or options.columns.path or options.root or options.levels:
+            return False
+        if suffix_of(source) in PARQUET:
+            schema = read_schema(source, [source])
+            names = [] if image_holders(schema) else schema.names
+        elif suffix_of(source) in DELIMITED and not names_an_image(start := read_start(source)):
+            names = first_line_names(start, options.columns)
+        else:
+            return False
+        return len(names) > 2 and not find_column("path", names, options.columns)
+
+    def listed(self, options: DataOptions, labelled: bool) -> Examples:
+        source = existing(options.source)
+        examples = read_records(open_table(source, options.columns)[0], options, labelled, self.inputs)
+        return replace(examples, files=tables_in(source))
+
+    def fitted(self, examples: Examples, options: DataOptions) -> Self:
+        return self.model_copy(update={"inputs": self.inputs or examples.fields})
+
+    def key(self, item: Text) -> str:
+        return hashlib.sha256(json.dumps(item).encode()).hexdigest()[:32]
+
+    def writer(self, prepared: Path, count: int) -> Writer:
+        return TextWriter(prepared, self.inputs)
+
+    def store(self, prepared: Path) -> Store:
+        return TextStore(prepared)
+
+    def check(self, backbone: BackboneOptions, options: DataOptions) -> None:
+        if backbone.name != NO_BACKBONE:
+            raise CausalShiftError(f"backbone.name is {backbone.name}, and a table needs none. Set it to none.")
+
+    def learnt(self, store: Store, keys: Iterable[str]) -> Self:
+        encoding = tuple(map(Encoding.learnt, zip(*store.take(keys), strict=True)))
+        if not any(each.width for each in encoding):
+            raise CausalShiftError(
+                f"In the training rows, none of {some(self.inputs)} holds numbers that vary or categories that recur."
+            )
+        return self.model_copy(update={"encoding": encoding})
+
+    def stacked(self, items: Sequence[Text]) -> np.ndarray:
+        columns = zip(*items, strict=True) if len(items) else [()] * len(self.encoding)
+        return np.hstack([encode(cells) for encode, cells in zip(self.encoding, columns, strict=True)])
+
+    def preview(self, rows: pd.DataFrame, store: Store) -> list[Text]:
+        cells = (zip(self.inputs, each, strict=True) for each in store.take(rows["key"]))
+        return [(", ".join(f"{name}: {cell or 'gap'}" for name, cell in each),) for each in cells]
+
+    def suits(self, shape: tuple[int, ...], encoder: Any) -> bool:
+        return len(self.inputs) == len(self.encoding) and shape == (sum(each.width for each in self.encoding),)
+
+    def usage(self, code: Callable[[str], str]) -> list[str]:
+        return [
+            "```sh\ncausalshift predict DIR TABLE --out predictions.csv\ncausalshift evaluate DIR LABELLED_TABLE\n```",
+            '```python\ncausalshift.load("DIR").predict(frame)\n```',
+            f"The model reads the columns {', '.join(map(code, self.inputs))}, in any order. A gap among numbers "
+            "becomes the training rows' median, and a category that those rows seldom had counts for nothing.",
+        ]
+
+    def rearranged(self, examples: Examples) -> Examples:
+        cells = examples.rows.filter(like=META).rename(columns=lambda name: name.removeprefix(META))
+        return read_records(frame_table(cells, "The data"), DataOptions(), False, self.inputs)
+
+    def gather(self, inputs: Any, open_path: Callable[[Path], Examples]) -> Examples:
+        if isinstance(inputs, pd.DataFrame):
+            return read_records(frame_table(inputs, "The data frame"), DataOptions(), False, self.inputs)
+        paths = inputs if isinstance(inputs, list | tuple) else [inputs]
+        if not all(isinstance(path, str | os.PathLike) for path in paths):
+            raise CausalShiftError(f"The model reads a data frame or a table's path, with {some(self.inputs)}.")
+        return joined(open_path(existing(os.fspath(path), "an input")) for path in paths)
