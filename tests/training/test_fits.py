@@ -154,3 +154,16 @@ def test_a_loss_that_is_not_finite_names_the_step_and_leaves_the_old_output(work
     assert message.startswith("Error: Training diverged at step 11 (seed ")
     assert "held out: west): the loss of turning is not finite" in message
     assert hashes("models/compare") == before
+
+
+def test_a_new_head_goes_on_erms_own_fit_and_is_what_its_own_training_gives(monkeypatch):
+    train(fit_of({"objective": "erm"}))
+    fit = fit_of({"objective": "dfr", "train": {"groups": ["domain", "label"]}})
+    with training_steps() as steps:
+        shared = hashes(train(fit).folder)["model.safetensors"]
+    assert not steps
+    shutil.rmtree(fit.folder)
+    monkeypatch.setattr(type(fit), "before_new_head", None)
+    with training_steps() as steps:
+        assert hashes(train(fit).folder)["model.safetensors"] == shared
+    assert steps

@@ -83,6 +83,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             examples, name = self._examples(X, y, environments)
         kind = kind_named(name)().fitted(examples, DataOptions(source="X"))
         source, finding, chosen, self._model = fit_robustly(kind, examples, rulings, steps, seed)
+        # In float64, so that a row's answer does not depend on the others'.
+        self._precise = copy.deepcopy(self._model).double()
         self.outcome_, self.findings_ = finding.outcome, listed_findings(finding)
         self._order = pd.Index(source.split.classes).get_indexer(self._names)
         self._rows = source.rows[["label", "domain", "part"]].astype("category")
@@ -131,8 +133,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
                 X = kind.stacked(list(list_inputs(frame, self._header, Reading()).items()))
             else:
                 X = validate_data(self, X, reset=False, dtype=np.float32)
-        # In float64, so that a row's answer does not depend on the others'.
-        model = copy.deepcopy(self._model).double()
+        model = self._precise
         with torch.no_grad():
             logits = model.classify(model.norm(model.project(model.trunk.scale(torch.from_numpy(X.astype(float))))))
         return logits.softmax(1).numpy()[:, self._order]

@@ -29,8 +29,6 @@ def ask_stored(
     model: Any, kind: Kind, examples: Examples, classes: Sequence[str], pixels: str
 ) -> tuple[list[Any], Sequence[str]]:
     """The predictions of a path or a loaded export, and the classes that it names itself, if any."""
-    from causalshift.shipping.classifier import load
-
     if isinstance(model, str | os.PathLike):
         path = existing(os.fspath(model), "the model")
         if path.suffix.lower() in PICKLES:
@@ -39,6 +37,8 @@ def ask_stored(
             )
         if path.is_file():
             return _ask_onnx(path, kind, examples, classes, pixels)
+        from causalshift.shipping.classifier import load
+
         model = load(path)
     if model.kind.name != kind.name:
         raise CausalShiftError(f"The export reads {model.kind.name}, and the data is {kind.name}.")

@@ -19,7 +19,7 @@ from causalshift.data.names import in_order, respell, usual_spellings
 from causalshift.data.readers.signature import signature
 from causalshift.data.set_aside import units_of
 from causalshift.data.splits import NO_HOLDOUT
-from causalshift.data.store.arrays import Store
+from causalshift.data.store.arrays import Store, save_array
 from causalshift.data.store.prepared import META, Split
 from causalshift.errors import CausalShiftError
 from causalshift.execution.cache import cached
@@ -79,7 +79,7 @@ def keyed(kind: Kind, examples: Examples, runtime: Runtime, skip_unreadable: boo
     if kind.pictured and not skip_unreadable and len(examples.files) >= len(examples):
         files = signature(file.absolute() for file in examples.files)
         target = runtime.path("embeddings", cache_key(kind.modules(), kind.record(), files, examples.locations))
-        keys = np.load(cached(target, lambda folder: np.save(folder / "keys.npy", read())) / "keys.npy")
+        keys = np.load(cached(target, lambda folder: save_array(folder / "keys.npy", read())) / "keys.npy")
     else:
         keys = read()
     examples = replace(examples, rows=examples.rows.assign(key=keys.astype(str)))

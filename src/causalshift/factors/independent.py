@@ -12,9 +12,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
-from sklearn.decomposition import fastica
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.extmath import randomized_svd
 
 from causalshift.factors.states import two_states
 
@@ -69,6 +66,8 @@ def find_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: 
 
     There are fewer where the rows are few, or vary in fewer directions within classes.
     """
+    from sklearn.utils.extmath import randomized_svd  # slow to import, and most stages never get here
+
     labels, centre = np.unique(labels, return_inverse=True)[1], values.mean(0)
     count = min(count, values.shape[1], max((len(values) - int(labels.max())) // ROWS_A_FACTOR, 1))
     # Of the whole variance: a cue that seldom contradicts the class has little within classes.
@@ -94,6 +93,9 @@ def find_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: 
 
 def _unmixing(residuals: np.ndarray, floor: float, rng: np.random.Generator) -> np.ndarray:
     """FastICA's [m, k] for residuals [n, k], without the directions whose variance is under the `floor`."""
+    from sklearn.decomposition import fastica
+    from sklearn.exceptions import ConvergenceWarning
+
     variances, directions = np.linalg.eigh(residuals.T @ residuals / len(residuals))
     kept = variances > max(floor, 1e-30)
     # scikit-learn's own whitening gives zeros for columns that are uncorrelated already.

@@ -1,7 +1,8 @@
 """How well words describe images, by an image-text model such as SigLIP.
 
 vocabulary.npy holds the default model's vectors for vocabulary.txt, which would take minutes to work out. They are
-`np.rint(127 * v / abs(v).max(1, keepdims=True))` as int8, for `v = Captioner(DEFAULT).encode(vocabulary())`.
+`np.rint(127 * v / abs(v).max(1, keepdims=True))` as int8, for `v = Captioner(name).encode(vocabulary())` and
+the name google/siglip-base-patch16-224.
 """
 
 import re

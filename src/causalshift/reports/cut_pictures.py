@@ -28,7 +28,7 @@ def environments_picture(rows: pd.DataFrame, environments: pd.Series, kind: Kind
         dealt = inside.assign(turn=inside.groupby("label").cumcount()).sort_values(["turn", "label"])
         dealt = dealt.head(SAMPLES if kind.pictured else TEXT_SAMPLES).sort_values("label", kind="stable")
         if not kind.pictured:
-            show_texts(left, dealt["label"], kind.preview(dealt, store), TEXT_SAMPLES, 92)
+            show_texts(left, dealt["label"], kind.preview(dealt, store), TEXT_SAMPLES, 100)
         else:
             images = np.full((1, SAMPLES, *store.shape[1:], 3), 255, np.uint8)
             images[0, : len(dealt)] = store.take(dealt["key"])

@@ -18,7 +18,7 @@ from causalshift.reports.tiles import show_texts, show_tiles
 from causalshift.words import counted
 
 # With the label, the domain and the environment, that is 11 nodes at most.
-MOST_LATENTS, EXAMPLES, TEXT_EXAMPLES = 8, 4, 3
+MOST_LATENTS, EXAMPLES, TEXT_EXAMPLES, LETTERS = 8, 4, 2, 72
 ROLES = {
     "shortcut": (COLOURS[3], "shortcut: goes with the class, and misleads where it does not"),
     "class": (COLOURS[0], "class: linked to the label"),
@@ -27,6 +27,7 @@ ROLES = {
 HUB_COLOURS = dict(zip(HUBS, (INK, COLOURS[2], COLOURS[4]), strict=True))
 # In inches, which are also the units of the graph's axes.
 GRAPH_WIDTH, COLUMN, TILE, ROW, NODE, HUB, ABOVE, BELOW = 5.3, 2.6, 0.68, 0.86, 0.42, 0.72, 0.35, 0.5
+TEXT_WIDTH, WEIGHT_SIZE = 4.3, (0.3, 0.14)
 
 
 def add(gallery: Gallery, split: Split, fitted: FittedGraph, rows: pd.DataFrame, inputs: Inputs) -> None:
@@ -62,7 +63,8 @@ def lowest_rows(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndarra
 
 
 def draw(fitted: FittedGraph, rows: pd.DataFrame, inputs: Inputs) -> Figure:
-    latents, side = shown_latents(fitted.graph, MOST_LATENTS), EXAMPLES * TILE + 0.15
+    latents = shown_latents(fitted.graph, MOST_LATENTS)
+    side = (EXAMPLES * TILE if inputs.kind.pictured else TEXT_WIDTH) + 0.15
     tall = ROW * max(len(latents), 3)
     width, height = GRAPH_WIDTH + 2 * side, tall + ABOVE + BELOW
     fig, axes = figure(width, height)
@@ -85,7 +87,8 @@ def draw(fitted: FittedGraph, rows: pd.DataFrame, inputs: Inputs) -> Figure:
                 for column, label in enumerate(labels[places]):
                     panel.text(column, 0.52, text(label, 11), ha="center", va="top", size=7)
             else:
-                show_texts(panel, labels[places], inputs.kind.preview(rows.iloc[places], inputs.originals), count, 42)
+                texts = inputs.kind.preview(rows.iloc[places], inputs.originals)
+                show_texts(panel, labels[places], texts, count, LETTERS, lines=2)
     present = {fitted.graph.nodes[node]["role"] for node in latents}
     keys = [
         Line2D([], [], linestyle="", marker="o", markersize=9, color=colour, label=words)
@@ -104,6 +107,7 @@ def _draw_graph(axes: Axes, whole: nx.DiGraph, latents: list[str], tall: float) 
     colours = {node: ROLES[whole.nodes[node]["role"]][0] for node in latents} | {hub: HUB_COLOURS[hub] for hub in hubs}
     sizes = {node: (72 * (HUB if node in hubs else NODE)) ** 2 for node in places}
     axes.set(xlim=(0, GRAPH_WIDTH), ylim=(tall, 0))
+    written: list[np.ndarray] = []
     for source, target, strength in sorted(graph.edges(data="weight")):
         ends, between = [source, target], source in latents and target in latents
         other = target if source == LABEL else source
@@ -114,7 +118,11 @@ def _draw_graph(axes: Axes, whole: nx.DiGraph, latents: list[str], tall: float) 
         thick = 0.5 + 2 * min(strength, 1.5)
         nx.draw_networkx_edges(graph, places, [ends], thick, colour, alpha=0.7, arrowsize=11, ax=axes, **style)
         share = 0.5 if between or not set(ends) & set(latents) else 0.68 if source == LABEL else 0.32
-        x, y = np.array(places[source]) + share * (np.array(places[target]) - places[source]) - (0.45 * between, 0)
+        start, along = np.array(places[source]) - (0.45 * between, 0), np.subtract(places[target], places[source])
+        spots = [start + (share + step) * along for step in (0, -0.1, 0.1, -0.2, -0.3, -0.4)]
+        free = (spot for spot in spots if all((abs(spot - other) > WEIGHT_SIZE).any() for other in written))
+        written.append(next(free, spots[0]))
+        x, y = written[-1]
         plate = {"facecolor": "white", "edgecolor": "none", "pad": 0.8}
         axes.text(x, y, f"{strength:.2f}", color=colour, size=7.5, ha="center", va="center", bbox=plate)
     for node, colour in colours.items():

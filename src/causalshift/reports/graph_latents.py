@@ -12,6 +12,8 @@ from causalshift.reports.graph_fits import FittedGraph, latent_index, shown_late
 from causalshift.reports.tiles import show_tiles
 
 MOST_LATENTS, STEPS = 6, 9
+# In inches.
+NAMES, TILE = 2.8, 0.75
 
 
 def add(gallery: Gallery, split: Split, fitted: FittedGraph, rows: pd.DataFrame, inputs: Inputs) -> None:
@@ -19,7 +21,11 @@ def add(gallery: Gallery, split: Split, fitted: FittedGraph, rows: pd.DataFrame,
         return gallery.note(f"What changes along a latent is drawn for images, and this data is {inputs.kind.noun}s.")
     names, labels = shown_latents(fitted.graph, MOST_LATENTS), rows["label"].to_numpy()
     strips = [along(fitted, latent_index(name), labels, inputs) for name in names]
-    fig, axes = figure(2.6 + 0.75 * STEPS, 0.4 + 0.75 * len(names))
+    width, height = NAMES + TILE * STEPS, 0.4 + TILE * len(names)
+    fig, axes = figure(width, height)
+    # The automatic layout leaves too little room beside an axes of a fixed shape.
+    fig.set_layout_engine("none")
+    axes.set_position((NAMES / width, 0.35 / height, 1 - (NAMES + 0.05) / width, 1 - 0.4 / height))
     show_tiles(axes, np.stack(strips))
     about = [fitted.graph.nodes[name] for name in names]
     said = [f"{name}, {each['role']}\n{text(each['name'], 33)}" for name, each in zip(names, about, strict=True)]

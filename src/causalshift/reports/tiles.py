@@ -1,5 +1,6 @@
 """Examples in one axes: small images side by side, which draws far faster than an axes for each, or lines of text."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -32,10 +33,14 @@ def show_tiles(axes: Axes, images: np.ndarray, row_step: float = 1.0) -> None:
     axes.spines[:].set_visible(False)
 
 
-def show_texts(axes: Axes, labels: Iterable[str], texts: Sequence[tuple[str, ...]], lines: int, letters: int) -> None:
-    """A line of about so many letters for each text or pair, after its label, in an axes with room for `lines`."""
+def show_texts(
+    axes: Axes, labels: Iterable[str], texts: Sequence[tuple[str, ...]], room: int, letters: int, lines: int = 1
+) -> None:
+    """Each text or pair after its label, on `lines` of so many letters, in an axes with `room` for so many texts."""
     for place, (label, fields) in enumerate(zip(labels, texts, strict=True)):
-        shown = "  |  ".join(text(field, letters // len(fields)) for field in fields)
-        axes.text(0, place, f"{text(label, 14)}:  {shown}", size=7, va="center", clip_on=True)
-    axes.set(xlim=(0, 1), ylim=(lines - 0.5, -0.5), xticks=[], yticks=[])
+        start = f"{text(label, 14)}:  "
+        each = (lines * letters - len(start) - 8 * (lines - 1)) // len(fields) - 5 * (len(fields) > 1)
+        shown = textwrap.fill(start + "  |  ".join(text(field, each) for field in fields), letters, max_lines=lines)
+        axes.text(0, place, shown, size=7, va="center", clip_on=True)
+    axes.set(xlim=(0, 1), ylim=(room - 0.5, -0.5), xticks=[], yticks=[])
     axes.spines[:].set_visible(False)

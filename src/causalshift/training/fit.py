@@ -14,8 +14,9 @@ from causalshift.data.store.prepared import META
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.source import Source, group_names, table_digest
 from causalshift.keys import cache_key
-from causalshift.objectives.registry import objective_key
-from causalshift.training.plan import Plan
+from causalshift.objectives.erm import ERM
+from causalshift.objectives.registry import objective_key, objective_type
+from causalshift.training.plan import Plan, erm_plan
 from causalshift.training.precision import uses_bfloat16
 
 
@@ -89,6 +90,19 @@ class Fit:
     def folder(self) -> Path:
         """Where the finished fit lies in the work folder."""
         return self.runtime.path("fits", self.key)
+
+    @property
+    def before_new_head(self) -> "Fit | None":
+        """ERM's fit, if this one takes the very same steps and then only gets a new head."""
+        plan, objective = self.plan, objective_type(self.plan.phases[0].objective.name)
+        grouped = plan.train.batches != "plain" or plan.train.select not in ("accuracy", "score", "last")
+        # A tuned backbone's state is not kept.
+        if grouped or len(plan.phases) > 1 or plan.phases[0].modules.encoder or self.source.inputs.tuned:
+            return None
+        if not (plan.whole and objective.retrains_head and objective.forward is ERM.forward):
+            return None
+        plan = erm_plan(plan.network, plan.train, groups=("domain",)).model_copy(update={"swad": plan.swad})
+        return replace(self, plan=plan, environments=self.environments if plan.train.needs_environments else None)
 
     @property
     def previous(self) -> "Fit | None":

@@ -148,14 +148,15 @@ class FitState(nn.Module):
             tensors = {name: stored.get_tensor(name).clone() for name in stored.offset_keys()}
         self.step, self.checks, self.correct = record["step"], record["checks"], tensors["correct"]
         self.predictions = tensors["predictions"]
-        if record["loss"] == self._loss():
+        trained = self.step == self.phase.end  # perhaps under ERM, by a fit that this one shares
+        if trained or record["loss"] == self._loss():
             self.chosen, self.best = record["chosen"], _under("best.", tensors)
         if new_objective := record["loss"]["objective"] != self._loss()["objective"]:
             # Adam's moments have the scale of the old objective.
             tensors = {name: value for name, value in tensors.items() if not name.startswith(("objective.", "adam."))}
         self.load_state_dict(tensors, strict=False)
         # An open window carries on as a module joins. One that closed would leave that module out of the average.
-        if self.swad and record["loss"] != self._loss() and (self.swad.closed or new_objective):
+        if self.swad and not trained and record["loss"] != self._loss() and (self.swad.closed or new_objective):
             self.swad.restart(len(self.checks))
         for name, weight in self.named_parameters():
             for key, value in _under(f"adam.{name}/", tensors).items():

@@ -74,6 +74,8 @@ def _train_for_scores(fit: Fit, checkpoint: Path, folder: Path) -> None:
 def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
     if fit.plan.scores_only:
         return _train_for_scores(fit, checkpoint, folder)
+    if plain := fit.before_new_head:
+        checkpoint = train(plain).folder / STATE
     start = checkpoint if checkpoint.exists() else train(fit.previous).folder / STATE if fit.previous else None
     module = _last_phase(fit, checkpoint, start)
     # Lightning leaves its module on the CPU.

@@ -1,7 +1,5 @@
 """Tables: each row's numbers and categories, on which the methods train a head."""
 
-import hashlib
-import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -23,13 +21,13 @@ from causalshift.data.readers.records import frame_table, read_records
 from causalshift.data.readers.tables import DELIMITED, PARQUET, open_table, suffix_of, tables_in
 from causalshift.data.store.arrays import Store, Writer
 from causalshift.data.store.prepared import META
-from causalshift.data.store.texts import Text, TextStore, TextWriter
+from causalshift.data.store.texts import Text, TextWriter
 from causalshift.errors import CausalShiftError
-from causalshift.inputs.kinds.base import Kind
+from causalshift.inputs.kinds.strings import Strings
 from causalshift.words import some
 
 
-class Tables(Kind):
+class Tables(Strings):
     """An example is its cells under the `inputs` columns. Each column's `encoding` is learnt anew in every split."""
 
     name, noun, unit, preset, export_key = "table", "row", "row", "table", "table"
@@ -60,14 +58,8 @@ class Tables(Kind):
     def fitted(self, examples: Examples, options: DataOptions) -> Self:
         return self.model_copy(update={"inputs": self.inputs or examples.fields})
 
-    def key(self, item: Text) -> str:
-        return hashlib.sha256(json.dumps(item).encode()).hexdigest()[:32]
-
     def writer(self, prepared: Path, count: int) -> Writer:
         return TextWriter(prepared, self.inputs)
-
-    def store(self, prepared: Path) -> Store:
-        return TextStore(prepared)
 
     def check(self, backbone: BackboneOptions, options: DataOptions) -> None:
         if backbone.name != NO_BACKBONE:

@@ -1,6 +1,5 @@
 """Texts and pairs of texts, from tables."""
 
-import hashlib
 import json
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -24,17 +23,17 @@ from causalshift.data.readers.parquet import image_holders, read_schema
 from causalshift.data.readers.paths import existing
 from causalshift.data.readers.tables import JSON_LINES, MANIFESTS, PARQUET, TABLES, open_table, suffix_of, tables_in
 from causalshift.data.store.arrays import Store, Writer
-from causalshift.data.store.texts import Text, TextStore, TextWriter
+from causalshift.data.store.texts import Text, TextWriter
 from causalshift.errors import CausalShiftError
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.describing import Describe, by_tokens
-from causalshift.inputs.kinds.base import Kind
+from causalshift.inputs.kinds.strings import Strings
 from causalshift.words import some
 
 TextInput: TypeAlias = str | Sequence[str] | os.PathLike[str] | pd.DataFrame
 
 
-class Texts(Kind):
+class Texts(Strings):
     """`max_tokens` is the length at which an export's tokenizer cuts them."""
 
     name, noun, unit, preset = "text", "text", "line", "text"
@@ -87,14 +86,8 @@ class Texts(Kind):
     def screened(self, examples: Examples, classes: Collection[str] | None) -> Examples:
         return screened(examples, classes)
 
-    def key(self, item: Text) -> str:
-        return hashlib.sha256(json.dumps(item).encode()).hexdigest()[:32]
-
     def writer(self, prepared: Path, count: int) -> Writer:
         return TextWriter(prepared, self.fields)
-
-    def store(self, prepared: Path) -> Store:
-        return TextStore(prepared)
 
     def check(self, backbone: BackboneOptions, options: DataOptions) -> None:
         if not backbone.pretrained:

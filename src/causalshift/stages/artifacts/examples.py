@@ -30,6 +30,7 @@ def _load_source(split: Split, *_version: object) -> Source:
 
 
 def load_held_out(split: Split) -> HeldOut:
+    """A table's rows are encoded as its source's training rows were, so the inputs come from there."""
     rows = test_rows(layout.PREPARED, split)
     return HeldOut(rows, load_source(split).inputs.of(rows["key"]))
 
