@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from causalshift.factors.independent import find_factors, match_factors, within_classes
-from causalshift.factors.states import States, fit_states
+from causalshift.factors.states import States, _of_any, _of_two, fit_states
 from causalshift.factors.suspects import accuracy_drop, class_given_states, weigh_evidence
 
 
@@ -127,3 +127,11 @@ def test_the_class_given_the_states_is_the_planted_share_and_an_absent_class_is_
 def test_it_needs_no_torch():
     code = "import sys, causalshift.factors.suspects; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_quick_step_for_two_states_is_the_general_one():
+    rng = np.random.default_rng(0)
+    given = 3 * rng.standard_t(3, 500), rng.integers(3, size=500), np.array([-1.0, 2.5]), 0.4
+    shares = np.log(rng.dirichlet([1, 1], 3))
+    for quick, general in zip(_of_two(*given, shares), _of_any(*given, shares), strict=True):
+        assert quick == pytest.approx(general, abs=1e-6)

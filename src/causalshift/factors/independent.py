@@ -105,7 +105,14 @@ def _unmixing(residuals: np.ndarray, floor: float, rng: np.random.Generator) -> 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Gaussian directions never settle; `stability` says which
         start = rng.normal(size=(white.shape[1],) * 2)
-        return fastica((residuals @ white).astype(np.float32), whiten=False, w_init=start, tol=1e-3)[1] @ white.T
+        whitened = (residuals @ white).astype(np.float32)
+        return fastica(whitened, whiten=False, fun=_log_cosh, w_init=start, tol=1e-3)[1] @ white.T
+
+
+def _log_cosh(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """scikit-learn's default contrast without its loop over rows: the slope [m, n], and the mean curvature [m]."""
+    slope = np.tanh(scores, out=scores)
+    return slope, 1 - np.einsum("ij,ij->i", slope, slope) / slope.shape[1]
 
 
 def _settled(unmixing: np.ndarray, residuals: np.ndarray, total: np.ndarray) -> np.ndarray:

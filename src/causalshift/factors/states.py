@@ -73,23 +73,45 @@ def _fit(scores: np.ndarray, labels: np.ndarray, centres: np.ndarray, shares: np
     squares = np.bincount(labels, np.square(scores - (np.bincount(labels, scores) / counts)[labels]))
     within = squares.sum() / len(scores) + 1e-12
     variance = 0.5 * np.var(scores - (shares @ centres)[labels]) + 1e-4 * within
-    likelihood = -np.inf
+    scores = np.ascontiguousarray(scores, float)
+    likelihood, total, expect = -np.inf, scores @ scores, _of_two if len(centres) == 2 else _of_any
     for _ in range(rounds):
         before = likelihood
-        posterior, likelihood = _posterior(scores, centres, variance, np.log(shares).T.take(labels, 1).T)
+        posterior, likelihood = expect(scores, labels, centres, variance, np.log(shares))
         if likelihood - before < SETTLED:
             break
-        centres = (scores @ posterior + 1e-9 * centres) / (posterior.sum(0) + 1e-9)
-        variance = (posterior * np.square(scores[:, None] - centres)).sum() / len(scores) + 1e-4 * within
+        sums, sizes = posterior @ scores, posterior.sum(1)
+        centres = (sums + 1e-9 * centres) / (sizes + 1e-9)
+        variance = max(total + centres @ (sizes * centres - 2 * sums), 0) / len(scores) + 1e-4 * within
         if len(centres) == 2:
-            second = (np.bincount(labels, posterior[:, 1]) + 0.5) / (counts + 1)
+            second = (np.bincount(labels, posterior[1]) + 0.5) / (counts + 1)
             shares = np.stack([1 - second, second], 1)
         else:
-            elsewhere = len(scores) - posterior[np.arange(len(scores)), labels].sum()
+            elsewhere = len(scores) - posterior[labels, np.arange(len(scores))].sum()
             shares = _own_state_mostly(len(counts), (elsewhere + 0.5) / (len(scores) + 1))
     own = (squares + IMAGINED * within) / (counts + IMAGINED)
     bell_curves = -0.5 * (counts @ np.log(own) + (squares / own).sum()) / len(scores)
     return States(centres, float(np.sqrt(variance)), shares, float(likelihood - bell_curves))
+
+
+def _of_any(
+    scores: np.ndarray, labels: np.ndarray, centres: np.ndarray, variance: float, log_shares: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """P(state) [S, n] given the class, and the mean log-likelihood without its constant."""
+    posterior, likelihood = _posterior(scores, centres, variance, log_shares.T.take(labels, 1).T)
+    return posterior.T, likelihood
+
+
+def _of_two(
+    scores: np.ndarray, labels: np.ndarray, centres: np.ndarray, variance: float, log_shares: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The same, several times as fast: the log-odds of two states are linear in the score."""
+    slope, first = (centres[1] - centres[0]) / variance, scores - centres[0]
+    odds = slope * scores + (log_shares[:, 1] - log_shares[:, 0] - slope * centres.mean()).take(labels)
+    larger, rest = np.maximum(odds, 0), np.log1p(np.exp(-np.abs(odds, dtype=np.float32)))
+    second = np.exp(odds - larger - rest, dtype=np.float32).astype(float)
+    total = larger.sum() + rest.sum(dtype=float) + log_shares[:, 0].take(labels).sum() - first @ first / (2 * variance)
+    return np.stack([1 - second, second]), float(total / len(scores) - 0.5 * np.log(variance))
 
 
 def _own_state_mostly(classes: int, elsewhere: float) -> np.ndarray:

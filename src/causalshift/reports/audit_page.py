@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,7 @@ def _cards(run: Audited, places: list[int]) -> list[Card]:
         answer = label if label == said else f"{label}, taken for {said}"
         if run.kind.pictured:
             Image.fromarray(item).resize((SIDE, SIDE)).save(stream := io.BytesIO(), "JPEG", quality=85)
+            name = "/".join(Path(name).parts[-2:]) if Path(name).is_absolute() else name
             cards.append(Card(answer, label != said, name, jpeg=stream.getvalue()))
         else:
             text = " | ".join(part for part in item if part != name)
