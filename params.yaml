@@ -4,7 +4,7 @@ format: 1
 data:
   kind: images # images, text, embeddings or table
   source: digits # digits, pacs, or the path of a folder, a table or a file of vectors
-  labels: null # for embeddings: a table with a row for each vector
+  labels: null # the table that labels embeddings, or a folder of images
   generator: null
   holdout: [unseen] # the domains to test on: their names, all (each in turn) or null
   size: 28
@@ -16,6 +16,11 @@ data:
   skip_unreadable: false
   root: null
   levels: []
+  name_pattern: null # for labels in images' names, such as "{label}_{#}"
+  path_pattern: null # for paths built from columns, such as "{patient}/{slide}.png"
+  threshold: null # for labels that are scores: class 1 from this value up
+  positive: null # for several labels in a cell: the one to tell from the rest
+  encoding: null # of a text file, where `causalshift check` names a wrong one
   unused: [] # for a table: columns that no model may read
   columns:
     path: null

@@ -14,6 +14,18 @@ from causalshift.errors import CausalShiftError
 SCRATCH = ".partial-causalshift-"
 
 
+def home_folder() -> Path:
+    """The project. `dvc exp run --temp` and `--queue` work in a copy, which has only what git tracks."""
+    original = os.environ.get("DVC_EXP_NAME") and os.environ.get("DVC_ROOT")
+    return Path(original) if original and not Path(original).samefile(".") else Path()
+
+
+def located(name: str) -> Path:
+    """A path that the user wrote: from here if it leads to anything, and otherwise from the project."""
+    path = Path(name).expanduser()
+    return path if path.exists() else home_folder() / path
+
+
 def remove(path: Path) -> None:
     """Delete a file or folder if it is there."""
     if path.is_dir() and not path.is_symlink():
@@ -60,7 +72,7 @@ def read_json(path: Path, newest_format: int) -> dict[str, Any]:
     """Read a JSON object with a `format` key, refusing one that a later release wrote."""
     try:
         content = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise CausalShiftError(f"Cannot read {path}: {error}") from error
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise CausalShiftError(f"{path} was not written by causalshift: it has no format version.")

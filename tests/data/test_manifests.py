@@ -11,8 +11,8 @@ from ruamel.yaml import YAML
 from causalshift import CausalShiftError
 from causalshift.data import examples
 from causalshift.data.listing import list_examples
-from causalshift.data.readers.delimited import read_text
 from causalshift.data.readers.images import read_image
+from causalshift.data.readers.text_files import read_text
 from causalshift.data.store.pixels import PixelStore
 from causalshift.data.store.prepared import read_splits, source_rows, test_rows
 from causalshift.inputs.kinds.registry import kind_of
@@ -78,7 +78,7 @@ def test_however_it_is_saved_a_manifest_gives_the_same_rows(way):
         ("path,label,split\nim/a.png,cat,train\nim/b.png,cat,eval\n", r"'eval' \(first at line 3\).*data\.names"),
         ("path,label\nim/a.png,cat\nim\\a.png,dog\n", r"'im/a.png' with the label 'cat' \(line 2\) and 'dog' \(line 3"),
         ("path,label,split\nim/a.png,cat,train\nim/a.png,cat,test\n", "with the split 'train'"),
-        ("path,label\na.png,cat\n", r"Set data\.root"),
+        ("path,label\nz.png,cat\n", r"Set data\.root"),
         ("path,label\nC:\\scans\\a.png,cat\n", "another machine"),
         (b"\x81\x8d\x8f\x90\x9d", "not text"),
     ],
@@ -97,7 +97,7 @@ def test_other_kinds_of_file_say_what_to_do(name, message):
 
 def test_a_short_utf_8_file_is_not_taken_for_windows_1252(tmp_path):
     (tmp_path / "short.txt").write_text(text := "# by eye\na -> b b\n\nb b→=c", encoding="utf-8")
-    assert read_text(tmp_path / "short.txt") == text
+    assert read_text(tmp_path / "short.txt", None, []) == text
 
 
 def test_a_repeated_row_is_left_out_with_a_note_unless_it_is_to_be_predicted():

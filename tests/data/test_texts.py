@@ -13,7 +13,7 @@ from tiny_texts import pairs, write_jsonl
 
 from causalshift import CausalShiftError
 from causalshift.data import examples
-from causalshift.data.readers import delimited
+from causalshift.data.readers import text_files
 from causalshift.data.store.prepared import read_splits, source_rows, test_rows
 from causalshift.data.store.texts import TextStore
 from causalshift.files import write_json
@@ -121,7 +121,7 @@ def test_limits_hold_for_what_a_file_unpacks_to(name, monkeypatch):
     monkeypatch.setattr(examples, "MAX_ROWS", 50)
     with pytest.raises(CausalShiftError, match="limit of 50 examples"):
         texts(name)
-    monkeypatch.setattr(delimited, "MAX_TEXT_BYTES", 10**4)
+    monkeypatch.setattr(text_files, "MAX_TEXT_BYTES", 10**4)
     with pytest.raises(CausalShiftError, match=r"more than the limit of \d+ MB"):
         texts(name)
 

@@ -22,8 +22,7 @@ from causalshift.config.data import MAX_SIZE, DataOptions
 from causalshift.config.shortcuts import NameOptions
 from causalshift.data.examples import Examples
 from causalshift.data.listing import list_examples
-from causalshift.data.names import respell, usual_spellings
-from causalshift.data.readers.columns import code
+from causalshift.data.names import code, respell, usual_spellings
 from causalshift.errors import CausalShiftError
 from causalshift.execution.runtime import one_thread
 from causalshift.inputs.kinds.base import Kind

@@ -11,8 +11,8 @@ import pandas as pd
 from causalshift.api.given import as_list
 from causalshift.config.data import Columns
 from causalshift.data.examples import Examples, Table
-from causalshift.data.names import in_order
-from causalshift.data.readers.columns import code, column_key, find_column
+from causalshift.data.names import code, in_order
+from causalshift.data.readers.columns import column_key, find_column
 from causalshift.data.readers.paths import existing
 from causalshift.data.readers.records import frame_table
 from causalshift.data.readers.tables import open_table

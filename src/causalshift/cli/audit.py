@@ -1,11 +1,10 @@
 """`causalshift audit`."""
 
 import argparse
-import json
 from pathlib import Path
 from typing import Any
 
-from causalshift.cli.flags import GATE_FAILED, add_reading, data_of, path_flag
+from causalshift.cli.flags import GATE_FAILED, add_reading, data_of, path_flag, reading_flags
 from causalshift.config.data import MAX_SIZE
 from causalshift.errors import CausalShiftError
 
@@ -53,11 +52,6 @@ def _audit(args: argparse.Namespace) -> int:
         tuple(args.words),
         args.skip_unreadable,
     )
-    options = data_of(args, size=args.size, holdout=())
-    settings = {f"columns.{role}": name for role, name in options.columns if name}
-    settings |= {key: value for key in ("root", "levels", "unused") if (value := getattr(options, key))}
-    settings |= {"kind": args.kind} if args.kind else {}
-    flags = [word for key, value in settings.items() for word in ("-S", f"data.{key}={json.dumps(value)}")]
-    result = audit_data(options, request, [*["--labels", args.labels] * bool(args.labels), *flags])
+    result = audit_data(data_of(args, size=args.size, holdout=()), request, reading_flags(args))
     show(f"{result}\nPage: {result.save(args.out).resolve()}")
     return GATE_FAILED if result.outcome in FAILS[args.fail_on] else 0

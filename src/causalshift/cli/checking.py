@@ -32,6 +32,10 @@ def run_check(options: DataOptions) -> int:
     except CausalShiftError as error:
         errors.append(str(error))
     show(_contents_text(found.contents()))
+    if "split" in found.rows:
+        counts = found.rows["split"].value_counts()
+        marked = (f"{counts[part]:,} {part}" for part in ("train", "val", "test") if part in counts)
+        show(f"\nThe data's own split: {', '.join(marked)}.")
     for name, test in found.tests.items():
         show(f"\nTest set {name!r}. {_contents_text(test.contents())}")
     if notes:

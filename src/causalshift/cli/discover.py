@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from causalshift.cli.flags import path_flag
+from causalshift.config.data import Hints
 from causalshift.discovery.options import L1, MOST_COLUMNS, MOST_RESAMPLES, THRESHOLDS
 from causalshift.errors import CausalShiftError
 from causalshift.files import check_output
@@ -16,7 +17,7 @@ def add(subparsers: Any) -> None:
     about = "learn a directed acyclic graph from a table of numbers"
     parser = subparsers.add_parser("discover", help=about, description=f"{about.capitalize()}, with NOTEARS.")
     parser.add_argument(
-        "table", metavar="TABLE", type=path_flag, help="a CSV, TSV or Parquet file: a column a variable"
+        "table", metavar="TABLE", type=path_flag, help="a CSV, TSV, Excel or Parquet file: a column a variable"
     )
     parser.set_defaults(run=_discover)
 
@@ -55,6 +56,7 @@ def add(subparsers: Any) -> None:
     add("--drop", metavar="NAME", nargs="+", action="extend", default=[], help="leave these columns out")
     add("--skip-incomplete", action="store_true", help="leave out rows that lack a value")
     add("--decimal", choices=("point", "comma"), help="default: told from the cells")
+    add("--encoding", metavar="NAME", help="such as cp1251; default: UTF-8, UTF-16 or Windows-1252")
 
 
 def _each(defaults: dict[str, float]) -> str:
@@ -75,6 +77,10 @@ def _discover(args: argparse.Namespace) -> None:
         raise CausalShiftError("--frequencies needs resamples. Add --bootstrap 100, say.")
     if args.picture and args.picture.suffix.lower() not in (".png", ".svg"):
         raise CausalShiftError(f"--picture {args.picture} must end in .png or .svg.")
+    try:
+        Hints(encoding=args.encoding)
+    except ValueError as error:
+        raise CausalShiftError(f"--encoding takes one such as utf-8 or cp1252, not {args.encoding!r}.") from error
     _check_outputs(args)
 
     from causalshift.cli.discovering import run

@@ -18,7 +18,9 @@ DOUBTFUL_SPREAD = 50
 
 
 def run(args: argparse.Namespace) -> None:
-    reading = Reading(args.columns, args.drop, args.decimal, args.skip_incomplete, MOST_COLUMNS[args.model])
+    reading = Reading(
+        args.columns, args.drop, args.decimal, args.skip_incomplete, MOST_COLUMNS[args.model], args.encoding
+    )
     table = read_numbers(args.table, reading)
     forbidden = forbidden_edges(args.forbid, args.forbid_file, table)
     known = read_known(args.known, table) if args.known else None

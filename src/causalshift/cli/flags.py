@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from causalshift.config.base import naming_keys
-from causalshift.config.data import Columns, DataOptions
+from causalshift.config.data import Columns, DataOptions, Hints
 from causalshift.errors import CausalShiftError
 from causalshift.files import check_output
 
@@ -27,6 +27,7 @@ def add_shared(parser: argparse.ArgumentParser) -> None:
     about = "a table's name for a column"
     parser.add_argument("--column", metavar="ROLE=NAME", type=_column, action="append", default=[], help=about)
     parser.add_argument("--root", metavar="FOLDER", help="where a manifest's paths start; default: its own folder")
+    add_hints(parser)
     parser.add_argument("--skip-unreadable", action="store_true", help="go on without unreadable images or lines")
     parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
     parser.add_argument("--force", action="store_true", help="write over earlier output")
@@ -53,11 +54,22 @@ def reading_of(args: argparse.Namespace) -> "Reading":
     named = [level.casefold() for level in levels if level != IGNORED_LEVEL]
     if len(set(named)) < len(named):
         raise CausalShiftError("--levels names a level twice.")
-    return Reading(dict(args.column), args.root, levels, args.labels)
+    with naming_keys("data"):
+        hints = Hints.model_validate({key: getattr(args, key) for key in Hints.model_fields}).hints
+    return Reading(dict(args.column), args.root, levels, args.labels, hints)
+
+
+def add_hints(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--encoding", metavar="NAME", help="of a text file, such as cp1251; default: UTF-8, UTF-16 or Windows-1252")
+    add("--name-pattern", metavar="PATTERN", help="for labels in images' names, such as '{label}_{#}'")
+    add("--path-pattern", metavar="PATTERN", help="for paths built from columns, such as '{patient}/{slide}.png'")
+    add("--threshold", metavar="SCORE", type=float, help="for labels that are scores: class 1 from this value up")
+    add("--positive", metavar="LABEL", help="for several labels in a cell: the one to tell from the rest")
 
 
 def add_labels(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--labels", metavar="TABLE", help="for embeddings: a table with a row for each (data.labels)")
+    parser.add_argument("--labels", metavar="TABLE", help="the table that labels embeddings, or a folder of images")
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
@@ -70,18 +82,34 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--unused", nargs="+", metavar="NAME", help="a table's columns that are no input (data.unused)")
     parser.add_argument("--kind", help="images, text, embeddings or table; default: told from the data (data.kind)")
     add_labels(parser)
+    add_hints(parser)
+
+
+def reading_keys(args: argparse.Namespace) -> dict[str, Any]:
+    """The keys under `data` that the flags of `add_reading` set."""
+    columns = dict(pair.partition("=")[::2] for pair in args.column)
+    if not all(columns.values()) or not set(columns) <= set(Columns.model_fields):
+        raise CausalShiftError(f"--column takes ROLE=NAME, where ROLE is one of {', '.join(Columns.model_fields)}.")
+    given = {name: getattr(args, name) for name in ("kind", "root", "levels", "labels", "unused", *Hints.model_fields)}
+    return {key: value for key, value in (given | {"columns": columns or None}).items() if value is not None}
+
+
+def reading_flags(args: argparse.Namespace) -> list[str]:
+    """Those flags again, for another command."""
+    keys, words = reading_keys(args), []
+    for role, name in keys.pop("columns", {}).items():
+        words += ["--column", f"{role}={name}"]
+    for key, value in keys.items():
+        words += [f"--{key.replace('_', '-')}", *(value if isinstance(value, list) else [str(value)])]
+    return words
 
 
 def data_of(args: argparse.Namespace, **more: Any) -> DataOptions:
     """From `path` and the flags of `add_reading`."""
     from causalshift.inputs.kinds.registry import recognise
 
-    columns = dict(pair.partition("=")[::2] for pair in args.column)
-    if not all(columns.values()) or not set(columns) <= set(Columns.model_fields):
-        raise CausalShiftError(f"--column takes ROLE=NAME, where ROLE is one of {', '.join(Columns.model_fields)}.")
-    given = {name: getattr(args, name) for name in ("root", "levels", "labels", "unused")}
     with naming_keys("data"):
-        options = DataOptions.model_validate({"source": args.path, "columns": columns, **given, **more})
+        options = DataOptions.model_validate({"source": args.path, **reading_keys(args), **more})
     return options.model_copy(update={"kind": args.kind or recognise(options).name})
 
 

@@ -1,11 +1,12 @@
 """`causalshift init`."""
 
 import argparse
+import json
 import shlex
 from pathlib import Path
 from typing import Any
 
-from causalshift.cli.flags import add_labels, add_tests
+from causalshift.cli.flags import add_reading, add_tests, reading_keys
 from causalshift.project import init as project
 
 
@@ -18,7 +19,7 @@ def add(commands: Any) -> None:
         help=f"{', '.join(project.PRESETS)} (default: digits; with --data, the one for its kind)",
     )
     init.add_argument("--data", metavar="PATH", help="a folder, table or array, or a local copy of the preset's data")
-    add_labels(init)
+    add_reading(init)
     add_tests(init)
     init.add_argument(
         "-S", "--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of params.yaml"
@@ -27,7 +28,12 @@ def add(commands: Any) -> None:
 
 
 def _init(arguments: argparse.Namespace) -> None:
-    project.init(arguments.folder, arguments.preset, arguments.data, arguments.set, arguments.test, arguments.labels)
+    keys = reading_keys(arguments)
+    labels = keys.pop("labels", None)
+    keys |= {"root": project.absolute(keys["root"], "--root")} if "root" in keys else {}
+    # JSON is YAML, and keeps any name a string.
+    settings = [f"data.{key}={json.dumps(value, ensure_ascii=False)}" for key, value in keys.items()]
+    project.init(arguments.folder, arguments.preset, arguments.data, settings + arguments.set, arguments.test, labels)
     print(
         f"Made a project. Read its params.yaml, then:\n  cd {shlex.quote(str(arguments.folder))}\n  causalshift repro"
     )

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
+from causalshift.config.yaml import Written
 from causalshift.errors import CausalShiftError, suggest
 
 
@@ -33,7 +34,23 @@ class Options(BaseModel):
                 if key not in cls.model_fields:
                     hint = suggest(str(key), cls.model_fields) or f" Known: {', '.join(cls.model_fields) or 'none'}."
                     raise ValueError(f"unknown key {key!r}.{hint}")
+            fields = cls.model_fields
+            return {key: _spelt(each) if _holds_names(fields[key].annotation) else each for key, each in values.items()}
         return values
+
+
+def _holds_names(annotation: Any) -> bool:
+    if inner := [each for each in typing.get_args(annotation) if each not in (type(None), ...)]:
+        return all(map(_holds_names, inner[:1] if typing.get_origin(annotation) is Annotated else inner))
+    return annotation is str
+
+
+def _spelt(value: Any) -> Any:
+    if isinstance(value, typing.Mapping):
+        return {key: _spelt(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_spelt, value))
+    return value.text if isinstance(value, Written) else value
 
 
 @contextmanager
@@ -54,3 +71,9 @@ def naming_keys(*section: str) -> Iterator[None]:
             problem = f"{first['msg'][0].lower()}{first['msg'][1:]}, not {first['input']!r}"
         stop = "" if problem[-1] in ".?" else "."
         raise CausalShiftError(f"params.yaml: {key}{': ' if key else ''}{problem}{stop}") from error
+
+
+def first_fault(error: ValidationError, *section: str) -> str:
+    """For a stored file: the key, and what is wrong with it."""
+    fault = error.errors()[0]
+    return f"{'.'.join(map(str, (*section, *fault['loc']))) or 'its content'}: {fault['msg']}"

@@ -31,7 +31,36 @@ class Columns(Options):
     together: str | None = None
 
 
-class NamedTest(Options):
+class Hints(Options):
+    """What a data set and each of its test sets may say of how its files are read."""
+
+    encoding: str | None = None
+    name_pattern: str | None = Field(default=None, min_length=1)
+    path_pattern: str | None = Field(default=None, min_length=1)
+    threshold: float | None = None
+    positive: str | None = Field(default=None, min_length=1)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode("utf-8" if encoding is None else encoding)
+        except (LookupError, ValueError) as error:
+            raise ValueError(f"{encoding!r} is not an encoding, such as utf-8, cp1252 or shift_jis") from error
+        return encoding
+
+    @model_validator(mode="after")
+    def _one_way_to_two_classes(self) -> "Hints":
+        if self.threshold is not None and self.positive:
+            raise ValueError("threshold is for scores, and positive for lists of labels: give one of them")
+        return self
+
+    @property
+    def hints(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Hints.model_fields), exclude_none=True)
+
+
+class NamedTest(Hints):
     """A test set in a file of its own. `merge` gives, for a label of that set, the classes that it stands for."""
 
     source: str = Field(min_length=1)
@@ -51,7 +80,7 @@ class NamedTest(Options):
         return merge
 
 
-class DataOptions(Options):
+class DataOptions(Hints):
     kind: str = "images"
     source: str = Field(default=DIGITS, min_length=1)
     labels: str | None = None

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field, field_validator, model_validator
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAMLError
 
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.base import OR_NULL, Names, Numbers, Options, naming_keys
@@ -23,6 +23,7 @@ from causalshift.config.run import RunOptions
 from causalshift.config.search import SearchOptions, SwadOptions
 from causalshift.config.shortcuts import CutOptions, EnvironmentOptions, NameOptions, Rulings
 from causalshift.config.training import INFERRED, MethodOptions, NetworkOptions, TrainOptions
+from causalshift.config.yaml import load_yaml
 from causalshift.errors import CausalShiftError
 
 FORMAT = 1
@@ -134,9 +135,8 @@ class Params(Options):
 
 
 def load_params(path: Path = Path("params.yaml")) -> Params:
-    """Read YAML 1.2, as DVC does."""
     try:
-        values = YAML(typ="safe", pure=True).load(path)
+        values = load_yaml(path)
     except FileNotFoundError as error:
         raise CausalShiftError(
             f"There is no {path} here. Go to a project's folder, or make one with `causalshift init DIR`."

@@ -70,6 +70,13 @@ class RunOptions(Options):
     ranks: int = Field(default=1, ge=1, le=64)
     slurm: SlurmOptions = SlurmOptions()
 
+    @field_validator("device", mode="before")
+    @classmethod
+    def _not_apples(cls, device: object) -> object:
+        if device == "mps":
+            raise ValueError("Apple's GPUs (mps) are not supported. Write cpu")
+        return device
+
     @model_validator(mode="after")
     def _no_idle_gpus(self) -> "RunOptions":
         if self.executor == "slurm" and self.device == "cpu" and self.slurm.gpus:

@@ -30,12 +30,14 @@ class Table:
     """What a source says of its examples, as text under its own column names. The index says where: "line 7".
 
     `faults` says what is wrong with each malformed line of a table of texts. Such a line keeps its row.
+    `nested` are the columns of lists or records, which `cells` lacks.
     """
 
     source: Path
     cells: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
+    nested: list[str] = field(default_factory=list)
 
     def named(self, place: str) -> str:
         """A row's place with its file's name, which a Parquet row's has already."""

@@ -23,13 +23,21 @@ def list_test_set(kind: Reader, name: str, options: DataOptions) -> Examples:
     test, key = options.tests[name], f"data.tests.{name}"
     names = test.names | {role: values for role, values in options.names.items() if role not in test.names}
     own = DataOptions(
-        source=str(existing(test.source, key).absolute()), labels=test.labels, columns=test.columns, names=names
+        source=str(existing(test.source, key).absolute()),
+        labels=test.labels,
+        columns=test.columns,
+        names=names,
+        **test.hints,
     )
     try:
         examples = list_like(kind, own, options.columns.model_dump(exclude_none=True, exclude={"split"}))
         kind.fitted(examples, own)
     except CausalShiftError as error:
-        cause = re.sub(r"\bdata(?=\.(columns|labels)\b)", lambda _: key, str(error))
+        cause = re.sub(
+            r"\bdata(?=\.(columns|labels|encoding|threshold|positive|name_pattern|path_pattern)\b)",
+            lambda _: key,
+            str(error),
+        )
         raise CausalShiftError(f"{key}: {cause}") from error
     rows = examples.rows
     if "split" in rows and (trained := int((rows["split"] == "train").sum())):

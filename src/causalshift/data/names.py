@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
+
+from causalshift.errors import CausalShiftError
+from causalshift.words import some
 
 ONE_DOMAIN = "all"
 PARTS = {
@@ -29,6 +32,39 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """What all spellings of a name have in common."""
     return tidy(text).casefold()
+
+
+def code(value: str) -> str:
+    """A code as it was before a program took it for a number and saved 1 as 1.0."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", fold(value))
+
+
+def renamed(values: pd.Series, names: Mapping[str, str]) -> pd.Series:
+    """Under their new `names`. A key that is spelt exactly as a value wins over one that is merely the same name."""
+    alike: dict[str, set[str]] = {}
+    for old, new in names.items():
+        alike.setdefault(fold(old), set()).add(new)
+    exact = {tidy(old): new for old, new in names.items()}
+
+    def name(old: str) -> str:
+        if tidy(old) in exact:
+            return exact[tidy(old)]
+        if len(new := alike.get(fold(old)) or alike.get(code(old)) or {old}) > 1:
+            raise CausalShiftError(
+                f"The value {old!r} could become {some(sorted(new))}. Give it a new name of its own."
+            )
+        return next(iter(new))
+
+    return values.map({old: name(old) for old in values.unique().tolist()})
+
+
+def part_of(name: str) -> tuple[str, str | None]:
+    """A folder's or file's name without its word for a part, and that part: ("seg", "train") for seg_train."""
+    words = re.finditer(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    for word in (word for word in words if word[0].lower().removesuffix("set") in PARTS):
+        rest = re.sub(r"[\W_]{2,}", "_", f"{name[: word.start()]}_{name[word.end() :]}").strip("_-. ")
+        return rest, PARTS[word[0].lower().removesuffix("set")]
+    return name, None
 
 
 def usual_spellings(values: pd.Series) -> dict[str, str]:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from causalshift.data.names import fold
-from causalshift.data.readers.delimited import Heading, read_delimited, read_text, split_line, top_lines
+from causalshift.data.readers.delimited import Heading, read_delimited, split_line, top_lines
 from causalshift.data.readers.heading import SEPARATORS
+from causalshift.data.readers.text_files import read_text
 from causalshift.discovery.table import Numbers, check_file
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some
@@ -27,7 +28,7 @@ def read_known(path: Path, table: Numbers) -> np.ndarray:
     """The mask [d, d] of a known graph, which may have cycles. Edges of unused columns are left out, with a note."""
     known = np.zeros((len(table.names),) * 2, dtype=bool)
     places, unused = _places(table), 0
-    for where, *ends in _read_edges(path):
+    for where, *ends in _read_edges(path, table):
         sources, targets = (_nodes(name, where, places, table) for name in ends)
         if sources and sources == targets:
             raise CausalShiftError(f"{where} joins {ends[0]!r} to itself.")
@@ -43,7 +44,7 @@ def forbidden_edges(pairs: Sequence[Sequence[str]], path: Path | None, table: Nu
     forbidden = np.zeros((len(table.names),) * 2, dtype=bool)
     places = {ANY: list(range(len(table.names)))} | _places(table)
     given = [("--forbid", source, target) for source, target in pairs]
-    for where, *ends in given + (_read_edges(path) if path else []):
+    for where, *ends in given + (_read_edges(path, table) if path else []):
         sources, targets = (_nodes(name, where, places, table) for name in ends)
         forbidden[np.ix_(sources, targets)] = True
     return forbidden
@@ -70,9 +71,9 @@ def _nodes(name: str, where: str, places: dict[str, list[int]], table: Numbers) 
     raise CausalShiftError(f"{where}: {table.source.name} has no column {name!r}.{hint}")
 
 
-def _read_edges(path: Path) -> list[Edge]:
+def _read_edges(path: Path, table: Numbers) -> list[Edge]:
     check_file(path)
-    if not (text := read_text(path)).strip():
+    if not (text := read_text(path, None, table.notes)).strip():
         raise CausalShiftError(f"{path} is empty. A list without edges still needs the header source,target.")
     for number, _, separator, names in top_lines(text, SEPARATORS):
         keys = list(map(fold, names))

@@ -1,5 +1,6 @@
 """Read a user's table into a matrix of finite numbers, or say which line and column is in the way."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,16 +10,20 @@ import pandas as pd
 import pyarrow as pa
 
 from causalshift.data.names import fold, tidy
-from causalshift.data.readers.delimited import HEADER_WITHIN, read_delimited, read_text
+from causalshift.data.readers.delimited import HEADER_WITHIN, read_delimited
 from causalshift.data.readers.heading import find_numeric_heading
 from causalshift.data.readers.numerals import decimal_mark, identifies_rows, parse
 from causalshift.data.readers.parquet import opened, refuse_odd_columns
+from causalshift.data.readers.text_files import read_text
 from causalshift.discovery.options import FEWEST_ROWS, MOST_CELLS, MOST_COLUMNS
+from causalshift.discovery.summaries import computed_summaries, named_summaries
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some
 
 # Beyond these, squares of the values leave the range of float64.
 LARGEST, SMALLEST_RANGE = 1e100, 1e-100
+# What is left of a variance of 1 when one column is worked out from others, and then rounded.
+EXACT = 1e-8
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Reading:
     decimal: str | None = None
     skip_incomplete: bool = False
     most_columns: int = max(MOST_COLUMNS.values())
+    encoding: str | None = None
 
 
 @dataclass
@@ -46,8 +52,8 @@ class Numbers:
 def check_file(path: Path) -> None:
     if not path.is_file():
         raise CausalShiftError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise CausalShiftError(f"{path} is a workbook. Save the sheet as CSV.")
+    if path.suffix.lower() in (".xlsb", ".xls", ".ods", ".numbers"):
+        raise CausalShiftError(f"{path} is a workbook. Save the sheet as .xlsx or CSV.")
 
 
 def read_numbers(path: Path, reading: Reading | None = None) -> Numbers:
@@ -55,8 +61,8 @@ def read_numbers(path: Path, reading: Reading | None = None) -> Numbers:
     check_file(path)
     with path.open("rb") as stream:
         parquet = stream.read(4) == b"PAR1" or path.suffix.lower() in (".parquet", ".pq")
-    cells, separator, notes = _parquet_cells(path) if parquet else _delimited_cells(path)
-    every = list(cells)
+    cells, separator, notes = _parquet_cells(path) if parquet else _delimited_cells(path, reading.encoding)
+    every, cells = list(cells), _without(cells, named_summaries(cells), notes)
     wanted, dropped = (_look_up(names, every, path) for names in (reading.columns, reading.drop))
     cells = cells[[name for name in every if (name in wanted or not wanted) and name not in dropped]]
     decimal = reading.decimal or decimal_mark(
@@ -84,16 +90,25 @@ def read_numbers(path: Path, reading: Reading | None = None) -> Numbers:
     if len(columns) < 2:
         raise CausalShiftError(" ".join([f"{path} needs at least two columns of numbers that vary.", *notes]))
     table = pd.DataFrame(columns, index=cells.index)
-    table = _complete_rows(_without_total(table, notes), reading.skip_incomplete, path, notes)
-    return Numbers(path, list(table), table.to_numpy(), [name for name in every if name not in columns], notes)
+    table = _without(table, computed_summaries(table.to_numpy()), notes)
+    table = _complete_rows(table, reading.skip_incomplete, path, notes)
+    if len(constant := table.columns[table.max() - table.min() < SMALLEST_RANGE]):
+        notes.append(f"Left out {counted(len(constant), 'column')} with one value in the other rows: {some(constant)}.")
+        if (table := table.drop(columns=constant)).shape[1] < 2:
+            raise CausalShiftError(" ".join([f"{path} needs at least two columns of numbers that vary.", *notes]))
+    notes += _exact_ties(table)
+    return Numbers(path, list(table), table.to_numpy(), [name for name in every if name not in table], notes)
 
 
-def _delimited_cells(path: Path) -> tuple[pd.DataFrame, str, list[str]]:
-    text = read_text(path)
+def _delimited_cells(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str, list[str]]:
+    text = read_text(path, encoding, notes := list[str]())
     heading, width = find_numeric_heading(path, text)
     _refuse_many_cells(width * (max(text.count("\n"), text.count("\r")) - HEADER_WITHIN), path)
     table = read_delimited(path, text, heading)
-    return table.cells, heading.separator, table.notes
+    # NumPy's mark for a header. "# of visits" is a name.
+    if (marked := re.fullmatch(r"# (\S+)", next(iter(table.cells), ""))) and marked[1] not in table.cells:
+        table.cells = table.cells.rename(columns={marked[0]: marked[1]})
+    return table.cells, heading.separator, notes + table.notes
 
 
 def _parquet_cells(path: Path) -> tuple[pd.DataFrame, str, list[str]]:
@@ -147,13 +162,23 @@ def _numbers(column: pd.Series, decimal: str, path: Path) -> np.ndarray:
     return values
 
 
-def _without_total(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """A spreadsheet's last row of sums would outweigh all the others."""
-    last, sums = table.iloc[-1].dropna(), table.iloc[:-1].sum()
-    if len(table) > 2 and last.any() and np.allclose(last, sums[last.index], rtol=1e-3, atol=0):
-        notes.append(f"Left out {table.index[-1]}, which holds the columns' totals.")
-        return table.iloc[:-1]
-    return table
+def _without(table: pd.DataFrame, summaries: np.ndarray, notes: list[str]) -> pd.DataFrame:
+    if summaries.any():
+        places = table.index[summaries].tolist()
+        shown = ", ".join(places[:5]) + (", ..." if len(places) > 5 else "")
+        notes.append(f"Left out {counted(len(places), 'row')} of totals or other summaries ({shown}).")
+    return table[~summaries]
+
+
+def _exact_ties(table: pd.DataFrame) -> list[str]:
+    """Without noise between them, nothing says which of some columns causes which."""
+    sizes, axes = np.linalg.eigh(np.corrcoef(table.to_numpy().T / np.abs(table.to_numpy()).max(0)[:, None]))
+    if not len(tied := table.columns[(np.abs(axes[:, sizes < EXACT]) > 0.01).any(1)]):
+        return []
+    return [
+        f"The columns {some(tied)} are exact multiples or sums of each other, so edges among them say nothing of "
+        "causes. Leave out the derived ones with --drop."
+    ]
 
 
 def _complete_rows(table: pd.DataFrame, skip: bool, path: Path, notes: list[str]) -> pd.DataFrame:

@@ -29,6 +29,7 @@ def on_ranks(work: Callable[[], object], runtime: Runtime) -> None:
             LightningEnvironment().main_port,
             runtime.setup,
             said,
+            runtime.device,
         )
         try:
             multiprocessing.start_processes(_rank_main, arguments, ranks, start_method="fork" if fork else "spawn")
@@ -37,13 +38,15 @@ def on_ranks(work: Callable[[], object], runtime: Runtime) -> None:
             raise CausalShiftError(said.read_text(encoding="utf-8") if said.exists() else cause) from error
 
 
-def _rank_main(number: int, work: Any, ranks: int, port: int, setup: Any, said: Path) -> None:
-
+def _rank_main(number: int, work: Any, ranks: int, port: int, setup: Any, said: Path, device: str) -> None:
     place = {"LOCAL_RANK": number, "NODE_RANK": 0, "WORLD_SIZE": ranks, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
     os.environ.update({name: str(value) for name, value in place.items()})
     if sys.platform == "linux":
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     torch.set_num_threads(1)
+    if device == "cuda":
+        # A fit builds its model and loads its checkpoint before Lightning starts, and all would use the first GPU.
+        torch.cuda.set_device(number)
     if setup:
         setup()
     try:

@@ -1,22 +1,28 @@
 """A pretrained image network with its normalisation, and the folder that stores it."""
 
 import inspect
+import re
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
 
+from causalshift.config.base import first_fault
+from causalshift.config.data import MAX_SIZE
 from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
 from causalshift.keys import digest
 from causalshift.networks import text
 from causalshift.networks.weights import disk_errors, weights_digest
 
-FORMAT = 1
+# The third has what an earlier release would pass over in silence: reversed channels, or a text with no segments.
+FORMAT, NEWEST_FORMAT = 1, 3
+# Arguments that would send timm or torchvision to other files.
+STEERING = ("checkpoint_path", "cache_dir", "pretrained", "pretrained_cfg", "pretrained_cfg_overlay", "weights")
 
 
 class Description(BaseModel):
@@ -28,9 +34,11 @@ class Description(BaseModel):
     library: Literal["timm", "torchvision", "transformers"]
     architecture: str
     arguments: dict[str, Any] = {}
-    size: int
+    size: int = Field(ge=1, le=MAX_SIZE)
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
-    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    std: tuple[PositiveFloat, ...] = (0.229, 0.224, 0.225)
+    # Whether the network reads blue first.
+    bgr: bool = False
 
 
 class Backbone(nn.Module):
@@ -53,6 +61,7 @@ class Backbone(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         normalised = (pixels - self.mean) / self.std
+        normalised = normalised.flip(1) if self.description.bgr else normalised
         if self.description.library != "transformers":
             return self.network(normalised).flatten(1)
         output = self.network(pixel_values=normalised, **self._keywords)
@@ -85,7 +94,8 @@ class Backbone(nn.Module):
 
     def save(self, folder: Path) -> None:
         """Write `backbone.json` and `model.safetensors`, from which `load_backbone` needs no network."""
-        write_json(folder / "backbone.json", {"format": FORMAT, **self.description.model_dump()})
+        number = NEWEST_FORMAT if self.description.bgr else FORMAT
+        write_json(folder / "backbone.json", {"format": number, **self.description.model_dump()})
         with disk_errors(folder):
             if self.description.library == "transformers":
                 from causalshift.networks.backbone_transformers import save_transformers
@@ -105,7 +115,7 @@ class Backbone(nn.Module):
         try:
             with torch.no_grad():
                 return self(torch.zeros(1, 3, size, size)).shape[1]
-        except (RuntimeError, ValueError, AssertionError) as error:
+        except (RuntimeError, ValueError, AssertionError, TypeError, AttributeError) as error:
             raise CausalShiftError(
                 f"The backbone {name} cannot take colour images of {size} px (data.size): {error}"
             ) from error
@@ -113,6 +123,9 @@ class Backbone(nn.Module):
 
 def build_network(description: Description) -> nn.Module:
     """A timm or torchvision network without its classifier, with random weights."""
+    # Both libraries would download what such a name or argument leads to.
+    if not re.fullmatch(r"[\w.-]+", description.architecture) or description.arguments.keys() & set(STEERING):
+        raise CausalShiftError(f"The backbone {description.name} is described by other files, which are never fetched.")
     if description.library == "timm":
         import timm
 
@@ -129,10 +142,11 @@ def build_network(description: Description) -> nn.Module:
 def load_backbone(folder: Path) -> Any:
     """The `Backbone` or `TextBackbone` that was saved, in evaluation mode. torch's random state stays as it was."""
     try:
-        stored = read_json(folder / "backbone.json", text.FORMAT)
+        stored = read_json(folder / "backbone.json", NEWEST_FORMAT)
         with torch.random.fork_rng(devices=[]):
             if stored.get("reads") == "text":
-                return text.open_text_backbone(stored["name"], str(folder), stored["max_tokens"])
+                own = text.Description.model_validate(stored)
+                return text.open_text_backbone(own.name, str(folder), own.max_tokens, segments=own.segments)
             description = Description.model_validate(stored)
             if description.library == "transformers":
                 from causalshift.networks.backbone_transformers import load_transformers
@@ -141,6 +155,8 @@ def load_backbone(folder: Path) -> Any:
             else:
                 network = build_network(description)
                 load_model(network, folder / "model.safetensors")
-    except (KeyError, OSError, RuntimeError, SafetensorError, ValidationError) as error:
+    except ValidationError as error:
+        raise CausalShiftError(f"{folder / 'backbone.json'} is damaged: {first_fault(error)}.") from error
+    except (LookupError, OSError, RuntimeError, SafetensorError, TypeError, ValueError, AssertionError) as error:
         raise CausalShiftError(f"The backbone in {folder} is damaged or incomplete: {error}") from error
     return Backbone(network, description)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from causalshift.config.backbone import BackboneOptions
 from causalshift.errors import CausalShiftError
+from causalshift.files import located
 from causalshift.keys import digest, file_digest
 
 WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt", ".tar")
@@ -13,9 +14,9 @@ def local_path(options: BackboneOptions) -> Path | None:
     """The file or folder that the name means; None for a small network or a name on the hub."""
     if not options.pretrained:
         return None
-    path = Path(options.name).expanduser()
-    if path.exists():
+    if (path := located(options.name)).exists():
         return path
+    path = Path(options.name).expanduser()
     if path.is_absolute() or options.name.startswith(".") or len(path.parts) > 2 or path.suffix in WEIGHT_SUFFIXES:
         raise CausalShiftError(f"backbone.name: there is no file or folder {path.absolute()}.")
     return None

@@ -61,9 +61,8 @@ def _from_folder(name: str, folder: Path, size: int) -> Backbone:
         )
     config = _read(folder / "config.json")
     if "architecture" not in config:
-        preprocessor = folder / "preprocessor_config.json"
         try:
-            return _from_transformers(name, str(folder), _read(preprocessor) if preprocessor.is_file() else {}, size)
+            return _from_transformers(name, str(folder), size)
         except OSError as error:
             raise CausalShiftError(f"transformers cannot load the backbone {folder}: {error}") from error
     from causalshift.networks.backbone_timm import from_weights_file
@@ -92,29 +91,20 @@ def _from_hub(name: str, size: int) -> Backbone:
         from causalshift.networks.backbone_timm import from_timm_name
 
         return from_timm_name(name, f"hf-hub:{repository}", size, config)
-    try:
-        preprocessor = _read(Path(hf_hub_download(repository, "preprocessor_config.json")))
-    except hub_errors.EntryNotFoundError as error:
-        if isinstance(error, hub_errors.LocalEntryNotFoundError):
-            raise
-        preprocessor = {}
-    return _from_transformers(name, repository, preprocessor, size)
+    return _from_transformers(name, repository, size)
 
 
-def _from_transformers(name: str, source: str, preprocessor: dict[str, Any], size: int) -> Backbone:
-    from causalshift.networks.backbone_transformers import load_transformers, settings
+def _from_transformers(name: str, source: str, size: int) -> Backbone:
+    from causalshift.networks.backbone_transformers import load_transformers, normalisation, plain_config, settings
 
     network = load_transformers(source)
-    normalisation = {key: preprocessor[f"image_{key}"] for key in ("mean", "std") if preprocessor.get(f"image_{key}")}
-    if preprocessor.get("do_normalize") is False:
-        normalisation = {"mean": (0, 0, 0), "std": (1, 1, 1)}
     description = Description(
         name=name,
         library="transformers",
         architecture=network.config.model_type,
         arguments=settings(network),
         size=size,
-        **normalisation,
+        **normalisation(source, plain_config(source)),
     )
     return Backbone(network, description)
 

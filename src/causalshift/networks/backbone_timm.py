@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from causalshift.errors import CausalShiftError, notice, suggest
-from causalshift.networks.backbone import Backbone, Description, build_network
+from causalshift.networks.backbone import STEERING, Backbone, Description, build_network
 
 # Tried by the shapes of their weights when nothing names the architecture.
 _COMMON = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152", "resnext50_32x4d", "wide_resnet50_2")
@@ -85,8 +85,8 @@ def _describe_timm(name: str, architecture: str, size: int, config: dict[str, An
         raise CausalShiftError(f"backbone.architecture: {error}") from error
     card = {**(registered.to_dict() if registered else {}), **config.get("pretrained_cfg", config)}
     # A config.json must not steer timm to other files.
-    steering = ("num_classes", "checkpoint_path", "cache_dir", "pretrained", "pretrained_cfg", "pretrained_cfg_overlay")
-    arguments = {key: value for key, value in (config.get("model_args") or {}).items() if key not in steering}
+    given = config.get("model_args") or {}
+    arguments = {key: value for key, value in given.items() if key not in (*STEERING, "num_classes")}
     if card.get("fixed_input_size"):
         arguments["img_size"] = size
     normalisation = {key: card[key] for key in ("mean", "std") if key in card}

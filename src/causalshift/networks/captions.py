@@ -17,9 +17,10 @@ from PIL import Image
 from torch import Tensor, nn
 
 from causalshift.errors import CausalShiftError
+from causalshift.files import located
 from causalshift.networks.backbone import Backbone, Description
 from causalshift.networks.backbone_inference import extract_features
-from causalshift.networks.backbone_transformers import _quiet
+from causalshift.networks.backbone_transformers import load_plainly, normalisation, plain_config, quiet
 
 HERE = Path(__file__).parent
 PROMPT = "a photo of {}."
@@ -50,21 +51,17 @@ class Captioner:
     """Images and words as vectors in one space."""
 
     def __init__(self, name: str) -> None:
-        from transformers import AutoModel, AutoProcessor
+        from transformers import AutoModel, AutoTokenizer
 
-        source = str(Path(name).expanduser()) if Path(name).expanduser().exists() else name
+        source = str(located(name)) if located(name).exists() else name
         try:
-            with _quiet(), torch.random.fork_rng(devices=[]):
-                processor = AutoProcessor.from_pretrained(source, trust_remote_code=False)
-                self._model = AutoModel.from_pretrained(
-                    source, dtype=torch.float32, trust_remote_code=False, weights_only=True
-                )
-            self._tokenizer, images = processor.tokenizer, processor.image_processor
-            size, config = self._model.config.vision_config.image_size, self._model.config
+            with quiet(), torch.random.fork_rng(devices=[]):
+                self._model = load_plainly(AutoModel, source, config := plain_config(source))
+                self._tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+            size, scaling = config.vision_config.image_size, normalisation(source, config)
         except (OSError, ValueError, ImportError, AttributeError) as error:
             cause = str(error).strip().splitlines()[0]
             raise CausalShiftError(f"Cannot load {name} as an image-text model: {cause}") from error
-        scaling = {"mean": images.image_mean, "std": images.image_std}
         # That library's networks return their features as they are.
         described = Description(name=name, library="timm", architecture=config.model_type, size=size, **scaling)
         self._sight = Backbone(_Sight(self._model), described)

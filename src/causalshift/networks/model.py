@@ -1,15 +1,18 @@
 """The classifier that every method trains, and its stored form."""
 
 import copy
+import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import torch
+from pydantic import Field, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
+from causalshift.config.base import first_fault
 from causalshift.data.store.features import BACKBONE_FOLDER
 from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
@@ -24,11 +27,11 @@ class ModelSpec:
     """All that is needed to build a `Model`. `shape` is one input's: (3, H, W) or (features,)."""
 
     trunk: Literal["cnn", "mlp", "convnet", "features"]
-    shape: tuple[int, ...]
-    classes: tuple[str, ...]
-    width: int
-    latents: int
-    dropout: float
+    shape: Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+    classes: Annotated[tuple[str, ...], Field(min_length=1)]
+    width: NonNegativeInt
+    latents: NonNegativeInt
+    dropout: Annotated[float, Field(ge=0, le=1)]
 
 
 class Model(nn.Module):
@@ -117,10 +120,15 @@ def load_model(folder: Path) -> Model:
     """Read what `save_model` wrote, on the CPU and in evaluation mode."""
     stored = read_json(folder / "model.json", FORMAT)
     try:
-        fields = {name: stored[name] for name in ("trunk", "width", "latents", "dropout")}
-        model = Model(ModelSpec(shape=tuple(stored["shape"]), classes=tuple(stored["classes"]), **fields))
-        model.load_state_dict(load_file(folder / "model.safetensors"))
-    except (KeyError, OSError, RuntimeError, SafetensorError) as error:
+        spec = TypeAdapter(ModelSpec).validate_json(json.dumps(stored), strict=True)
+        weights = load_file(folder / "model.safetensors")
+        with torch.device("meta"):  # so that a wrong size is refused before any memory is taken for it
+            Model(spec).load_state_dict(weights, assign=True)
+        model = Model(spec)
+        model.load_state_dict(weights)
+    except ValidationError as error:
+        raise CausalShiftError(f"{folder / 'model.json'} is damaged: {first_fault(error)}.") from error
+    except (OSError, RuntimeError, SafetensorError, TypeError, ValueError, OverflowError) as error:
         raise CausalShiftError(f"The model in {folder} is damaged or incomplete: {error}") from error
     if (folder / BACKBONE_FOLDER).is_dir():
         model.backbone = load_backbone(folder / BACKBONE_FOLDER)

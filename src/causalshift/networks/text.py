@@ -1,12 +1,14 @@
 """A pretrained text encoder with its tokeniser. transformers is imported only when one is loaded."""
 
 import inspect
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from pydantic import BaseModel, PositiveInt
 from torch import Tensor, nn
 
 from causalshift.data.store.tokens import PADDING, SEGMENTS, padded
@@ -15,9 +17,10 @@ from causalshift.files import write_json
 from causalshift.keys import digest
 from causalshift.networks.weights import disk_errors, weights_digest
 
-FORMAT = 2
+FORMAT, WITHOUT_SEGMENTS = 2, 3
 # A second call of the encoder pays on a CPU when it saves this many padding tokens.
 LEAST_SAVING = 250
+_RATE = re.compile("dropout|pdrop")
 MOST_TOKENS = {"cpu": 4096, "cuda": 65536}
 
 
@@ -34,17 +37,32 @@ def similar_lengths(lengths: np.ndarray, least_saving: float, most_tokens: int) 
     ]
 
 
+class Description(BaseModel):
+    """backbone.json. Format 2 gave `segments` to every network that has an argument for them, GPT-2 included."""
+
+    name: str
+    max_tokens: PositiveInt
+    segments: bool = True
+
+
 class TextBackbone(nn.Module):
     """Tokens [B, L] as `data.tokens` codes them, to features [B, width]: the mean of the last layer over tokens."""
 
-    def __init__(self, network: Any, tokenizer: Any, name: str, max_tokens: int) -> None:
+    def __init__(self, network: Any, tokenizer: Any, name: str, max_tokens: int, segments: bool | None = None) -> None:
         super().__init__()
         self.network, self.tokenizer, self.name = network, tokenizer, name
         positions = getattr(network.config, "max_position_embeddings", 0)
         self.max_tokens = min(max_tokens, tokenizer.model_max_length, positions if positions > 0 else max_tokens)
-        self._segments = "token_type_ids" in inspect.signature(network.forward).parameters
+        # GPT-2 has no vectors for segments, and would add those of its first two words.
+        has_own = any(re.search("token_type|seg_embed", name) for name, _ in network.named_parameters())
+        takes = "token_type_ids" in inspect.signature(network.forward).parameters
+        self._segments = takes and (has_own if segments is None else segments)
+        self._withheld = takes and not self._segments
         self.eval()
-        self.width = self.extract([("a",)]).shape[1]
+        try:
+            self.width = self.extract([("a",)]).shape[1]
+        except (RuntimeError, ValueError, TypeError, AttributeError, LookupError, NotImplementedError) as error:
+            raise CausalShiftError(f"The backbone {name} cannot be run as a text encoder: {error}") from error
 
     def tokenize(self, texts: Sequence[tuple[str, ...]]) -> tuple[Tensor, np.ndarray]:
         """Tokens [n, L] of single texts or of pairs, and which [n] were cut. The longer field is cut first."""
@@ -98,20 +116,23 @@ class TextBackbone(nn.Module):
         from causalshift.networks.backbone_transformers import settings
 
         words = self.tokenizer.get_vocab(), self.token_rows([("Aé b, Ç", "d")])[0][0].tolist()
-        return digest(FORMAT, settings(self.network), self.max_tokens, words, weights_digest(self.network))
+        return digest(self._segments, settings(self.network), self.max_tokens, words, weights_digest(self.network))
 
     def save(self, folder: Path) -> None:
         """Write what `load_backbone` reads. transformers can load the folder too."""
         from causalshift.networks.backbone_transformers import save_transformers
 
         described = {"format": FORMAT, "name": self.name, "reads": "text", "max_tokens": self.max_tokens}
+        described |= {"format": WITHOUT_SEGMENTS, "segments": False} if self._withheld else {}
         write_json(folder / "backbone.json", described)
         with disk_errors(folder):
             save_transformers(self.network, folder)
             self.tokenizer.save_pretrained(folder)
 
 
-def open_text_backbone(name: str, source: str, max_tokens: int, dropout: float | None = None) -> TextBackbone:
+def open_text_backbone(
+    name: str, source: str, max_tokens: int, dropout: float | None = None, segments: bool | None = None
+) -> TextBackbone:
     """From a hub name or a folder. Code that comes with a model is never run."""
     from transformers import AutoTokenizer
 
@@ -120,12 +141,15 @@ def open_text_backbone(name: str, source: str, max_tokens: int, dropout: float |
     network = load_transformers(source, "input_ids")
     if dropout is not None:
         # Fits load the encoder as it was stored, and so build its layers from these.
-        rates = [key for key, rate in network.config.to_dict().items() if "dropout" in key and type(rate) is float]
+        rates = [key for key, rate in network.config.to_dict().items() if _RATE.search(key) and type(rate) is float]
         network.config.update(dict.fromkeys(rates, dropout))
     try:
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-    except (ImportError, ValueError, TypeError) as error:
-        raise CausalShiftError(f"Cannot load the tokeniser of {name}: {str(error).strip().splitlines()[0]}") from error
+    except OSError:
+        raise
+    except Exception as error:  # the tokenizers library raises nothing more exact
+        cause = str(error).strip().partition("\n")[0]
+        raise CausalShiftError(f"Cannot load the tokeniser of {name}: {cause}") from error
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise CausalShiftError(f"The backbone {name} has no vocabulary. Save its tokeniser into the same folder.")
-    return TextBackbone(network, tokenizer, name, max_tokens)
+    return TextBackbone(network, tokenizer, name, max_tokens, segments)

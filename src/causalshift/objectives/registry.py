@@ -9,6 +9,7 @@ from typing import Any
 
 from causalshift.config.base import Options
 from causalshift.errors import CausalShiftError, suggest
+from causalshift.files import located
 from causalshift.keys import cache_key, digest, file_digest
 from causalshift.objectives.base import Objective
 from causalshift.objectives.coral import Coral
@@ -59,12 +60,12 @@ def register_objective(name: str) -> Callable[[type[Objective]], type[Objective]
 
 def load_plugins(paths: Iterable[str]) -> None:
     """Import each of the project's own Python files once."""
-    for path in paths:
-        name = f"causalshift_plugin_{digest(str(Path(path).resolve()))}"
+    for path in map(located, paths):
+        name = f"causalshift_plugin_{digest(str(path.resolve()))}"
         if name in sys.modules:
             continue
         spec = importlib.util.spec_from_file_location(name, path)
-        if spec is None or spec.loader is None or not Path(path).is_file():
+        if spec is None or spec.loader is None or not path.is_file():
             raise CausalShiftError(f"plugins: {path} is not a Python file.")
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
         try:

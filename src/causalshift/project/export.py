@@ -43,6 +43,7 @@ def export(
         raise CausalShiftError(f"--onnx is for models of images, and this one reads {kind.name}. Export without it.")
     origin = choose(results, verdict, method=method, holdout=holdout, seed=seed, refit=refit)
     split = next(each for each in read_splits(layout.PREPARED) if each.name == origin.holdout)
+    origin = origin.model_copy(update={"domains": split.holdout})
     if refit and not split.holdout:
         notice("No domain is held out, so the model has seen them all and --refit has nothing to add.")
         origin = origin.model_copy(update={"refit": False})

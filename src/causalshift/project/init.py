@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -10,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from causalshift.config.base import naming_keys
-from causalshift.config.data import DataOptions
+from causalshift.config.data import DataOptions, Hints
 from causalshift.config.params import Params
 from causalshift.errors import CausalShiftError, notice, suggest
-from causalshift.project.settings import merge, setting, yaml
+from causalshift.project.settings import as_read, merge, setting, yaml
 from causalshift.stages.table import STAGES
 
 if TYPE_CHECKING:
@@ -57,10 +56,10 @@ def init(
     Each of `settings` is KEY=VALUE, and each of `tests` NAME=PATH.
     """
     if labels and not data:
-        raise CausalShiftError("--labels is the table that labels the embeddings in --data. Give both.")
+        raise CausalShiftError("--labels is the table that labels what is in --data. Give both.")
     # JSON is YAML, and keeps any path a string.
     settings = (
-        [f"data.labels={json.dumps(_absolute(labels, '--labels'), ensure_ascii=False)}", *settings]
+        [f"data.labels={json.dumps(absolute(labels, '--labels'), ensure_ascii=False)}", *settings]
         if labels
         else settings
     )
@@ -80,7 +79,7 @@ def init(
             f"{folder} is inside the data, where its pictures would be read as examples. Name another."
         )
     if data:
-        _check_data(DataOptions.model_validate(values["data"]))
+        _check_data(DataOptions.model_validate(as_read(values)["data"]))
     for name in COPIED:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(template() / name, folder / name)
@@ -111,10 +110,11 @@ def _kind_for(data: str, settings: Sequence[str]) -> type["Kind"]:
     values: dict[str, Any] = {}
     for each in settings:
         merge(values, setting(each))
-    given = values["data"] if isinstance(values.get("data"), Mapping) else {}
-    telling = {key: given[key] for key in ("columns", "labels", "root", "generator") if key in given}
+    given = as_read(values)["data"] if isinstance(values.get("data"), Mapping) else {}
+    keys = ("columns", "labels", "root", "generator", *Hints.model_fields)
+    telling = {key: given[key] for key in keys if key in given}
     with naming_keys("data"):
-        options = DataOptions(source=_absolute(data, "--data"), **telling)
+        options = DataOptions(source=absolute(data, "--data"), **telling)
     return kind_named(str(given["kind"])) if given.get("kind") else recognise(options)
 
 
@@ -130,12 +130,11 @@ def _check_data(options: DataOptions) -> None:
         if isinstance(first := next(items), Unreadable) and all(isinstance(item, Unreadable) for item in items):
             raise CausalShiftError(f"{first} Nor can any other {listing.kind.noun} in {options.source} be read.")
     except CausalShiftError as error:
-        cause = re.sub(r", or --column \w+=NAME", "", str(error))
-        hint = " Here a key is set with -S KEY=VALUE." * ("data." in cause)
-        raise CausalShiftError(f"{cause}{hint} No project was made.") from error
+        hint = " Here a key is set with -S KEY=VALUE." * ("data." in str(error))
+        raise CausalShiftError(f"{error}{hint} No project was made.") from error
 
 
-def _absolute(path: str, flag: str) -> str:
+def absolute(path: str, flag: str) -> str:
     if not Path(path).expanduser().exists():
         raise CausalShiftError(f"{flag}: there is no file or folder {path}.")
     # `dvc exp run --temp` works in a copy of the project, where a relative path leads nowhere.
@@ -149,7 +148,7 @@ def named_paths(tests: Sequence[str]) -> dict[str, str]:
         name, _, path = text.partition("=")
         if not name or not path or name in paths:
             raise CausalShiftError(f"--test takes NAME=PATH, with a new name each time, not {text!r}.")
-        paths[name] = _absolute(path, f"--test {name}")
+        paths[name] = absolute(path, f"--test {name}")
     return paths
 
 
@@ -159,7 +158,7 @@ def _parameters(preset: str, data: str | None, settings: Sequence[str], tests: S
     values = yaml().load(template() / "params.yaml")
     merge(values, yaml().load(PRESETS[preset]))
     if data:
-        values["data"]["source"] = _absolute(data, "--data")
+        values["data"]["source"] = absolute(data, "--data")
     offered: Any = values["data"].get("tests") or {}
     names = list(offered)
     for name, path in named_paths(tests).items():
@@ -172,7 +171,7 @@ def _parameters(preset: str, data: str | None, settings: Sequence[str], tests: S
     if absent and not offered:
         offered.fa.set_flow_style()  # emptied in block style, it would be written as invalid YAML
     with naming_keys():
-        params = Params.model_validate(values)
+        params = Params.model_validate(as_read(values))
     if params.data.source == OWN_DATA:
         raise CausalShiftError(f"The {preset} preset needs --data with the path of your copy of the data.")
     if absent:

@@ -17,6 +17,8 @@ from causalshift.project.settings import change_params
 def repro(arguments: Sequence[str]) -> int:
     """`dvc repro`, with this environment's `python` first on PATH. Each -S KEY=VALUE is written to params.yaml."""
     load_params()
+    if sys.platform == "win32":
+        notice("Windows is not supported: locks, interrupted runs and long paths are untested there. Use WSL.")
     parser = argparse.ArgumentParser(prog="causalshift repro", add_help=False, allow_abbrev=False)
     parser.add_argument("-S", "--set", action="append", default=[], metavar="KEY=VALUE")
     own, arguments = parser.parse_known_args(arguments)

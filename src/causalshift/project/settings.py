@@ -8,6 +8,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from causalshift.config.base import naming_keys
 from causalshift.config.params import Params
+from causalshift.config.yaml import TextKeys, load_yaml
 from causalshift.errors import CausalShiftError
 from causalshift.files import write_text
 from causalshift.stages import layout
@@ -15,18 +16,27 @@ from causalshift.stages import layout
 
 def change_params(settings: Sequence[str]) -> None:
     """In the project that is the current folder. Nothing is written unless the result is valid."""
-    values, text = yaml().load(layout.PARAMS), io.StringIO()
+    values = yaml().load(layout.PARAMS)
     for each in settings:
         merge(values, setting(each))
     with naming_keys():
-        Params.model_validate(values)
-    yaml().dump(values, text)
-    write_text(layout.PARAMS, text.getvalue())
+        Params.model_validate(as_read(values))
+    write_text(layout.PARAMS, _dumped(values))
+
+
+def as_read(values: Any) -> Any:
+    """What a stage will find, once these values are written."""
+    return load_yaml(_dumped(values))
+
+
+def _dumped(values: Any) -> str:
+    yaml().dump(values, text := io.StringIO())
+    return text.getvalue()
 
 
 def yaml() -> YAML:
     made = YAML()
-    made.width = 4096
+    made.width, made.Composer = 4096, TextKeys
     made.representer.add_representer(
         type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
     )

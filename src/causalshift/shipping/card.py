@@ -10,7 +10,6 @@ import pandas as pd
 from causalshift.config.data import NamedTest
 from causalshift.config.names import BASELINE, ORACLE
 from causalshift.data.names import in_order, tidy
-from causalshift.data.splits import NO_HOLDOUT
 from causalshift.shipping.folder import Header
 from causalshift.stats.metrics import spread
 from causalshift.words import counted
@@ -95,7 +94,7 @@ def _use(header: Header, facts: Facts) -> list[str]:
 
 def _origin(header: Header, facts: Facts) -> list[str]:
     origin = header.origin
-    held = "None" if origin.holdout == NO_HOLDOUT else _code(origin.holdout)
+    held = _code(origin.holdout) if origin.holds_out else "None"
     chosen = "" if facts.verdict is None else f"; the verdict chose {_code(facts.verdict)}"
     network = "A head on the given features" if facts.trunk == "features" else f"`{facts.trunk}`, from scratch"
     if header.backbone:
@@ -182,7 +181,7 @@ def _limits(header: Header, facts: Facts) -> Iterable[str]:
         yield "These weights were never tested."
     elif any(not test.in_distribution for test in facts.tests.values()):
         yield "A test set is one sample of how data can shift. Run `causalshift evaluate` on data of your own."
-    elif origin.holdout == NO_HOLDOUT:
+    elif not origin.holds_out:
         yield "No domain was held out. The figures show accuracy on data like the project's, and not at a new site."
     else:
         yield "A held-out domain is one sample of how data can shift. Run `causalshift evaluate` at each new site."

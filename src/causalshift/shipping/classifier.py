@@ -1,6 +1,7 @@
 """An export, loaded: examples in, class names out."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress, islice
 from pathlib import Path
@@ -147,6 +148,8 @@ class Classifier:
 
 def load(folder: str | os.PathLike[str], device: str = "auto") -> Classifier:
     """Open an export, on CUDA when there is one. It needs no project and no network, and nothing is unpickled."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise CausalShiftError(f"The device {device!r} is not supported. Use cpu or cuda; on Apple silicon, cpu.")
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise CausalShiftError(f"The device {device} was asked for, and torch finds no CUDA device here.")
     # Networks draw random weights before the stored ones are loaded. The caller's random state is not ours to move.

@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from causalshift.config.base import first_fault
 from causalshift.data.splits import NO_HOLDOUT
 from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
@@ -30,18 +31,26 @@ class _Record(BaseModel):
 
 
 class Origin(_Record):
-    """Which fit this is. With `refit`, the weights come from the same recipe trained again on all domains."""
+    """Which fit this is. With `refit`, the weights come from the same recipe trained again on all domains.
+
+    `domains` are those that were held out. Earlier releases stored only the split's name, `holdout`.
+    """
 
     method: str
     holdout: str
     seed: int
     selection: str
     refit: bool
+    domains: tuple[str, ...] = ()
+
+    @property
+    def holds_out(self) -> bool:
+        return bool(self.domains) or self.holdout != NO_HOLDOUT
 
     def in_words(self) -> str:
         if self.refit:
             return f"{self.method} (seed {self.seed}, trained again on all domains)"
-        held = "no domain" if self.holdout == NO_HOLDOUT else self.holdout
+        held = self.holdout if self.holds_out else "no domain"
         return f"{self.method} (seed {self.seed}, {held} held out)"
 
 
@@ -81,9 +90,7 @@ def parse_header(folder: Path) -> tuple[Header, dict[str, Any]]:
         kind, section = kinds[0].model_validate(stored[section[0]]), []
         header = Header.model_validate(stored | {"kind": kind})
     except ValidationError as error:
-        fault = error.errors()[0]
-        key = ".".join(map(str, (*section, *fault["loc"]))) or "its content"
-        raise CausalShiftError(f"{folder / HEADER} is damaged: {key}: {fault['msg']}.") from error
+        raise CausalShiftError(f"{folder / HEADER} is damaged: {first_fault(error, *section)}.") from error
     if not isinstance(stored.get("sha256"), dict):
         raise CausalShiftError(f"{folder / HEADER} is damaged: it lists no checksums.")
     return header, stored

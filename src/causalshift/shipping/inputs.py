@@ -25,6 +25,7 @@ class Reading:
     root: str | None = None
     levels: tuple[str, ...] = ()
     labels: str | None = None
+    hints: Mapping[str, Any] = field(default_factory=dict)
 
 
 def list_source(source: Path, header: Header, reading: Reading, *, labelled: bool) -> Examples:
@@ -34,9 +35,11 @@ def list_source(source: Path, header: Header, reading: Reading, *, labelled: boo
     trained_on |= dict(zip(TEXT_ROLES, kind.fields, strict=False))
     # As a `data.source`, these two bare words mean the built-in data sets.
     name = f"./{source}" if str(source) in (DIGITS, PACS) else str(source)
-    options = DataOptions(source=name, names=header.names if labelled else {}, **asdict(reading))
+    given = asdict(reading)
+    options = DataOptions(source=name, names=header.names if labelled else {}, **given.pop("hints"), **given)
     for key in (key for key in kind.foreign_keys if attrgetter(key)(options)):
-        raise CausalShiftError(f"This model reads {kind.name}, so it takes no --{key.replace('columns.', 'column ')}.")
+        flag = key.replace("columns.", "column ").replace("_", "-")
+        raise CausalShiftError(f"This model reads {kind.name}, so it takes no --{flag}.")
     examples = list_like(kind, options, trained_on, labelled=labelled)
     kind.fitted(examples, options)
     return examples

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from causalshift.data.names import fold, in_order, respell, usual_spellings
+from causalshift.data.names import fold, in_order, renamed, respell, usual_spellings
 from causalshift.data.readers.columns import column_key
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.shipping.folder import Header
@@ -20,21 +20,24 @@ def as_classes(labels: pd.Series, header: Header, renames: Iterable[str]) -> pd.
     # The project's names for its label codes hold here too, whatever this site calls the column.
     label_keys = {"label", column_key(header.columns.get("label", "label"))}
     coded = {
-        fold(code): classes[fold(name)]
+        code: classes[fold(name)]
         for key, names in header.names.items()
         for code, name in names.items()
-        if column_key(key) in label_keys and fold(name) in classes
+        if column_key(key) in label_keys and fold(name) in classes and fold(code) not in classes
     }
-    return respell(labels, found | coded | classes | dict(_rename(text, found, classes) for text in renames))
+    given = dict(_rename(text, found, classes) for text in renames)
+    coded = {code: name for code, name in coded.items() if fold(code) not in map(fold, given)}
+    labels = renamed(labels, coded | given)
+    return respell(labels, usual_spellings(labels) | classes)
 
 
 def _rename(text: str, labels: dict[str, str], classes: dict[str, str], flag: str = "--rename") -> tuple[str, str]:
     """A name may itself hold "=", so each one is tried as the divider."""
-    readings = [(fold(text[:at]), fold(text[at + 1 :])) for at, letter in enumerate(text) if letter == "="]
+    readings = [(text[:at], fold(text[at + 1 :])) for at, letter in enumerate(text) if letter == "="]
     if not readings:
         raise CausalShiftError(f"{flag} takes LABEL=CLASS, not {text!r}.")
-    label, name = max(readings, key=lambda pair: (pair[0] in labels) + (pair[1] in classes))
-    for given, known, what in ((label, labels, "the data's labels"), (name, classes, "the model's classes")):
+    label, name = max(readings, key=lambda pair: (fold(pair[0]) in labels) + (pair[1] in classes))
+    for given, known, what in ((fold(label), labels, "the data's labels"), (name, classes, "the model's classes")):
         if given not in known:
             raise CausalShiftError(
                 f"{flag} {text}: {given!r} is not one of {what}.{suggest(given, known.values())} They are "
@@ -49,7 +52,8 @@ def merges(labels: Iterable[str], header: Header, given: Iterable[str]) -> Merge
     merge: Merge = {}
     for text in given:
         label, name = _rename(text, found, classes, "--merge")
-        merge[found[label]] = tuple(dict.fromkeys((*merge.get(found[label], ()), name)))
+        label = found[fold(label)]
+        merge[label] = tuple(dict.fromkeys((*merge.get(label, ()), name)))
     for label, members in header.merge.items():
         if fold(label) in found and fold(label) not in classes:
             merge.setdefault(found[fold(label)], members)

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from causalshift.files import home_folder
+
 PARAMS = Path("params.yaml")
 FINGERPRINTS = Path("artifacts/fingerprints")
 PREPARED = Path("artifacts/prepared")
@@ -18,4 +20,4 @@ ESTIMATED, HARDWARE = Path("artifacts/.estimated"), Path("artifacts/.hardware")
 
 def work_folder() -> Path:
     """Untracked checkpoints, finished fits and embeddings, each under a hash of what made it."""
-    return Path(os.environ.get("CAUSALSHIFT_WORK", ".causalshift"))
+    return home_folder() / os.environ.get("CAUSALSHIFT_WORK", ".causalshift")

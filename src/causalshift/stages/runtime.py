@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from causalshift.config.params import Params
 from causalshift.execution.runtime import Runtime
-from causalshift.files import write_text
+from causalshift.files import located, write_text
 from causalshift.stages import layout
 from causalshift.training.process import set_up
 
 
 def project_runtime(params: Params) -> Runtime:
-    plugins = tuple(str(Path(file).absolute()) for file in params.plugins)
+    plugins = tuple(str(located(file).absolute()) for file in params.plugins)
     return Runtime(layout.work_folder().absolute(), params.run, plugins, partial(set_up, plugins))
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from causalshift.config.data import TEXT_ROLES, Columns, DataOptions
 from causalshift.data.examples import Table, refuse_many_names
-from causalshift.data.names import PARTS, fold, in_order
+from causalshift.data.names import PARTS, code, fold, in_order, renamed
+from causalshift.data.readers.labels import as_classes, one_hot, without_one_label
 from causalshift.data.store.prepared import META
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some
@@ -68,9 +69,12 @@ def missing_column(role: str, table: Table, columns: Columns) -> MissingColumn:
     lacks = f"no column {given!r} to use as the {role}.{suggest(given, names)}" if given else f"no {role} column."
     if role == "path" and not given:
         lacks = "no path column, and was not read as text (see data.kind and data.columns.text)."
+    other = without_one_label(table, [given] if given else list(USUAL[role])) if role == "label" else ""
+    if role == "path" and not given:
+        other = " If paths are built from several columns, give --path-pattern, such as '{patient}/{slide}.png'."
     return MissingColumn(
         f"{table.source} has {lacks} It has {some(names, 30) or 'none'}. "
-        f"Name one with data.columns.{role}, or --column {role}=NAME.",
+        f"Name one with data.columns.{role}, or --column {role}=NAME.{other}",
         role,
     )
 
@@ -130,28 +134,40 @@ def refuse_other_fields(found: tuple[str, ...], trained: tuple[str, ...], source
         )
 
 
+def label_source(table: Table, columns: Columns, names: list[str], guess: bool) -> tuple[list[str], pd.Series] | None:
+    """The column among `names` that holds the labels, or the one-hot columns that do, and the labels."""
+    if found := find_column("label", names, columns):
+        return [found], table.cells[found]
+    return one_hot(
+        table, names, [columns.label] if columns.label else list(USUAL["label"]), guess and not columns.label
+    )
+
+
 def interpret(
-    table: Table, options: DataOptions, image: str | None = None, texts: tuple[str, ...] = ()
+    table: Table, options: DataOptions, image: str | None = None, texts: tuple[str, ...] = (), *, inputs: bool = False
 ) -> tuple[pd.DataFrame, str]:
     """The cells under their roles' names or meta.<column>, but for the inputs' columns; and that reading in words.
 
     One of `texts` may also be the `together` column. A text's label may be empty, since corpora have such rows.
+    Where the other columns are `inputs`, any of them may be one-hot, so only those with a label's name count.
     """
     names = [name for name in table.cells if name != image]
     others = [name for name in names if name not in texts]
-    roles = {}
-    for role in ("label", "domain", "split", "together"):
+    if not (labelling := label_source(table, options.columns, others, guess=not inputs)):
+        raise missing_column("label", table, options.columns)
+    roles = {"label": labelling[0][0]}
+    for role in ("domain", "split", "together"):
         if found := find_column(role, names if role == "together" else others, options.columns):
             roles[role] = found
-        elif role == "label" or getattr(options.columns, role):
+        elif getattr(options.columns, role):
             raise missing_column(role, table, options.columns)
-    stored = roles | {META + name: name for name in others if name not in roles.values()}
+    stored = roles | {META + name: name for name in others if name not in (*roles.values(), *labelling[0])}
     rows = pd.DataFrame({target: table.cells[name] for target, name in stored.items()})
+    rows["label"] = as_classes(labelling[1], table, options)
     for key, mapping in options.names.items():
-        renamed = {fold(old): new for old, new in mapping.items()}
         for target, name in stored.items():
             if column_key(key) in (column_key(name), target):
-                rows[target] = _renamed(rows[target], renamed)
+                rows[target] = renamed(rows[target], mapping)
     for role in ("domain", "split") if texts else ("label", "domain", "split"):
         if role in rows:
             blank = [value for value in rows[role].unique().tolist() if not fold(value)]
@@ -159,7 +175,7 @@ def interpret(
     refuse_many_names(rows, table.source)
     if "split" in rows:
         rows["split"] = _parts(rows["split"], table)
-    return rows, ", ".join(f"{role} from {name!r}" for role, name in roles.items())
+    return rows, ", ".join(f"{role} from {some(labelling[0] if role == 'label' else [roles[role]])}" for role in roles)
 
 
 def refuse_rows(table: Table, faulty: pd.Series, fault: str) -> None:
@@ -170,15 +186,6 @@ def refuse_rows(table: Table, faulty: pd.Series, fault: str) -> None:
         raise CausalShiftError(
             f"{table.source} has {counted(len(places), 'row')} with {fault} ({shown}). Fill in or remove each."
         )
-
-
-def code(value: str) -> str:
-    """A code as it was before a program took it for a number and saved 1 as 1.0."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", fold(value))
-
-
-def _renamed(values: pd.Series, names: dict[str, str]) -> pd.Series:
-    return values.map({old: names.get(fold(old), names.get(code(old), old)) for old in values.unique().tolist()})
 
 
 def _parts(values: pd.Series, table: Table) -> pd.Series:

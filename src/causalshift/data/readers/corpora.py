@@ -7,7 +7,8 @@ import pandas as pd
 
 from causalshift.config.data import DataOptions
 from causalshift.data.examples import Examples, Table
-from causalshift.data.readers.columns import code, interpret, text_columns, with_gold_label
+from causalshift.data.names import code
+from causalshift.data.readers.columns import interpret, text_columns, with_gold_label
 from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 

@@ -1,31 +1,28 @@
 """Read a CSV or TSV file as people save it, into a table of text."""
 
 import csv
-import gzip
 import io
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from causalshift.config.data import Columns
 from causalshift.data.examples import Table, refuse_many_rows
 from causalshift.data.names import tidy
-from causalshift.data.readers.columns import column_key, header_keys
+from causalshift.data.readers.columns import column_key, find_column, header_keys
 from causalshift.data.readers.folders import is_image
+from causalshift.data.readers.text_files import START
 from causalshift.errors import CausalShiftError
 from causalshift.words import counted
 
-MAX_TEXT_BYTES = 2**29
 SEPARATORS = ",;\t|"
-HEADER_WITHIN = 30
-START = 2**16
+HEADER_WITHIN, SAMPLED = 30, 200
+ROW_NAMES = "row names"
 # A whole cell in quotes. One with both a tab and a line break is more likely rows between two stray quotes.
 _QUOTED = re.compile(r"""(?<![^\t\r\n])"(?:(?:[^"\t]++|"")*+|(?:[^"\r\n]++|"")*+)"(?![^\t\r\n])""")
 
@@ -37,35 +34,6 @@ class Heading:
     line: int
     separator: str
     known: int
-
-
-def read_bytes(path: Path) -> bytes:
-    """A file's content, unpacked if its name ends in .gz. No more than the limit is ever unpacked."""
-    if path.stat().st_size > MAX_TEXT_BYTES or len(content := _first(path, MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
-        raise CausalShiftError(f"{path} holds more than the limit of {MAX_TEXT_BYTES // 2**20} MB. Use Parquet.")
-    return content
-
-
-def _first(path: Path, count: int) -> bytes:
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            return stream.read(count)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise CausalShiftError(f"{path} is cut short, damaged or not gzip: {error}.") from error
-
-
-def read_start(path: Path) -> str:
-    """Enough of a file to see its header. The usual column names are ASCII, so all else is dropped undecoded."""
-    return _first(path, START).decode("ascii", "ignore").replace("\0", "")
-
-
-def read_text(path: Path) -> str:
-    matches = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    # Its own ranking takes some short UTF-8 files for Windows-1252.
-    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
-    if match is None:
-        raise CausalShiftError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
-    return str(match)
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -107,7 +75,8 @@ def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | N
     in the table's faults, where a manifest's stop the reading, and its rows of empty cells are kept.
     """
     refuse_many_rows(max(text.count("\n"), text.count("\r")) - HEADER_WITHIN, path)
-    records = _records(text, heading, quoted=needed is None or heading.separator != "\t" or _uses_quotes(text))
+    quoted = needed is None or heading.separator != "\t" or _uses_quotes(text)
+    records = _records(text, heading, quoted)
     line, names = next(records, (0, []))
     if isinstance(names, str):
         raise CausalShiftError(f"{path}, line {line}: {names}.")
@@ -122,6 +91,15 @@ def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | N
         raise CausalShiftError(f"{path} has no header. Add a first line that names the columns, such as path,label.")
     while not header[-1] and len(header) > 1:
         header.pop()
+    # With one column of inputs, an empty line or the header's own word is a value, and later rows must not shift.
+    lone = len(header) == 1 and (needed is not None or not (heading.known or names_an_image(text[:START])))
+    if lone:
+        records = islice(_records(text.rstrip(), heading, quoted, blank_lines=True), 1, None)
+    notes: list[str] = []
+    if needed is None and not lone:
+        sample = list(islice(records, SAMPLED))
+        records = chain(sample, records)
+        header = _aligned(header, [cells for _, cells in sample], notes)
     fewest = max((place for place, name in enumerate(header, 1) if column_key(name) in (needed or ())), default=0)
     rows, short, faults = {}, [], {}
     for line, cells in records:
@@ -130,7 +108,7 @@ def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | N
                 raise CausalShiftError(f"{path}, line {line}: {cells}.")
             faults[f"line {line}"], cells = cells, []
         elif not any(cells):
-            if needed is None:
+            if needed is None and not lone:
                 continue
         elif any(cells[len(header) :]) or len(cells) < fewest:
             fault = f"has {counted(len(cells), 'cell')}, and the header names {len(header)}"
@@ -140,18 +118,49 @@ def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | N
                     f"{heading.separator!r}, or name the extra column."
                 )
             faults[f"line {line}"], cells = f"it {fault}", []
-        elif tidy(cells[0]) == header[0] and [tidy(cell) for cell in cells[: len(header)]] == header:
+        elif not lone and tidy(cells[0]) == header[0] and [tidy(cell) for cell in cells[: len(header)]] == header:
             continue
         elif len(cells) < len(header):
             short.append(line)
         rows[f"line {line}"] = cells[: len(header)] + [""] * (len(header) - len(cells))
-    table = Table(path, pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=str), faults=faults)
+    table = Table(path, pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=str), notes, faults)
     if short:
         table.notes.append(
             f"{path.name} has {counted(len(short), 'row')} shorter than the header, the first at line {short[0]}. "
             "The cells that are missing were taken to be the last ones, and empty."
         )
     return _one_column_a_name(table)
+
+
+def _aligned(header: list[str], records: list[list[str] | str], notes: list[str]) -> list[str]:
+    """NumPy puts # before its header. R and CelebA leave the column of the rows' names out of theirs."""
+    rows = [cells for cells in records if isinstance(cells, list) and any(cells)]
+    widths = {max(place for place, cell in enumerate(cells, 1) if cell) for cells in rows}
+    if header[0] == "#" and {len(cells) - (not cells[-1]) for cells in rows} == {len(header) - 1}:
+        return header[1:]
+    names = [cells[0] for cells in rows]
+    if widths != {len(header) + 1} or not 1 < len(names) == len(set(names)):
+        return header
+    if all(map(is_image, names)):
+        return header if find_column("path", header, Columns()) else ["path", *header]
+    if all(re.fullmatch(r"\d+|[^\W\d].*", name) for name in names):
+        notes.append("The header is one name short, so the first column was taken for the rows' names, as R writes it.")
+        return [ROW_NAMES, *header]
+    return header
+
+
+def spaced_heading(text: str, columns: Columns) -> Heading | None:
+    """The header of a table of images with spaces between its cells, if that says more than `path label`."""
+    lines = [(number, cells) for number, _, _, cells in top_lines(text, " ") if any(cells)]
+    first = next((at for at, (_, cells) in enumerate(lines) if any(map(is_image, cells))), 0)
+    if not first:
+        return None
+    names, cells = ([cell for cell in lines[at][1] if cell] for at in (first - 1, first))
+    known = len(header_keys(columns, False).intersection(map(column_key, names)))
+    numbers = all(re.fullmatch(r"[-\d.]+", cell) for cell in cells[1:])
+    # A list's label may hold spaces, so a header that is one name short counts only above numbers.
+    fits = len(names) == len(cells) - 1 and numbers if len(names) != len(cells) else known or numbers
+    return Heading(lines[first - 1][0], " ", known + 1) if fits and len(cells) > 2 else None
 
 
 def names_an_image(text: str) -> bool:
@@ -165,7 +174,9 @@ def _uses_quotes(text: str) -> bool:
     return not stray or text.startswith('"') or sum('""' in cell for cell in cells) > stray
 
 
-def _records(text: str, heading: Heading, quoted: bool) -> Iterator[tuple[int, list[str] | str]]:
+def _records(
+    text: str, heading: Heading, quoted: bool, blank_lines: bool = False
+) -> Iterator[tuple[int, list[str] | str]]:
     """From the header on, the line on which each record starts, and its cells or what is wrong with it."""
     lines = io.StringIO(text, newline="").readlines()
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
@@ -177,7 +188,7 @@ def _records(text: str, heading: Heading, quoted: bool) -> Iterator[tuple[int, l
         try:
             for record in reader:
                 cells = [cell.strip() for cell in record]
-                if (headed := headed or any(cells)) and lines[start].strip(" \r\n"):
+                if (headed := headed or any(cells)) and (blank_lines or lines[start].strip(" \r\n")):
                     yield start + 1, cells
                 start = first + reader.line_num
         except csv.Error as error:

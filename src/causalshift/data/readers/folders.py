@@ -1,25 +1,26 @@
-"""Examples whose folders name their class, and perhaps their domain and part."""
+"""The files under a folder, and which of them are images or masks."""
 
 import os
-from collections import Counter
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
-from causalshift.config.data import IGNORED_LEVEL, DataOptions
-from causalshift.data.examples import Examples, Table, refuse_many_rows
-from causalshift.data.names import PARTS, encodable, fold
-from causalshift.data.readers.columns import MissingColumn, candidates, column_key, interpret
-from causalshift.errors import CausalShiftError
+from causalshift.data.examples import Examples, refuse_many_rows
+from causalshift.data.names import encodable, fold
 from causalshift.words import counted, some
 
-# HEIC and DICOM cannot be decoded. They are listed so that they are reported, not passed over.
 IMAGE_SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .bmp .gif .ppm .pgm .pbm .pnm .jp2 .avif .heic .heif .dcm".split()  # noqa: SIM905
+    ".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .bmp .gif .ppm .pgm .pbm .pnm .jp2 .avif "  # noqa: SIM905
+    ".heic .heif .dcm .dicom".split()
 )
 LITTER = frozenset(("thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "$recycle.bin", "icon\r"))
-MOST_STRAYS = 0.05
+MAYBE_MASKS = ("mask", "label", "labels", "seg", "segmentation", "gt")
+_MASKS = re.compile(r"(.*[ _-])?(masks|annotations|segmentations|segmentation(class|object)|ground[ _-]?truths?)")
+_MASK_FILE = re.compile(r"(.+)[ _.-](?:mask|seg|segmentation|gt)(?:[ _-]?\d+)?\.\w+", re.IGNORECASE)
+_NUMBERED = re.compile(r"(.*[ _-])?(images?|imgs?|batch|part|chunk|shard|fold|folder)[ _-]?\d+")
+_CONTAINER = re.compile(r"(all[ _-]?|jpe?g[ _-]?)?(images?|imgs?|jpe?gs?|pngs?|pictures|photos|pics|files|data(set)?)")
 
 Relative = tuple[str, ...]
 
@@ -61,76 +62,37 @@ def read_loose(folder: Path, files: list[Relative]) -> Examples:
     return examples
 
 
-def read_folders(folder: Path, files: list[Relative], options: DataOptions) -> Examples:
-    """Images named by the folders above them. data.levels says what each level means; empty, it is worked out."""
-    images = [file for file in files if is_image(file[-1])]
-    levels = options.levels or _guess_levels(folder, {file[:-1] for file in images})
-    if not {column_key(level) for level in levels} & set(candidates("label", options.columns)):
-        raise MissingColumn(
-            f"{folder} is read as folders with the levels {some(levels)}, and none of them is called "
-            f"{options.columns.label or 'label'!r}. Set data.levels, or leave data.columns.label empty."
-        )
-    layout = "".join(f"<{'class' if level == 'label' else level}>/" for level in levels) + "<image>"
-    strays = ["/".join(file) for file in images if len(file) <= len(levels)]
-    if len(strays) == len(images) or sum("/" in stray for stray in strays) > max(3, MOST_STRAYS * len(images)):
-        raise CausalShiftError(
-            f"{folder} was read as {layout}, but that leaves {counted(len(strays), 'image')} in no class folder: "
-            f"{some(strays, 3)}. Move them, or say what each level means with data.levels, such as [label]."
-        )
-    examples = read_loose(folder, [file for file in files if len(file) > len(levels) or not is_image(file[-1])])
-    placed = [file for file in images if len(file) > len(levels)]
-    cells = pd.DataFrame(level_columns(placed, levels), index=examples.rows["id"], dtype=str)
-    rows, _ = interpret(Table(folder, cells, examples.notes), options)
-    examples.rows = rows.reset_index(names="id")
-    examples.layout, examples.columns = f"folders, as {layout}", list(cells)
-    if strays:
-        examples.notes.append(f"Left out {counted(len(strays), 'image')} in no class folder: {some(strays, 3)}.")
-    if not options.levels and (deeper := ["/".join(file) for file in placed if len(file) > len(levels) + 1]):
-        examples.notes.append(
-            f"The folders were read as {layout}, with {counted(len(deeper), 'image')} further down counted in the "
-            f"class above ({some(deeper, 1)}). Set data.levels if they mean something else."
-        )
-    return examples
+def stem(name: str) -> str:
+    return name[: name.rfind(".")] if is_image(name) else name
 
 
-def level_columns(files: list[Relative], levels: tuple[str, ...]) -> dict[str, list[str]]:
-    """A column for each named level, of the folder that each file has there."""
-    return {
-        level: [encodable(file[depth]) for file in files]
-        for depth, level in enumerate(levels)
-        if level != IGNORED_LEVEL
-    }
+def is_container(name: str) -> bool:
+    """Whether a folder's name says only that it holds images."""
+    return bool(_CONTAINER.fullmatch(fold(name)))
 
 
-def _guess_levels(folder: Path, holders: set[Relative]) -> tuple[str, ...]:
-    """Name the levels down to the usual depth of a folder of images. "_" is a level that says nothing."""
-    depths = Counter(len(holder) for holder in holders if holder)
-    if not depths:
-        raise CausalShiftError(
-            f"The images in {folder} have no labels. Put them in a folder for each class, or list them with their "
-            "labels in a metadata.csv beside them."
-        )
-    depth = max(depths, key=lambda each: (depths[each], -each))
-    deep = [holder for holder in holders if len(holder) >= depth]
-    names = [{fold(holder[level]) for holder in deep} for level in range(depth)]
-    levels = [IGNORED_LEVEL] * depth
-    parts = [level for level in range(depth) if names[level] <= PARTS.keys()]
-    if parts:
-        levels[parts[0]] = "split"
-    free = [level for level in range(depth) if levels[level] == IGNORED_LEVEL]
-    if not free:
-        raise CausalShiftError(
-            f"The folders in {folder} name parts ({some(sorted(names[0]))}) and hold no class folders. Add those, or "
-            "a metadata.csv. If these are the classes, set data.levels to [label]."
-        )
-    # A level with one name, such as an archive's top folder, says nothing unless no other can be the domain.
-    for level in [level for level in free[:-1] if len(names[level]) == 1][::-1]:
-        if len(free) > 2:
-            free.remove(level)
-    if len(free) > 1 and len(names[free[-1]]) == 1 and len(names[free[-2]]) > 1 and names[free[-1]] <= {"images"}:
-        free.pop()
-    for level, role in zip(free, ("domain", "label") if len(free) > 1 else ("label",), strict=False):
-        levels[level] = role
-    while levels[-1] == IGNORED_LEVEL:
-        levels.pop()
-    return tuple(levels)
+def is_numbered(name: str) -> bool:
+    """Whether it is one of several such, as batch0 and images_001 are."""
+    return bool(_NUMBERED.fullmatch(fold(name)))
+
+
+def masks_among(images: list[Relative]) -> set[Relative]:
+    """Those in a folder such as `masks`, and those such as 1_mask.png beside 1.png.
+
+    `mask` may be a class, so such a word counts only beside a container, and never beside `no_masks`.
+    """
+    children: dict[Relative, set[str]] = {}
+    for holder in {image[:-1] for image in images}:
+        for depth, name in enumerate(holder):
+            children.setdefault(holder[:depth], set()).add(name)
+    folders = set()
+    for parent, names in children.items():
+        others = [name for name in names if not _MASKS.fullmatch(fold(name)) and fold(name) not in MAYBE_MASKS]
+        if others and not any("mask" in fold(name) for name in others):
+            sure = any(map(is_container, others))
+            folders |= {(*parent, name) for name in names - set(others) if sure or _MASKS.fullmatch(fold(name))}
+    masks = {image for image in images if any(image[:depth] in folders for depth in range(1, len(image)))}
+    if marked := {image: match[1] for image in images if (match := _MASK_FILE.fullmatch(image[-1]))}:
+        stems = {(*image[:-1], stem(image[-1])) for image in images}
+        masks |= {image for image, own in marked.items() if (*image[:-1], own) in stems}
+    return masks

@@ -2,7 +2,7 @@
 
 import io
 import re
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from causalshift.data.readers.delimited import HEADER_WITHIN, Heading, split_line
@@ -10,6 +10,7 @@ from causalshift.errors import CausalShiftError
 
 # In order of preference: a file with semicolons may well have commas too, but not the reverse.
 SEPARATORS = "\t;|, "
+YEARS = range(1800, 2201)
 SAMPLE_LINES = 4 * HEADER_WITHIN
 _NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,'’\u00a0\u202f ]*([eE][-+]?\d+)?%?|true|false", re.IGNORECASE)
 
@@ -34,12 +35,19 @@ def find_numeric_heading(path: Path, text: str) -> tuple[Heading, int]:
     rows, counts = split[separator], numbers[separator]
     first = next(line for line, count in enumerate(counts) if count >= 2 and 2 * count > max(counts))
     filled = [sum(map(bool, cells)) for cells in rows]
+    for line in (line for line in range(first) if rows[line][:1] == ["#"] and filled[line] > filled[first]):
+        filled[line] -= 1
     above = [line for line in range(first) if 2 * filled[line] > filled[first] and not lines[line].startswith("sep=")]
-    if _counts_up(rows[first]) and all(filled[line] < filled[first] for line in above):
+    if _numbers_as_names(rows[first], rows[first + 1 :]) and all(filled[line] < filled[first] for line in above):
         line = first
     elif above:
         # Of equally full lines the first wins, since units go under a header, unless it is set apart as a title is.
-        line = max(above, key=lambda at: (min(filled[at], filled[first]), lines[at][0] != "#", filled[at + 1] > 0))
+        # Of comments it is the last.
+        def rank(at: int) -> tuple[int, bool, bool, int]:
+            comment = lines[at][0] == "#"
+            return min(filled[at], filled[first]), not comment, filled[at + 1] > 0, at * comment
+
+        line = max(above, key=rank)
     else:
         raise CausalShiftError(
             f"{path}, line {first + 1} holds numbers, and no header is above it. Add a line that names the columns "
@@ -48,7 +56,21 @@ def find_numeric_heading(path: Path, text: str) -> tuple[Heading, int]:
     return Heading(line, separator, known=filled[line]), len(rows[line])
 
 
-def _counts_up(cells: list[str]) -> bool:
-    """0, 1, 2 … is the header that pandas gives an array."""
+def _numbers_as_names(cells: list[str], below: list[list[str]]) -> bool:
+    """0, 1, 2 … is the header that pandas gives an array. Years and even steps count if no row below is alike."""
     names = [cell for cell in cells if cell]
-    return any(names == [str(start + number) for number in range(len(names))] for start in (0, 1))
+    if any(names == [str(start + number) for number in range(len(names))] for start in (0, 1)):
+        return True
+
+    def whole(row: list[str]) -> list[int]:
+        numbers = [cell for cell in row if _NUMERIC.fullmatch(cell)]
+        return list(map(int, numbers)) if all(cell.isdecimal() and len(cell) < 10 for cell in numbers) else []
+
+    def years(numbers: list[int]) -> bool:
+        return len(numbers) > 1 and all(number in YEARS for number in numbers)
+
+    numbers = whole(cells)
+    steps = {after - before for before, after in pairwise(numbers)}
+    if years(numbers) and (min(steps) > 0 or max(steps) < 0):
+        return not any(years(whole(row)) for row in below)
+    return len(numbers) > 2 and len(steps) == 1 and steps != {0} and not any(map(whole, below))

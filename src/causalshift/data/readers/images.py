@@ -1,9 +1,11 @@
 """Decode an image as a viewer shows it. Training and prediction both come through `read_image`."""
 
+import importlib.util
 import io
 import warnings
 from functools import lru_cache
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
@@ -13,6 +15,7 @@ from causalshift.data.examples import Unreadable
 
 MAX_PIXELS = 120_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
+HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 
 # MAX_PIXELS is the limit here, and a damaged EXIF block does not spoil the picture.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -27,9 +30,7 @@ def read_image(source: Path | bytes, size: int, resize: Resize = "stretch") -> n
     name = "an image" if isinstance(source, bytes) else str(source)
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
-            if not stream.read(1):
-                raise Unreadable(name, "the file is empty")
-            image: Image.Image = Image.open(stream, formats=_formats())
+            image = _open(stream, name)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             # JPEG can decode a camera's picture at a fraction of its size, several times faster.
@@ -43,6 +44,34 @@ def read_image(source: Path | bytes, size: int, resize: Resize = "stretch") -> n
     return np.array(fit(image, (size, size), Image.Resampling.BICUBIC))
 
 
+def _open(stream: IO[bytes], name: str) -> Image.Image:
+    if not (start := stream.read(132)):
+        raise Unreadable(name, "the file is empty")
+    stream.seek(0)
+    try:
+        if start[128:] != b"DICM":
+            return Image.open(stream, formats=_formats())
+    except UnidentifiedImageError:
+        if start[4:8] == b"ftyp" and start[8:12] in HEIC_BRANDS:
+            _need("pillow_heif", "heic", name)
+            from pillow_heif import HeifImageFile
+
+            stream.seek(0)
+            return HeifImageFile(stream)
+        if not name.lower().endswith((".dcm", ".dicom")):
+            raise
+    _need("pydicom", "dicom", name)
+    from causalshift.data.readers.dicom import open_dicom
+
+    stream.seek(0)
+    return open_dicom(stream, name, MAX_PIXELS)
+
+
+def _need(module: str, extra: str, name: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise Unreadable(name, f"it is {extra.upper()}, which needs an extra: pip install 'causalshift[{extra}]'")
+
+
 @lru_cache(maxsize=1)
 def _formats() -> list[str]:
     Image.init()
@@ -53,7 +82,7 @@ def _reason(error: Exception) -> str:
     if isinstance(error, Image.DecompressionBombError):
         return f"it is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
     if isinstance(error, UnidentifiedImageError):
-        return "it is damaged, or not JPEG, PNG, WebP, TIFF, BMP, GIF, PNM, JPEG 2000 or AVIF"
+        return "it is damaged, or not JPEG, PNG, WebP, TIFF, BMP, GIF, PNM, JPEG 2000, AVIF, HEIC or DICOM"
     if isinstance(error, FileNotFoundError):
         return "there is no such file"
     if isinstance(error, UnicodeEncodeError):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from causalshift.data.examples import Table, refuse_many_rows
 from causalshift.data.names import encodable, tidy
-from causalshift.data.readers.delimited import read_bytes
+from causalshift.data.readers.text_files import read_bytes, read_text
 from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
@@ -19,9 +19,9 @@ MAX_KEYS = 200
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
 
 
-def read_jsonl(path: Path) -> Table:
+def read_jsonl(path: Path, encoding: str | None = None) -> Table:
     """A column for each key of plain values. A key that a line lacks is an empty cell."""
-    content = read_bytes(path)
+    content = read_text(path, encoding, []).encode(errors="backslashreplace") if encoding else read_bytes(path)
     refuse_many_rows(max(content.count(b"\n"), content.count(b"\r")), path)
     if re.match(rb"\s*\[\s*\{", content):
         raise CausalShiftError(f"{path} is one JSON array. Save it as JSON Lines, with one object on each line.")
@@ -55,6 +55,7 @@ def read_jsonl(path: Path) -> Table:
         faults |= dict.fromkeys(odd, f"{key!r} is a list or an object here, and plain elsewhere")
         cells[tidy(key)] = [_text(record.get(key)) for record in records.values()]
     table = Table(path, pd.DataFrame(cells, index=list(records), dtype=str), faults=faults)
+    table.nested = nested
     if nested:
         table.notes.append(f"Left out {counted(len(nested), 'column')} of lists or records: {some(nested)}.")
     return table

@@ -7,10 +7,11 @@ import pandas as pd
 
 from causalshift.config.data import DataOptions
 from causalshift.data.examples import Table, refuse_many_rows
-from causalshift.data.names import PARTS, encodable, fold
+from causalshift.data.names import PARTS, encodable, fold, part_of
+from causalshift.data.readers.class_folders import level_columns
 from causalshift.data.readers.columns import USUAL, column_key
-from causalshift.data.readers.delimited import read_text
-from causalshift.data.readers.folders import IMAGE_SUFFIXES, level_columns
+from causalshift.data.readers.folders import IMAGE_SUFFIXES, is_container
+from causalshift.data.readers.text_files import read_text
 from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
@@ -32,8 +33,10 @@ def part_in_name(name: str) -> tuple[str, str | None]:
 def read_lists(source: Path, files: list[Path], options: DataOptions) -> Table:
     """One list, or a folder of them. A label is a name, even when it is a number."""
     found: dict[Path, pd.DataFrame] = {}
+    notes: list[str] = []
     for file in files:
-        if not (lines := _read_list(file, f"{encodable(file.name)} " if file != source else "")).empty:
+        text = read_text(file, options.encoding, notes)
+        if not (lines := _read_list(file, text, f"{encodable(file.name)} " if file != source else "")).empty:
             found[file] = lines
             refuse_many_rows(sum(map(len, found.values())), source)
     if not found:
@@ -45,7 +48,7 @@ def read_lists(source: Path, files: list[Path], options: DataOptions) -> Table:
         found = {file: lines.assign(split=named[file][1] or named[file][0]) for file, lines in found.items()}
     if len({fold(prefix) for prefix, _ in named.values()}) > 1 and all(prefix for prefix, _ in named.values()):
         found = {file: lines.assign(domain=named[file][0]) for file, lines in found.items()}
-    table = Table(source, pd.concat(found.values()))
+    table = Table(source, pd.concat(found.values()), notes)
     if others := [file.name for file in files if file not in found]:
         table.notes.append(f"Left out {counted(len(others), 'text file')} with no list of images: {some(others, 3)}.")
     _drop_whole_domain_tests(table)
@@ -53,8 +56,8 @@ def read_lists(source: Path, files: list[Path], options: DataOptions) -> Table:
     return table
 
 
-def _read_list(file: Path, where: str) -> pd.DataFrame:
-    lines = read_text(file).splitlines()
+def _read_list(file: Path, text: str, where: str) -> pd.DataFrame:
+    lines = text.splitlines()
     refuse_many_rows(len(lines), file)
     rows: dict[str, tuple[str, str]] = {}
     faults = []
@@ -64,8 +67,8 @@ def _read_list(file: Path, where: str) -> pd.DataFrame:
             label = match["label"] or ""
             if _SEVERAL_VALUES.fullmatch(label):
                 raise CausalShiftError(
-                    f"{file}, line {number} has several values after the path: {label!r}. Keep one label, or save "
-                    "it as CSV with a header."
+                    f"{file}, line {number} has several values after the path: {label!r}. Keep one label, or add a "
+                    "first line that names the columns."
                 )
             rows[f"{where}line {number}"] = (match["path"], label)
         elif line and not line.startswith("#") and column_key(line.split()[0]) not in map(column_key, USUAL["path"]):
@@ -105,5 +108,5 @@ def _add_folders(table: Table, levels: tuple[str, ...]) -> None:
         table.cells = table.cells.assign(**{name: named[name] for name in named if name not in ("path", "label")})
     elif "domain" not in table.cells and depth >= 2:
         domains = [path[-3] for path in paths]
-        if not set(map(fold, set(domains))) & {*PARTS, ".."}:
+        if not any(name == ".." or part_of(name)[1] or is_container(name) for name in set(domains)):
             table.cells = table.cells.assign(domain=domains)

@@ -11,8 +11,8 @@ from causalshift.data.names import fold
 from causalshift.errors import CausalShiftError
 
 MARKS = {"point": ".", "comma": ","}
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", "?", ".")
-_IDENTIFIER = re.compile(r"(.*[ _.])?id|index|row|unnamed: \d+|__index_level_\d+__")
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", "?", ".", "*")
+_IDENTIFIER = re.compile(r"(.*[ _.])?id|index|row|row names|unnamed: \d+|__index_level_\d+__")
 _SPACERS = " \u00a0\u202f'’"
 
 

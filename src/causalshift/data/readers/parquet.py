@@ -53,7 +53,7 @@ def read_shards(
     frames = [_read_cells(shard, name, plain, inputs) for shard, name in zip(shards, names, strict=True)]
     if not find_column("split", plain, columns) and (parts := _parts(names)):
         frames = [frame.assign(split=part) for frame, part in zip(frames, parts, strict=True)]
-    table = Table(source, pd.concat(frames))
+    table = Table(source, pd.concat(frames), nested=nested)
     if nested:
         table.notes.append(f"Left out {counted(len(nested), 'column')} of lists, records or bytes: {some(nested)}.")
     return table

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from causalshift.errors import CausalShiftError, suggest
+from causalshift.files import located
 
 
 def existing(name: str, key: str = "data.source") -> Path:
     """The path that a parameter names, or an error that says what is wrong with it."""
-    path = Path(name).expanduser()
+    path = located(name)
     if path.exists():
         return path
     beside = [str(other) for other in path.parent.iterdir()] if path.parent.is_dir() else []

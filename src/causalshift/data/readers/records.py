@@ -38,7 +38,7 @@ def read_records(table: Table, options: DataOptions, labelled: bool, inputs: Seq
             f"{table.source} has the shape {list(table.cells.shape)}, past the limit of {MOST_COLUMNS} columns or "
             f"{MOST_CELLS:,} cells. Use a sample, or give columns of numbers as embeddings."
         )
-    rows, reading = interpret(table, options) if labelled else (table.cells.add_prefix(META), "")
+    rows, reading = interpret(table, options, inputs=True) if labelled else (table.cells.add_prefix(META), "")
     others = [name.removeprefix(META) for name in rows if name.startswith(META)]
     unused = _look_up(options.unused, list(table.cells), table, "data.unused names")
     names = _look_up(inputs, others, table, "the model reads") or [name for name in others if name not in unused]

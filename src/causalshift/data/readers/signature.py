@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def signature(files: Iterable[Path]) -> str:
-    """Of each file's name, size and modification time. None is opened."""
+    """Of each file's name, size, times and identity on the disk, since a move keeps the rest. None is opened."""
     summed = hashlib.sha256()
     for file in files:
         summed.update(os.fsencode(f"{file}\0{_state(file)}\0"))
@@ -19,4 +19,4 @@ def _state(file: Path) -> str:
         status = file.stat()
     except (OSError, ValueError):
         return "unreadable"
-    return f"{status.st_size} {status.st_mtime_ns}"
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"

@@ -1,24 +1,27 @@
 """List the images of a folder, a manifest or lists, whichever a source is."""
 
+import os
+import re
+import shlex
 from pathlib import Path
+
+import pandas as pd
 
 from causalshift.config.data import DataOptions
 from causalshift.data.examples import Examples
-from causalshift.data.readers.delimited import find_heading, read_delimited, read_text
-from causalshift.data.readers.folders import Relative, is_image, read_folders, read_loose, visible_files
+from causalshift.data.names import code, encodable, part_of
+from causalshift.data.readers import label_tables
+from causalshift.data.readers.class_folders import read_folders
+from causalshift.data.readers.columns import find_column
+from causalshift.data.readers.folders import Relative, is_image, read_loose, visible_files
+from causalshift.data.readers.label_tables import Naming
 from causalshift.data.readers.lists import read_lists
+from causalshift.data.readers.locating import Finder
 from causalshift.data.readers.manifests import read_manifest
-from causalshift.data.readers.parquet import read_parquet_images
-from causalshift.data.readers.tables import (
-    DELIMITED,
-    LISTS,
-    MANIFESTS,
-    PARQUET,
-    ending_in,
-    refuse_unread,
-    suffix_of,
-    the_one,
-)
+from causalshift.data.readers.parquet import image_holders, read_parquet_images, read_schema
+from causalshift.data.readers.paths import existing
+from causalshift.data.readers.patterns import fields_of
+from causalshift.data.readers.tables import DELIMITED, LISTS, MANIFESTS, PARQUET, ending_in, suffix_of, the_one
 from causalshift.errors import CausalShiftError
 from causalshift.words import some
 
@@ -32,45 +35,145 @@ def list_images(source: Path, options: DataOptions, labelled: bool) -> Examples:
 
 
 def _list_file(source: Path, options: DataOptions, labelled: bool) -> Examples:
-    refuse_unread(source)
-    suffix = suffix_of(source)
     if is_image(source.name):
         if labelled:
             raise CausalShiftError(f"{source} is one image. Name a folder of class folders, or a manifest.")
         return read_loose(source.parent, [(source.name,)])
-    if suffix in PARQUET:
+    if options.labels:
+        raise CausalShiftError(f"--labels (data.labels) labels a folder of images, and {source} is a file.")
+    if suffix_of(source) in PARQUET:
         return read_parquet_images(source, [source], options, labelled)
-    text = read_text(source)
-    heading = find_heading(text, options.columns)
-    if suffix not in DELIMITED and not heading.known:
-        return _list_lists(source, [source], options, labelled)
-    examples = read_manifest(read_delimited(source, text, heading), options, labelled, "a manifest")
+    table, form = label_tables.open_image_table(source, options)
+    examples = read_manifest(table, options, labelled, form)
     examples.files.append(source)
     return examples
 
 
-def _list_lists(source: Path, lists: list[Path], options: DataOptions, labelled: bool) -> Examples:
-    examples = read_manifest(read_lists(source, lists, options), options, labelled, "`path label` lines")
-    examples.files += lists
+def _list_folder(source: Path, options: DataOptions, labelled: bool) -> Examples:
+    named_by_files = options.levels or find_column("label", fields_of(options.name_pattern), options.columns)
+    named = [file for file in sorted(source.iterdir()) if file.name.lower() in MANIFESTS]
+    if named and labelled and not (named_by_files or options.labels):
+        return _list_file(the_one(named, source), options, labelled)
+    files = visible_files(source)
+    finder = Finder(existing(options.root, "data.root")) if options.root else Finder(source, files)
+    if labelled and options.labels:
+        return _by_given_labels(existing(options.labels, "data.labels"), finder, options)
+    holders = {file[:-1] for file in files if is_image(file[-1])}
+    if not holders:
+        return _without_images(source, files, finder, options, labelled)
+    if not labelled:
+        return read_loose(source, files)
+    if named_by_files:
+        return read_folders(source, files, options)
+    shards = ending_in(source, files, PARQUET) if len(holders) == 1 else []
+    if shards and (len(shards) == 1 or image_holders(read_schema(shards[0], shards[:1]))):
+        return read_parquet_images(source, shards, options, labelled)
+    return _by_tables_or_folders(source, files, finder, options)
+
+
+def _by_given_labels(labels: Path, finder: Finder, options: DataOptions) -> Examples:
+    if not labels.is_dir():
+        return label_tables.labelled_by([label_tables.naming(labels, finder, options)], finder, options)
+    tables, faults = label_tables.namings(label_tables.tables_under(labels), finder, options, beside=False)
+    if not tables:
+        raise next(iter(faults.values()), CausalShiftError(f"No table in {labels} names an image in {finder.root}."))
+    return label_tables.labelled_by(tables, finder, options)
+
+
+def _without_images(
+    source: Path, files: list[Relative], finder: Finder, options: DataOptions, labelled: bool
+) -> Examples:
+    """Shards that hold them, or tables and lists that lead to them."""
+    if shards := ending_in(source, files, PARQUET):
+        return read_parquet_images(source, shards, options, labelled)
+    top: list[Relative] = [file for file in files if len(file) == 1]
+    if tables := ending_in(source, top, (".csv", ".tsv")) or ending_in(source, top, (*DELIMITED, ".jsonl")):
+        if len(tables) > 1 and labelled and all(part_of(table.stem)[1] for table in tables):
+            return label_tables.labelled_by(
+                [label_tables.naming(each, finder, options) for each in tables], finder, options
+            )
+        return _list_file(the_one(tables, source), options, labelled)
+    if lists := ending_in(source, top, LISTS):
+        examples = read_manifest(read_lists(source, lists, options), options, labelled, "`path label` lines")
+        examples.files += lists
+        return examples
+    found = f" It holds {some(('/'.join(file) for file in files), 3)}." if files else ""
+    raise CausalShiftError(f"There are no images in {source}.{found}")
+
+
+def _by_tables_or_folders(source: Path, files: list[Relative], finder: Finder, options: DataOptions) -> Examples:
+    """A table that names the images gives their labels. Where the folders could be the classes too, both must agree."""
+    inside = label_tables.tables_under(source, files)
+    tables, faults = label_tables.namings(inside, finder, options, beside=False)
+    if all(each.labels is None for each in tables):
+        others, more = label_tables.namings(label_tables.tables_beside(source), finder, options, beside=True)
+        tables, faults = tables + others, faults | more
+    labelled = [each for each in tables if each.labels is not None]
+    broken = {file: error for file, error in faults.items() if file in inside and label_tables.lists_images(file)}
+    try:
+        folders = read_folders(source, files, options)
+    except CausalShiftError as error:
+        for fault in (fault for file, fault in broken.items() if not tables or part_of(file.stem)[1]):
+            raise fault from None
+        if not tables:
+            raise next(
+                (faults[file] for file in inside if file in faults and suffix_of(file) in DELIMITED), error
+            ) from None
+        return _with_faults(label_tables.labelled_by(tables, finder, options), broken)
+    # One folder of images tells no classes apart, and Hugging Face's metadata is there to overrule folders.
+    if labelled and (folders.rows["label"].nunique() < 2 or labelled[0].table.source.stem.lower() == "metadata"):
+        return _with_faults(label_tables.labelled_by(tables, finder, options), broken)
+    if folders.rows["label"].nunique() < 2 and len({file[:-1] for file in files if is_image(file[-1])}) == 1:
+        for fault in broken.values():
+            raise fault
+        if tables:
+            return label_tables.labelled_by(tables, finder, options)
+    for each in labelled:
+        _refuse_disagreement(each, folders, labelled)
+    if labelled:
+        folders.notes.append(
+            f"{labelled[0].table.source.name} gives the same classes as the folders. To use its names and its other "
+            f"columns, give {_labels_flag(labelled)} (data.labels)."
+        )
+    elif tables:
+        folders.notes.append(
+            f"The classes are the folders, since {tables[0].table.source.name} has no label column. To use one of "
+            f"{some(tables[0].table.cells)}, give --column label=NAME (data.columns.label)."
+        )
+    folders.files += [each.table.source for each in tables]
+    return _with_faults(folders, broken)
+
+
+def _with_faults(examples: Examples, faults: dict[Path, CausalShiftError]) -> Examples:
+    examples.notes += [f"{file.name} lists images, and was not used. {error}" for file, error in faults.items()]
     return examples
 
 
-def _list_folder(source: Path, options: DataOptions, labelled: bool) -> Examples:
-    by_table = labelled and not options.levels
-    if by_table and (named := [file for file in sorted(source.iterdir()) if file.name.lower() in MANIFESTS]):
-        return _list_file(the_one(named, source), options, labelled)
-    files = visible_files(source)
-    holders = {file[:-1] for file in files if is_image(file[-1])}
-    # Images that are all in one folder have no classes, so a table beside them is what names those.
-    if not holders or (by_table and len(holders) == 1):
-        if shards := ending_in(source, files, PARQUET):
-            return read_parquet_images(source, shards, options, labelled)
-        beside: list[Relative] = [file for file in files if len(file) == 1]
-        if tables := ending_in(source, beside, DELIMITED):
-            return _list_file(the_one(tables, source), options, labelled)
-        if not holders and (lists := ending_in(source, beside, LISTS)):
-            return _list_lists(source, lists, options, labelled)
-    if not holders:
-        found = f" It holds {some(('/'.join(file) for file in files), 3)}." if files else ""
-        raise CausalShiftError(f"There are no images in {source}.{found}")
-    return read_folders(source, files, options) if labelled else read_loose(source, files)
+def _labels_flag(tables: list[Naming]) -> str:
+    """Tables that each have images of their own are named by their folder."""
+    found = [name for each in tables for name in set(each.paths.found) if name]
+    if len(tables) == 1 or len(set(found)) < len(found):
+        return tables[0].flag
+    return f"`--labels {shlex.quote(os.path.commonpath([each.table.source for each in tables]) or '.')}`"
+
+
+def _refuse_disagreement(table: Naming, folders: Examples, every: list[Naming]) -> None:
+    """They agree if one's classes are the other's under other names."""
+    assert table.labels is not None
+    own = folders.rows.set_index("id")["label"].reindex(map(encodable, table.paths.names))
+    pairs = pd.DataFrame({"folder": own.to_numpy(), "table": table.labels.to_numpy()}, own.index).dropna()
+    folded = pairs[pairs["table"] != ""].drop_duplicates().map(code).drop_duplicates()
+    swapped = folded["table"].isin(set(map(code, folders.rows["label"].unique()))) & (
+        folded["table"] != folded["folder"]
+    )
+    renumbered = all(name.isdecimal() for name in folded["table"])
+    odd = folded["folder"].duplicated() | folded["table"].duplicated() | (swapped & (not renumbered))
+    if odd.any():
+        name, others = odd.index[odd][0], [each for each in every if each is not table]
+        by_folder, by_table = pairs.loc[[name]].iloc[0]
+        levels = re.findall(r"<(\w+)>/", folders.layout.replace("<class>", "<label>"))
+        raise CausalShiftError(
+            f"{table.table.source} and the folders give different classes: {name!r} is {by_table!r} in the table, and "
+            f"{by_folder!r} by its folder. For the table's, give {_labels_flag([table, *others])} (data.labels). For "
+            f"the folders', give `--levels {' '.join(levels)}` (data.levels)."
+        )

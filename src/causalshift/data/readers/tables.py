@@ -5,23 +5,23 @@ from pathlib import Path
 from causalshift.config.data import Columns
 from causalshift.data.examples import Table
 from causalshift.data.readers.columns import header_keys
-from causalshift.data.readers.delimited import SEPARATORS, find_heading, read_delimited, read_text
+from causalshift.data.readers.delimited import SEPARATORS, find_heading, read_delimited
 from causalshift.data.readers.folders import Relative, is_image, visible_files
 from causalshift.data.readers.jsonl import read_jsonl
 from causalshift.data.readers.parquet import MAX_PARQUET_BYTES, read_schema, read_shards
+from causalshift.data.readers.text_files import WORKBOOKS, read_text
 from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
-DELIMITED = (".csv", ".tsv")
+DELIMITED = (".csv", ".tsv", *WORKBOOKS)
 PARQUET = (".parquet", ".pq")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 TABLES = (*DELIMITED, *JSON_LINES, *PARQUET)
 LISTS = (".txt", ".lst", ".list")
-MANIFESTS = tuple(stem + suffix for stem in ("metadata", "manifest") for suffix in (*DELIMITED, *PARQUET))
+MANIFESTS = tuple(stem + suffix for stem in ("metadata", "manifest") for suffix in (".csv", ".tsv", *PARQUET))
 NOT_READ = {
-    (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"): "a spreadsheet. Save the sheet as CSV UTF-8 and name that",
+    (".xlsb", ".xls", ".ods", ".numbers"): "a spreadsheet. Save the sheet as .xlsx or CSV UTF-8 and name that",
     (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar"): "an archive. Unpack it and name what it holds",
-    (".json", ".jsonl"): "JSON. Save the table as CSV or Parquet and name that, or for text set data.kind",
     (".npz", ".npy"): "an array. For embeddings set data.kind and data.labels, or for a copy of MNIST data.generator",
 }
 
@@ -42,7 +42,7 @@ def tables_in(source: Path) -> list[Path]:
     ]
     if not found:
         raise CausalShiftError(f"There is no CSV, TSV, JSONL or Parquet file in {source}.")
-    return found
+    return [file for file in found if suffix_of(file) not in WORKBOOKS] or found
 
 
 def refuse_unread(source: Path) -> None:
@@ -62,18 +62,20 @@ def the_one(tables: list[Path], folder: Path) -> Path:
     return tables[0]
 
 
-def open_table(source: Path, columns: Columns, texts: bool = False) -> tuple[Table, str]:
+def open_table(source: Path, columns: Columns, texts: bool = False, encoding: str | None = None) -> tuple[Table, str]:
     """The table in a file or folder, and its format in words. One of `texts` keeps its malformed lines as faults."""
     files = tables_in(source)
     if files[0].suffix.lower() in PARQUET:
         schema = read_schema(source, files, MAX_PARQUET_BYTES)
         return read_shards(source, files, schema, columns), counted(len(files), "Parquet file")
     if suffix_of(file := the_one(files, source)) in JSON_LINES:
-        return read_jsonl(file), "JSON Lines"
+        return read_jsonl(file, encoding), "JSON Lines"
     refuse_unread(file)
     if is_image(file.name):
         raise CausalShiftError(f"{file} is an image, where a table is needed.")
-    text = read_text(file)
+    text = read_text(file, encoding, notes := list[str]())
     # The first separator is that of a table with one column, whose cells may hold the others.
-    heading = find_heading(text, columns, texts, ("" if suffix_of(file) == ".csv" else "\t") + SEPARATORS)
-    return read_delimited(file, text, heading, header_keys(columns, texts) if texts else None), "a table"
+    heading = find_heading(text, columns, texts, ("" if suffix_of(file) in (".csv", *WORKBOOKS) else "\t") + SEPARATORS)
+    table = read_delimited(file, text, heading, header_keys(columns, texts) if texts else None)
+    table.notes[:0] = notes
+    return table, "a table"

@@ -40,7 +40,7 @@ def read_vectors(source: Path, options: DataOptions, labelled: bool) -> Examples
     if labelled:
         if options.labels:
             files += tables_in(labels := existing(options.labels, "data.labels"))
-            table = open_table(labels, options.columns)[0]
+            table = open_table(labels, options.columns, encoding=options.encoding)[0]
         elif not parquet and table.cells.empty:
             beside = next((file for kind in TABLES if (file := source.with_suffix(kind)).is_file()), "TABLE")
             raise CausalShiftError(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from causalshift.config.backbone import NO_BACKBONE, BackboneOptions
-from causalshift.config.data import DIGITS, PACS, DataOptions
+from causalshift.config.data import DIGITS, PACS, DataOptions, Hints
 from causalshift.config.shortcuts import NameOptions
 from causalshift.data.examples import Examples
 from causalshift.data.kind import Reader
@@ -47,7 +47,7 @@ class Kind(Reader):
                 raise CausalShiftError(f"data.{key} is not for {cls.name}. Remove it, or change data.kind.")
         if not cls.has_built_ins and (options.generator or options.source in (DIGITS, PACS)):
             raise CausalShiftError(f"data.kind is {cls.name}, so data.source must be a path, with no generator.")
-        return cls.model_validate(options.model_dump(include=set(cls.model_fields)))
+        return cls.model_validate(options.model_dump(include=cls.model_fields.keys() - Hints.model_fields.keys()))
 
     @classmethod
     def modules(cls) -> list[str]:

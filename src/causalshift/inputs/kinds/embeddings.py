@@ -11,6 +11,7 @@ from causalshift.config.backbone import NO_BACKBONE, BackboneOptions
 from causalshift.config.data import DataOptions
 from causalshift.data.examples import Examples, joined
 from causalshift.data.readers.columns import usual_fields
+from causalshift.data.readers.folders import is_image, visible_files
 from causalshift.data.readers.parquet import image_holders, read_schema
 from causalshift.data.readers.paths import existing
 from causalshift.data.readers.sources import list_images
@@ -23,15 +24,18 @@ from causalshift.inputs.kinds.base import Kind
 
 class Embeddings(Kind):
     name, noun, unit, preset = "embeddings", "vector", "row", "embeddings"
-    foreign_keys, export_key = ("columns.text", "columns.pair", "generator", "unused"), "embeddings"
+    foreign_keys = ("columns.text", "columns.pair", "generator", "unused", "name_pattern", "path_pattern")
+    export_key = "embeddings"
 
     width: int = 0
 
     @classmethod
     def recognises(cls, source: Path, options: DataOptions) -> bool:
         """An array; or Parquet with lists of numbers, unless it also has texts, images, or paths that lead to files."""
-        if options.labels or options.columns.vector or source.suffix.lower() in ARRAYS:
+        if options.columns.vector or source.suffix.lower() in ARRAYS:
             return True
+        if options.labels:
+            return not (source.is_dir() and any(is_image(file[-1]) for file in visible_files(source)))
         if suffix_of(first := tables_in(source)[0]) not in PARQUET or options.columns.text or options.columns.pair:
             return False
         schema = read_schema(first, [first])

@@ -40,11 +40,7 @@ class Images(Kind):
     """`size` and `resize` are the arguments of `read_image`. Scaling and normalisation are inside the networks."""
 
     name, noun, unit, preset = "images", "image", "image", "photos"
-    foreign_keys, has_built_ins, most_named = (
-        ("columns.text", "columns.pair", "columns.vector", "labels", "unused"),
-        True,
-        None,
-    )
+    foreign_keys, has_built_ins, most_named = ("columns.text", "columns.pair", "columns.vector", "unused"), True, None
     export_key, export_format, pictured, listed_by, chunk = "preprocessing", 1, True, "path", 64
     audited_with = "facebook/dinov2-small"
 

@@ -14,11 +14,13 @@ from causalshift.config.data import DataOptions
 from causalshift.data.encoding import Encoding
 from causalshift.data.examples import Examples, joined
 from causalshift.data.readers.columns import find_column
-from causalshift.data.readers.delimited import first_line_names, names_an_image, read_start
+from causalshift.data.readers.delimited import first_line_names, names_an_image
+from causalshift.data.readers.locating import names_images_nearby
 from causalshift.data.readers.parquet import image_holders, read_schema
 from causalshift.data.readers.paths import existing
 from causalshift.data.readers.records import frame_table, read_records
 from causalshift.data.readers.tables import DELIMITED, PARQUET, open_table, suffix_of, tables_in
+from causalshift.data.readers.text_files import read_start
 from causalshift.data.store.arrays import Store, Writer
 from causalshift.data.store.prepared import META
 from causalshift.data.store.texts import Text, TextWriter
@@ -31,7 +33,16 @@ class Tables(Strings):
     """An example is its cells under the `inputs` columns. Each column's `encoding` is learnt anew in every split."""
 
     name, noun, unit, preset, export_key = "table", "row", "row", "table", "table"
-    foreign_keys = ("columns.text", "columns.pair", "columns.vector", "columns.path", "labels", "generator")
+    foreign_keys = (
+        "columns.text",
+        "columns.pair",
+        "columns.vector",
+        "columns.path",
+        "labels",
+        "generator",
+        "name_pattern",
+        "path_pattern",
+    )
 
     inputs: tuple[str, ...] = ()
     encoding: tuple[Encoding, ...] = ()
@@ -39,7 +50,7 @@ class Tables(Strings):
     @classmethod
     def recognises(cls, source: Path, options: DataOptions) -> bool:
         """A file with three columns or more, and no sign of images."""
-        if not source.is_file() or options.columns.path or options.root or options.levels:
+        if not source.is_file() or options.columns.path or options.root or options.levels or options.path_pattern:
             return False
         if suffix_of(source) in PARQUET:
             schema = read_schema(source, [source])
@@ -48,11 +59,15 @@ class Tables(Strings):
             names = first_line_names(start, options.columns)
         else:
             return False
-        return len(names) > 2 and not find_column("path", names, options.columns)
+        if len(names) <= 2 or find_column("path", names, options.columns):
+            return False
+        return suffix_of(source) in PARQUET or not names_images_nearby(source, start, options.columns)
 
     def listed(self, options: DataOptions, labelled: bool) -> Examples:
         source = existing(options.source)
-        examples = read_records(open_table(source, options.columns)[0], options, labelled, self.inputs)
+        examples = read_records(
+            open_table(source, options.columns, encoding=options.encoding)[0], options, labelled, self.inputs
+        )
         return replace(examples, files=tables_in(source))
 
     def fitted(self, examples: Examples, options: DataOptions) -> Self:

@@ -17,11 +17,12 @@ from causalshift.data.examples import Examples, joined, unlabelled
 from causalshift.data.names import encodable
 from causalshift.data.readers.columns import column_key, find_column, refuse_other_fields, usual_fields
 from causalshift.data.readers.corpora import MAX_CHARACTERS, TOO_LONG, is_blank, read_corpus, screened
-from causalshift.data.readers.delimited import first_line_names, names_an_image, read_start
+from causalshift.data.readers.delimited import first_line_names, names_an_image
 from causalshift.data.readers.folders import is_image, visible_files
 from causalshift.data.readers.parquet import image_holders, read_schema
 from causalshift.data.readers.paths import existing
 from causalshift.data.readers.tables import JSON_LINES, MANIFESTS, PARQUET, TABLES, open_table, suffix_of, tables_in
+from causalshift.data.readers.text_files import read_start
 from causalshift.data.store.arrays import Store, Writer
 from causalshift.data.store.texts import Text, TextWriter
 from causalshift.errors import CausalShiftError
@@ -37,7 +38,8 @@ class Texts(Strings):
     """`max_tokens` is the length at which an export's tokenizer cuts them."""
 
     name, noun, unit, preset = "text", "text", "line", "text"
-    foreign_keys, export_key, export_format, reads_text = ("columns.vector", "labels", "unused"), "text", 2, True
+    foreign_keys = ("columns.vector", "labels", "unused", "name_pattern", "path_pattern")
+    export_key, export_format, reads_text = "text", 2, True
     audited_with = "sentence-transformers/all-MiniLM-L6-v2"
 
     max_tokens: int = 0
@@ -52,7 +54,11 @@ class Texts(Strings):
         columns = options.columns
         if columns.text or columns.pair:
             return True
-        if columns.path or (source.is_dir() and any(is_image(file[-1]) for file in visible_files(source))):
+        if (
+            columns.path
+            or options.path_pattern
+            or (source.is_dir() and any(is_image(file[-1]) for file in visible_files(source)))
+        ):
             return False
         tables = tables_in(source)
         source = next((table for table in tables if table.name.lower() in MANIFESTS), tables[0])
@@ -72,7 +78,7 @@ class Texts(Strings):
 
     def listed(self, options: DataOptions, labelled: bool) -> Examples:
         source = existing(options.source)
-        table, form = open_table(source, options.columns, texts=True)
+        table, form = open_table(source, options.columns, True, options.encoding)
         return replace(read_corpus(table, options, labelled, form), files=tables_in(source))
 
     def files(self, options: DataOptions) -> list[Path]:
