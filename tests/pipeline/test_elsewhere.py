@@ -23,7 +23,7 @@ def test_an_experiments_copy_finds_what_git_does_not_track_and_shares_the_work_f
     own = {"data.source": "../images", "backbone.name": "net", "plugins": ["mine.py"], "enable.environments": False}
     monkeypatch.chdir(home := make_project(tmp_path, own | {"train.select": "accuracy"}))
     set_params({"compare": {"mine": {"objective": "mine"}}})
-    copy = shutil.copytree(home, home / ".dvc/tmp/exps/one", ignore=shutil.ignore_patterns(".git"))
+    copy = shutil.copytree(home, home / ".dvc/tmp/exps/one", ignore=shutil.ignore_patterns(".git", ".dvc"))
     Path("mine.py").write_text(PLUGIN)
     save_timm(Path("net"))
     stages = "validate", "prepare", "embed", "compare"
