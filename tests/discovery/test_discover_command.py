@@ -90,7 +90,7 @@ def test_unlike_units_get_a_note_and_then_a_refusal(table, capsys):
     discover()
     assert "times the standard deviation" in capsys.readouterr().err
     table.assign(alone=table["alone"] * 1e8).to_csv("t.csv", index=False)
-    with pytest.raises(SystemExit, match="--scale standardise"):
+    with pytest.raises(SystemExit, match="--scale-free"):
         discover("--force")
     assert discover("--force", "--scale", "standardise") == 0
 

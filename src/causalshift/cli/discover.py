@@ -8,7 +8,7 @@ from typing import Any
 
 from causalshift.cli.flags import path_flag
 from causalshift.config.data import Hints
-from causalshift.discovery.options import L1, MOST_COLUMNS, MOST_RESAMPLES, THRESHOLDS
+from causalshift.discovery.options import L1, MOST_COLUMNS, MOST_RESAMPLES, RESAMPLES, THRESHOLDS
 from causalshift.errors import CausalShiftError
 from causalshift.files import check_output
 
@@ -26,12 +26,15 @@ def add(subparsers: Any) -> None:
     add("--picture", metavar="F", type=path_flag, help="draw the graph in this PNG or SVG file")
     add("--known", metavar="F", type=path_flag, help="print the SHD against this list of edges, and the empty graph's")
     resamples = _between(int, 0, MOST_RESAMPLES)
-    add("--bootstrap", metavar="N", type=resamples, default=0, help="add each edge's frequency in N resamples")
+    about = f"add each edge's frequency in N resamples; default: none, or {RESAMPLES} with --scale-free"
+    add("--bootstrap", metavar="N", type=resamples, help=about)
     add("--frequencies", metavar="F", type=path_flag, help="write every edge of any resample to this CSV file")
     add("--force", action="store_true", help="write over earlier output")
 
     add = parser.add_argument_group("model").add_argument
     add("--model", choices=tuple(MOST_COLUMNS), default="linear", help="default: linear")
+    about = "for columns in different units: no unit matters, and directions that the data cannot tell are marked"
+    add("--scale-free", action="store_true", help=about)
     add(
         "--scale",
         choices=("raw", "standardise"),
@@ -49,7 +52,9 @@ def add(subparsers: Any) -> None:
     size = _between(float, 0, math.inf)
     add("--threshold", metavar="W", type=size, help=f"keep edges of a larger weight; default: {_each(THRESHOLDS)}")
     add("--l1", metavar="X", type=_between(float, 0, 1000), help=f"the sparsity penalty; default: {_each(L1)}")
-    add("--seed", metavar="N", type=_between(int, 0, 2**32 - 1), default=0, help="of the MLP and resamples; default: 0")
+    add(
+        "--seed", metavar="N", type=_between(int, 0, 2**32 - 1), default=0, help="of searches and resamples; default: 0"
+    )
 
     add = parser.add_argument_group("reading the table").add_argument
     add("--columns", metavar="NAME", nargs="+", action="extend", default=[], help="use only these columns")
@@ -73,6 +78,9 @@ def _between(kind: type[int] | type[float], least: float, most: float) -> Callab
 
 
 def _discover(args: argparse.Namespace) -> None:
+    if args.scale_free and (args.model != "linear" or args.scale or args.l1 is not None):
+        raise CausalShiftError("--scale-free is a linear model of its own. Leave out --model, --scale and --l1.")
+    args.bootstrap = RESAMPLES * args.scale_free if args.bootstrap is None else args.bootstrap
     if args.frequencies and not args.bootstrap:
         raise CausalShiftError("--frequencies needs resamples. Add --bootstrap 100, say.")
     if args.picture and args.picture.suffix.lower() not in (".png", ".svg"):

@@ -54,7 +54,7 @@ def edge_table(names: list[str], edges: np.ndarray, **columns: np.ndarray) -> pd
     """A row for each edge of a mask, with its entry in each matrix. The largest of the first matrix come first."""
     table = pd.DataFrame(np.array(names, dtype=object)[np.argwhere(edges)], columns=["source", "target"])
     for name, matrix in columns.items():
-        table[name] = [float(f"{value:.6g}") for value in matrix[edges]]
+        table[name] = [str(each).lower() if matrix.dtype == bool else float(f"{each:.6g}") for each in matrix[edges]]
     return table.sort_values(next(iter(columns)), key=abs, ascending=False, kind="stable")
 
 

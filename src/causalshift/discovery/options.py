@@ -5,6 +5,7 @@ from dataclasses import dataclass
 MOST_COLUMNS = {"linear": 500, "mlp": 200}
 MOST_CELLS = 10_000_000
 MOST_RESAMPLES = 1_000
+MOST_SCALE_FREE, RESAMPLES = 200, 20
 FEWEST_ROWS = 20
 # The largest standard deviation over the smallest, of columns that are not standardised.
 MOST_SPREAD = 1e6
@@ -21,3 +22,4 @@ class Options:
     threshold: float | None = None
     l1: float | None = None
     seed: int = 0
+    scale_free: bool = False

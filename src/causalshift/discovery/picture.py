@@ -20,10 +20,17 @@ POSITIVE, NEGATIVE = drawing.COLOURS[0], drawing.COLOURS[3]
 NODE_HEIGHT, LAYER_GAP, GAP_AN_EDGE, PADDING, NARROWEST = 0.42, 0.55, 0.007, 0.05, 6.0
 # Arrows that end at one node are spread over this much of its side, so that their heads stay apart.
 PORT = 0.2
+ARROW = "-|>,head_length=4.5,head_width=1.8"
 
 
 def draw_graph(
-    path: Path, title: str, names: list[str], weights: np.ndarray, frequency: np.ndarray | None, signed: bool
+    path: Path,
+    title: str,
+    names: list[str],
+    weights: np.ndarray,
+    frequency: np.ndarray | None,
+    signed: bool,
+    undirected: np.ndarray | None = None,
 ) -> None:
     """Write a PNG or SVG file, by the suffix. Width shows |weight|, colour its sign, and paleness a low frequency."""
     edges = sorted(map(tuple, np.argwhere(weights).tolist()), key=lambda edge: -abs(weights[edge]))
@@ -61,7 +68,7 @@ def draw_graph(
         weight = weights[source, target]
         arrow = FancyArrowPatch(
             path=_curve(runs),
-            arrowstyle="-|>,head_length=4.5,head_width=1.8",
+            arrowstyle="-" if undirected is not None and undirected[source, target] else ARROW,
             color=NEGATIVE if weight < 0 else POSITIVE,
             linewidth=0.5 + 1.5 * abs(weight / weights[edges[0]]),
             alpha=0.9 if frequency is None else 0.2 + 0.7 * frequency[source, target],
@@ -69,7 +76,8 @@ def draw_graph(
         axes.add_artist(arrow)
 
     width = max(NARROWEST, centres[-1] + reach[-1])
-    caption = textwrap.wrap(_caption(names, weights, frequency is not None, signed), int(width * 14))
+    lines = " A line with no arrow could point either way." if undirected is not None and undirected.any() else ""
+    caption = textwrap.wrap(_caption(names, weights, frequency is not None, signed) + lines, int(width * 14))
     heights = [y * NODE_HEIGHT for route in routes.values() for _, y in route] or [0.0]
     low, high = min(heights) - 0.45 - 0.16 * len(caption), max(heights) + 0.6
     axes.text(0, high - 0.12, title, fontsize=11, va="top")
