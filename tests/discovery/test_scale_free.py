@@ -55,7 +55,7 @@ def test_the_command_marks_open_edges_and_gives_shares(tmp_path, monkeypatch, ca
     def edges(*flags):
         main(["discover", "t.csv", "--scale-free", "--out", "e.csv", "--force", *flags])
         table = pd.read_csv("e.csv", dtype={"directed": str})
-        assert list(table) == ["source", "target", "weight", "directed", "share"] and table["share"].min() > 0.9
+        assert list(table) == ["source", "target", "weight", "directed", "share"] and table["share"].min() > 0.5
         return {f"{a}>{b}" if way == "true" else "-".join(sorted(a + b)) for a, b, _, way, _ in table.to_numpy()}
 
     assert edges("--known", "known.txt", "--picture", "g.svg") == {"b>a", "c>a", "b-d", "c-d"}

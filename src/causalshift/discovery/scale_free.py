@@ -13,7 +13,7 @@ import numpy as np
 PENALTY = 2.0
 # One search often ends in a local optimum, so there are several, and more where the columns are few.
 FEWEST_STARTS, MOST_STARTS, STARTS_BY_COLUMNS = 4, 20, 250
-# Equivalent graphs differ by rounding, which must decide nothing. No variance is taken to be under the second.
+# Equivalent graphs differ by rounding, which must decide nothing. It can also leave a variance at 0.
 LEAST_GAIN, LEAST_VARIANCE = 1e-4, 1e-9
 
 

@@ -1,6 +1,7 @@
 """The one Lightning module, which trains every method."""
 
 import logging
+import os
 import warnings
 from functools import cached_property
 from pathlib import Path
@@ -74,6 +75,9 @@ class FitModule(pl.LightningModule):
         """Train from the state's step to the end of the phase, alone or as one of several ranks."""
         if self.state.step == self.phase.end:
             return
+        if not torch.cuda.device_count():
+            # Lightning sets it, and the optimiser then looks for NVIDIA's library on the disk at every step.
+            os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
         for name in ("pytorch_lightning", "lightning_fabric"):
             logging.getLogger(name).setLevel(logging.ERROR)
         with warnings.catch_warnings():
