@@ -52,18 +52,18 @@ def test_one_column_keeps_every_row():
 
 def workbook():
     book = openpyxl.Workbook()
-    for title in ("Reviews", "Notes"):
-        sheet = book.create_sheet(title)
-        for row in ([title], [], ["text", "label"], ["good, really", 1], ["bad", "007"]):
-            sheet.append(row)
+    book.create_sheet("Notes").append(["Read me first"])
+    sheet = book.create_sheet("Reviews")
+    for row in (["Reviews"], [], ["text", "label"], ["good, really", 1], ["bad", "007"], ["Total", 8]):
+        sheet.append(row)
     book.save("t.xlsx")
 
 
-def test_a_workbooks_first_sheet_that_holds_anything_is_read():
+def test_a_workbooks_longest_sheet_is_read_without_its_total():
     workbook()
     examples = listed("t.xlsx", kind="text")
     assert (list(examples.items()), examples.rows["label"].tolist()) == ([("good, really",), ("bad",)], ["1", "007"])
-    assert examples.notes == ["Read the sheet 'Reviews' of t.xlsx, and not 'Notes'."]
+    assert examples.notes[0] == "Read the sheet 'Reviews' of t.xlsx, and not 'Notes'." and "totals" in examples.notes[1]
     with pytest.raises(CausalShiftError, match="as a workbook"):
         listed(write("t.xlsx", Path("t.xlsx").read_bytes()[:900]), kind="text")
 

@@ -20,7 +20,16 @@ from causalshift.data.readers.lists import read_lists
 from causalshift.data.readers.locating import Finder, part_in_path
 from causalshift.data.readers.manifests import Paths, find_paths, manifest_examples
 from causalshift.data.readers.parquet import MAX_PARQUET_BYTES, image_holders, read_schema, read_shards
-from causalshift.data.readers.tables import DELIMITED, JSON_LINES, LISTS, PARQUET, TABLES, refuse_unread, suffix_of
+from causalshift.data.readers.tables import (
+    DELIMITED,
+    JSON_LINES,
+    LISTS,
+    PARQUET,
+    TABLES,
+    refuse_unread,
+    suffix_of,
+    without_total,
+)
 from causalshift.data.readers.text_files import WORKBOOKS, read_start, read_text
 from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
@@ -61,7 +70,7 @@ def open_image_table(file: Path, options: DataOptions) -> tuple[Table, str]:
         heading = spaced
     table = read_delimited(file, text, heading)
     table.notes[:0] = notes
-    return table, "a manifest"
+    return without_total(table), "a manifest"
 
 
 def tables_under(folder: Path, files: list[Relative] | None = None) -> list[Path]:

@@ -1,9 +1,14 @@
 """Find a table, and open it whatever its format."""
 
+import re
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from causalshift.config.data import Columns
 from causalshift.data.examples import Table
+from causalshift.data.names import fold
 from causalshift.data.readers.columns import header_keys
 from causalshift.data.readers.delimited import SEPARATORS, find_heading, read_delimited
 from causalshift.data.readers.folders import Relative, is_image, visible_files
@@ -78,4 +83,16 @@ def open_table(source: Path, columns: Columns, texts: bool = False, encoding: st
     heading = find_heading(text, columns, texts, ("" if suffix_of(file) in (".csv", *WORKBOOKS) else "\t") + SEPARATORS)
     table = read_delimited(file, text, heading, header_keys(columns, texts) if texts else None)
     table.notes[:0] = notes
-    return table, "a table"
+    return without_total(table), "a table"
+
+
+def without_total(table: Table) -> Table:
+    """A last row called Total, whose numbers are all their columns' sums, is a spreadsheet's and no example."""
+    cells = table.cells
+    if len(cells) > 2 and re.fullmatch(r"(grand )?totals?:?", fold(cells.iloc[-1, 0])):
+        numbers = cells.iloc[:, 1:].apply(pd.to_numeric, errors="coerce")
+        last = numbers.iloc[-1].dropna()
+        if len(last) and np.allclose(last, numbers.iloc[:-1].sum()[last.index], rtol=1e-3):
+            table.notes.append(f"Left out {table.named(cells.index[-1])}, which holds the columns' totals.")
+            table.cells = cells.iloc[:-1]
+    return table

@@ -8,13 +8,14 @@ import re
 import warnings
 import zipfile
 import zlib
+from itertools import islice
 from pathlib import Path
 
 from causalshift.errors import CausalShiftError
 from causalshift.words import some
 
 MAX_TEXT_BYTES = 2**29
-START = 2**16
+START, LONG_SHEET = 2**16, 1000
 WORKBOOKS = (".xlsx", ".xlsm")
 
 
@@ -75,7 +76,7 @@ def read_text(path: Path, encoding: str | None, notes: list[str]) -> str:
 
 
 def _sheet(path: Path, notes: list[str], most: int) -> str:
-    """The first visible sheet that holds anything, up to about `most` letters, with formulas as their saved values."""
+    """The longest visible sheet, or the first long one, up to about `most` letters. Formulas give their saved values."""
     if not importlib.util.find_spec("openpyxl"):
         raise CausalShiftError(f"{path} is a workbook, which needs an extra: pip install 'causalshift[excel]'")
     import openpyxl
@@ -90,7 +91,9 @@ def _sheet(path: Path, notes: list[str], most: int) -> str:
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             for sheet in sheets:
                 sheet.reset_dimensions()  # some programs write wrong ones
-            first, *others = [sheet for sheet in sheets if any(map(any, sheet.values))] or sheets[:1]
+            rows = {sheet: len(list(islice(filter(any, sheet.values), LONG_SHEET))) for sheet in sheets}
+            first = max(sheets, key=rows.__getitem__)
+            others = [sheet for sheet in sheets if rows[sheet] and sheet is not first]
             for row in first.values:
                 csv.writer(text).writerow(row)
                 if text.tell() > most:
