@@ -61,6 +61,7 @@ def test_a_word_that_suits_neither_end_is_no_name():
     scores[1::2, 2] += 1
     assert choose_words(Descriptions("abc", scores, 0.5)) == ([], ["c"])
     assert choose_words(Descriptions("abc", scores, 0.5, best=2)) == ([], [])
+    assert choose_words(Descriptions("abc", scores, 0.5, lead=1.5)) == ([], [])
 
 
 def test_the_vocabulary_has_a_vector_for_each_of_a_thousand_words():

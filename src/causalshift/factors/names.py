@@ -14,13 +14,14 @@ class Descriptions:
     """How far each of the `words` [V] holds for each example: `scores` [n, V], dense or sparse.
 
     A word needs a correlation of `least` with the ends. With `best`, it must also be among so many words that describe
-    its end best: any two sets of images differ a little in words that suit neither.
+    its end best, and score a `lead` higher there: any two sets of images differ a little in words that suit neither.
     """
 
     words: Sequence[str]
     scores: Any
     least: float
     best: int | None = None
+    lead: float = 0.0
 
 
 def matched(ends: np.ndarray, strata: np.ndarray, most: int) -> np.ndarray:
@@ -45,7 +46,11 @@ def choose_words(described: Descriptions) -> tuple[list[str], list[str]]:
     for sign, own in ((-1, low), (1, high)):
         fitting = np.argsort(-own[:half].mean(0), kind="stable")[: described.best]
         ranked = fitting[np.argsort(-sign * (lead if described.best else tie)[fitting], kind="stable")][:MOST_CHECKED]
-        kept = [at for at in ranked if min(sign * tie[at], sign * checked[at]) >= enough]
+        kept = [
+            at
+            for at in ranked
+            if min(sign * tie[at], sign * checked[at]) >= enough and sign * lead[at] >= described.lead
+        ]
         found.append([described.words[at] for at in kept[:MOST_WORDS]])
     return found[0], found[1]
 

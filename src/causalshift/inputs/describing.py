@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 Describe = Callable[[pd.DataFrame], "Descriptions"]
 MOST_VALUES, MOST_TOKENS, BEST_WORDS = 50, 20_000, 200
+# In cosine similarity. Words for a background or a sex lead by 0.03 to 0.06, and nonsense on medical images by less.
+LEAST_LEAD = 0.025
 
 
 def by_columns(rows: pd.DataFrame) -> "Descriptions":
@@ -80,6 +82,6 @@ def by_captions(store: Store, options: NameOptions, runtime: Runtime) -> Describ
 
     def describe(rows: pd.DataFrame) -> Descriptions:
         seen = vectors(rows["key"].tolist(), lambda keys: model().see(store.take(keys)), f"{store.shape[-1]} px images")
-        return Descriptions(words, captions.unit(seen) @ meanings().T, least=0.5, best=BEST_WORDS)
+        return Descriptions(words, captions.unit(seen) @ meanings().T, least=0.5, best=BEST_WORDS, lead=LEAST_LEAD)
 
     return describe

@@ -76,7 +76,7 @@ def read_text(path: Path, encoding: str | None, notes: list[str]) -> str:
 
 
 def _sheet(path: Path, notes: list[str], most: int) -> str:
-    """The longest visible sheet, or the first long one, up to about `most` letters. Formulas give their saved values."""
+    """The longest visible sheet, or the first long one, up to about `most` letters. Formulas give saved values."""
     if not importlib.util.find_spec("openpyxl"):
         raise CausalShiftError(f"{path} is a workbook, which needs an extra: pip install 'causalshift[excel]'")
     import openpyxl
