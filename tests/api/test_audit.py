@@ -162,7 +162,7 @@ def test_bad_files_are_refused_before_embedding(files, unembedded):
         ((X[:, 0], Y), "has the shape"),
         (([], []), "no examples"),
         ((X, Y[1:]), "y has 1,199 labels"),
-        ((X, X[:, 0]), "do not look like classes"),
+        ((X, X[:, 0]), "look like scores"),
         ((X, 0 * Y), "one class"),
         ((X, [None, *Y[1:]]), "no label"),
         ((X, "cat"), "y is str"),

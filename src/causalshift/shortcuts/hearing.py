@@ -154,6 +154,9 @@ class Hearing:
     def _try(self, suspect: Suspect) -> Heard:
         before, both, own = self.repaired.astype(float), [*self.taken, suspect], suspect.weights()
         weights, strength = self.weights(both), self.drop(suspect, before > 0)[1]
+        beside_one = self.taken and suspect.origin == "inferred" and not self._asked(suspect)
+        if beside_one and not FOUND.admits(suspect, strength):
+            return Heard(suspect, "suspected")  # at best, and `hear` would dismiss it whatever its trials showed
         for cuts in (FIRST_TRIED, CANDIDATES):
             answers = [each.argmax(1) == self.labels for each in self._logits(both, cuts).values()]
             right = max(answers, key=lambda each: weights @ each)
