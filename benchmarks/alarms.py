@@ -21,8 +21,8 @@ from causalshift.stages.artifacts.examples import load_studies
 from causalshift.stages.options import search_of
 from causalshift.stages.runtime import project_runtime
 
-# The bars were set on the sets of seed 0, and the search was changed after a run with seed 700.
-SEED = 701
+# The bars were set on the sets of seed 0, and the search was changed after runs with seeds 700 and 701.
+SEED = 802
 OUTCOMES = ("found", "suspected", "none", "untestable")
 ROWS = ("without", "planted", "resplit")
 RESPLITS = 5

@@ -104,7 +104,7 @@ def _unmixing(residuals: np.ndarray, floor: float, rng: np.random.Generator) -> 
         return white.T
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Gaussian directions never settle; `stability` says which
-        start = rng.normal(size=(white.shape[1],) * 2)
+        start = rng.normal(size=(white.shape[1],) * 2).astype(np.float32)  # or all would be done in float64
         whitened = (residuals @ white).astype(np.float32)
         return fastica(whitened, whiten=False, fun=_log_cosh, w_init=start, tol=1e-3)[1] @ white.T
 

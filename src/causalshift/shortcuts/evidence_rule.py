@@ -30,7 +30,7 @@ class Bar:
         return strength >= (self.given if suspect.origin in ("column", "bias") else self.searched)
 
 
-FOUND = Bar(gain=0.04, errors=2.0, given=4.0, searched=10.0, apart=5.0, deep=0.75)
+FOUND = Bar(gain=0.04, errors=2.0, given=4.0, searched=10.0, apart=5.0, deep=0.8)
 SUSPECTED = Bar(gain=0.03, errors=1.3, given=4.0, searched=7.0, apart=3.7, deep=0.0)
 # For `smallest_shown`: the share of rows that contradict the cue, and of those that its repair changes.
 CONTRADICTING, CHANGED = 0.05, 0.3

@@ -164,8 +164,8 @@ class Hearing:
             outcome = evidence_rule.outcome(suspect, strength, gain, error)
             if outcome == "none":
                 break
-        if outcome == "found" and self.taken and self.weights(self.taken) @ (right - before) < -gain / 4:
-            outcome = "suspected"  # its repair would undo that of the others
+        if outcome == "found" and self.taken and gain + self.weights(self.taken) @ (right - before) < FOUND.gain:
+            outcome = "suspected"  # its repair would undo nearly as much of the others' as it gains
         if suspect.named and SUSPECTED.admits(suspect, strength):
             # The model does fail where the user expected it to. A bias has repairs of its own, among the methods.
             outcome = "found" if suspect.origin == "bias" or outcome == "found" else "suspected"
