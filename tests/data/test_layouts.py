@@ -150,6 +150,8 @@ def test_labels_in_file_names():
         ("{}_train {}_test", "train test", "all", None),
         ("{}/train {}/test", "train test", "all", None),
         ("{}/images {}/masks", "", "all", "masks"),
+        ("{}/CT {}/Mask", "", "all", "masks"),
+        ("trainval/{} test/{}", "train test", "all", None),
         ("images/{} labels/{}", "", "all", "masks"),
         ("x/train/{} x/test/{} x/ground_truth/{}", "train test", "x", "masks"),
         ("{}/batch1 {}/batch2", "", "all", "further down"),
@@ -214,6 +216,32 @@ def test_a_table_and_class_folders_must_agree(table):
     assert counts(read(f"d {advice(examples.notes[-1])[0]}")) == {"0": 3, "1": 3}
     labels(table)
     assert [counts(read(f"d {flag}")) for flag in advice(refusal("d"))] == [ABC, {"x": 3, "y": 3}]
+
+
+def test_a_label_column_of_another_name_is_taken_or_asked_about():
+    numbered("x", count=3)
+    numbered("y", count=3, start=3)
+    labels("d/info.csv", header="file,diagnosis")
+    assert [counts(read(f"d {flag}")) for flag in advice(refusal("d"))] == [ABC, {"x": 3, "y": 3}]
+    labels("d/info.csv", header="file,scanner")
+    assert counts(read("d")) == {"x": 3, "y": 3}
+    images(*(f"e/train/{n}.png" for n in range(6)))
+    labels("e/labels.csv", "{}", "id,breed")
+    assert counts(read("e")) == ABC
+
+
+@pytest.mark.parametrize("header", ["", "id label\n"])
+def test_spaced_lists_of_bare_ids_and_one_that_repeats_them(header):
+    numbered("images")
+    for name, numbers in (("train", range(4)), ("val", range(4, 6)), ("all", range(6))):
+        write(f"d/{name}.txt", header + "".join(f"{n} {'abc'[n % 3]}\n" for n in numbers))
+    assert (counts(read("d")), counts(read("d"), "split")) == (ABC, {"train": 4, "val": 2})
+
+
+def test_an_archive_that_holds_itself_again():
+    for file in numbered("train/a", "train/b", "test/a", "test/b", count=1):
+        write(Path("d/d", *file.parts[1:]), file.read_bytes())
+    assert counts(read("d"), "split") == {"train": 2, "test": 2}
 
 
 def test_two_tables_or_two_folders_for_one_image_are_both_shown():

@@ -61,9 +61,10 @@ def renamed(values: pd.Series, names: Mapping[str, str]) -> pd.Series:
 def part_of(name: str) -> tuple[str, str | None]:
     """A folder's or file's name without its word for a part, and that part: ("seg", "train") for seg_train."""
     words = re.finditer(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    for word in (word for word in words if word[0].lower().removesuffix("set") in PARTS):
+    known = PARTS | {"trainval": "train"}
+    for word in (word for word in words if word[0].lower().removesuffix("set") in known):
         rest = re.sub(r"[\W_]{2,}", "_", f"{name[: word.start()]}_{name[word.end() :]}").strip("_-. ")
-        return rest, PARTS[word[0].lower().removesuffix("set")]
+        return rest, known[word[0].lower().removesuffix("set")]
     return name, None
 
 

@@ -20,7 +20,8 @@ MOST_STRAYS = 0.05
 def read_folders(folder: Path, files: list[Relative], options: DataOptions) -> Examples:
     """data.levels says what each level means; empty, it is worked out."""
     notes, fields = list[str](), fields_of(options.name_pattern)
-    images = _without_masks([file for file in files if is_image(file[-1])], options.levels, notes)
+    images = _without_masks(every := [file for file in files if is_image(file[-1])], options.levels, notes)
+    masked = {len(holder) - 1 for holder in {file[:-1] for file in every} - {file[:-1] for file in images}}
     if options.name_pattern:
         images = _fitting(images, options.name_pattern, notes)
     if levels := options.levels:
@@ -31,7 +32,7 @@ def read_folders(folder: Path, files: list[Relative], options: DataOptions) -> E
     if not levels:
         seen = images if split is None else with_stems(images, split)
         roles = [role for role in ("domain", "label") if not find_column(role, fields, options.columns)]
-        levels = guess_levels(folder, seen, split, roles, notes)
+        levels = guess_levels(folder, seen, split, roles, masked, notes)
     if not set(map(column_key, (*levels, *fields))) & set(candidates("label", options.columns)):
         raise MissingColumn(
             f"{folder} is read as folders with the levels {some(levels)}, and none of them is called "

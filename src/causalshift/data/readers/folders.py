@@ -79,10 +79,14 @@ def is_numbered(name: str) -> bool:
 def masks_among(images: list[Relative]) -> set[Relative]:
     """Those in a folder such as `masks`, and those such as 1_mask.png beside 1.png.
 
-    `mask` may be a class, so such a word counts only beside a container, and never beside `no_masks`.
+    `mask` may be a class, so such a word counts only beside a container or a folder of the same names, and never
+    beside `no_masks`.
     """
     children: dict[Relative, set[str]] = {}
-    for holder in {image[:-1] for image in images}:
+    stems: dict[Relative, set[str]] = {}
+    for image in images:
+        stems.setdefault(image[:-1], set()).add(stem(image[-1]))
+    for holder in stems:
         for depth, name in enumerate(holder):
             children.setdefault(holder[:depth], set()).add(name)
     folders = set()
@@ -90,9 +94,11 @@ def masks_among(images: list[Relative]) -> set[Relative]:
         others = [name for name in names if not _MASKS.fullmatch(fold(name)) and fold(name) not in MAYBE_MASKS]
         if others and not any("mask" in fold(name) for name in others):
             sure = any(map(is_container, others))
-            folders |= {(*parent, name) for name in names - set(others) if sure or _MASKS.fullmatch(fold(name))}
+            for name in names - set(others):
+                own = stems.get((*parent, name))
+                mirrors = own and any(own <= stems.get((*parent, other), set()) for other in others)
+                folders |= {(*parent, name)} if sure or mirrors or _MASKS.fullmatch(fold(name)) else set()
     masks = {image for image in images if any(image[:depth] in folders for depth in range(1, len(image)))}
     if marked := {image: match[1] for image in images if (match := _MASK_FILE.fullmatch(image[-1]))}:
-        stems = {(*image[:-1], stem(image[-1])) for image in images}
-        masks |= {image for image, own in marked.items() if (*image[:-1], own) in stems}
+        masks |= {image for image, name in marked.items() if name in stems[image[:-1]]}
     return masks

@@ -1,6 +1,7 @@
 """The tables in or beside a folder that name its images, and the examples that they label."""
 
 import os
+import re
 import shlex
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from causalshift.config.data import DataOptions
-from causalshift.data.examples import Examples, Table
+from causalshift.data.examples import Examples, Table, refuse_many_rows
 from causalshift.data.names import encodable, fold, part_of
 from causalshift.data.readers.columns import column_key, find_column, label_source
 from causalshift.data.readers.delimited import find_heading, names_an_image, read_delimited, spaced_heading
@@ -30,15 +31,16 @@ from causalshift.data.readers.tables import (
     suffix_of,
     without_total,
 )
-from causalshift.data.readers.text_files import WORKBOOKS, read_start, read_text
+from causalshift.data.readers.text_files import START, WORKBOOKS, read_start, read_text
 from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
 # A folder with more has one for each image, such as its caption or its boxes.
 MOST_IN_A_FOLDER, MOST_TABLES = 40, 1000
+_LIKELY = re.compile(r"label|class|target|categor|diagnos|^dx$|finding|disease|condition|outcome|grade|breed|species")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Naming:
     """A table that names a folder's images, its form in words, and its `labels` if it has any."""
 
@@ -65,12 +67,26 @@ def open_image_table(file: Path, options: DataOptions) -> tuple[Table, str]:
     text = read_text(file, options.encoding, notes := list[str]())
     heading = find_heading(text, options.columns)
     if suffix_of(file) not in DELIMITED and not heading.known:
-        if not (spaced := spaced_heading(text := text.replace("\t", " "), options.columns)):
+        text = text.replace("\t", " ")
+        if not names_an_image(text[:START]):
+            return _spaced_ids(file, text, options, notes), "spaced text"
+        if not (spaced := spaced_heading(text, options.columns)):
             return read_lists(file, [file], options), "`path label` lines"
         heading = spaced
     table = read_delimited(file, text, heading)
     table.notes[:0] = notes
     return without_total(table), "a manifest"
+
+
+def _spaced_ids(file: Path, text: str, options: DataOptions, notes: list[str]) -> Table:
+    """Names with no suffix: under a header, or on lines such as `0001 dog`."""
+    if (heading := find_heading(text, options.columns, separators=" ")).known:
+        return replace(table := read_delimited(file, text, heading), notes=notes + table.notes)
+    lines = {f"line {at}": line.split() for at, line in enumerate(text.splitlines(), 1) if line.strip()[:1] not in "#"}
+    if len(lines) < 2 or {len(cells) for cells in lines.values()} != {2}:
+        return read_lists(file, [file], options)
+    refuse_many_rows(len(lines), file)
+    return Table(file, pd.DataFrame(list(lines.values()), list(lines), ["path", "label"], dtype=str), notes)
 
 
 def tables_under(folder: Path, files: list[Relative] | None = None) -> list[Path]:
@@ -126,11 +142,11 @@ def naming(file: Path, finder: Finder, options: DataOptions, beside: bool = Fals
 
 
 def _covers(each: Naming, finder: Finder, beside: bool) -> bool:
-    """Bare ids match numbered files by chance, so they must name most of the images in the folders that they reach."""
+    """Bare ids match numbered files by chance, so unless they are a part's, they must name most of their folders."""
     found = set(filter(None, each.paths.found))
     holders = {tuple(name.split("/")[:-1]) for name in found}
     reached = len(finder.images) if beside else sum(image[:-1] in holders for image in finder.images)
-    spelt_out = not beside and bool(found) and is_image(each.paths.written.iloc[0])
+    spelt_out = not beside and (any(map(is_image, each.paths.written[:1])) or part_of(each.table.source.stem)[1])
     return bool(found) and 2 * len(found) >= (min(reached, len(each.table.cells)) if spelt_out else reached)
 
 
@@ -145,7 +161,10 @@ def lists_images(file: Path) -> bool:
 
 def labelled_by(several: list[Naming], finder: Finder, options: DataOptions) -> Examples:
     """One table, or one for each part or domain."""
-    used = [each for each in several if each.labels is not None] or several[:1]
+    used = [each for each in several if each.labels is not None]
+    used = used or [each for each in several if list(each.table.cells) == list(several[0].table.cells)]
+    parts = [part_of(each.table.source.stem)[1] for each in used]
+    used = list(compress(used, parts)) if "train" in parts else used
     owners: dict[str, Naming] = {}
     for each, name in [(one, name) for one in used for name in filter(None, one.paths.found)]:
         if (other := owners.setdefault(name, each)) is not each:
@@ -153,6 +172,10 @@ def labelled_by(several: list[Naming], finder: Finder, options: DataOptions) -> 
                 f"{other.table.source} and {each.table.source} both label {name!r}. Name the one to use, with "
                 f"{other.flag} or {each.flag} (data.labels), or give each table images of its own."
             )
+    if used[0].labels is None and not options.columns.label and len(others := _class_columns(used[0])) == 1:
+        # With nothing else beside the images' names, its name does not matter.
+        only = others[0] if used[0].table.cells.shape[1] == 2 else None
+        options = options.model_copy(update={"columns": options.columns.model_copy(update={"label": only})})
     table, paths = (used[0].table, used[0].paths) if len(used) == 1 else _joined(used, finder.root, options)
     if not find_column("split", table.cells, options.columns) and not options.columns.split:
         parts = [part for each in used for part in _parts(each, finder.root)]
@@ -162,9 +185,21 @@ def labelled_by(several: list[Naming], finder: Finder, options: DataOptions) -> 
     form = f"{used[0].form} ({some(names, 3)})"
     examples = manifest_examples(table, paths, finder.root, options, True, form)
     examples.files += [each.table.source for each in used]
-    if unused := [_from_root(each.table.source, finder.root) for each in several if each.labels is None]:
-        examples.notes.append(f"Left out {counted(len(unused), 'table')} with no labels: {some(unused, 3)}.")
+    if unused := [_from_root(each.table.source, finder.root) for each in several if each not in used]:
+        examples.notes.append(f"Left out {counted(len(unused), 'table')} with no labels or no part: {some(unused, 3)}.")
     return with_unlisted(examples, finder)
+
+
+def _class_columns(each: Naming) -> list[str]:
+    """Those with few enough values, and no other role."""
+    cells = each.table.cells
+    names = [name for name in cells if column_key(name) not in ("domain", "split", "together")]
+    return [name for name in names if 1 < cells[name].nunique() <= len(cells) / 2]
+
+
+def likely_labels(each: Naming) -> list[str]:
+    """Columns whose names suggest that they hold the classes, though not surely enough to be taken for them."""
+    return [name for name in _class_columns(each) if _LIKELY.search(fold(name))]
 
 
 def with_unlisted(examples: Examples, finder: Finder) -> Examples:

@@ -46,9 +46,11 @@ def usable_parts(folder: Path, images: list[Relative], level: int, notes: list[s
         inside.setdefault(image[level], []).append(image)
     classed = {holder[level] for holder in {image[:-1] for image in images} if _says_more(holder, level)}
     reasons = dict.fromkeys(inside.keys() - classed if classed else (), "it has no class folders")
-    parts = [name for name in inside if part_of(name)[1]]
+    parts = [name for name in inside if part_of(name)[1] and fold(name) != "trainval"]
+    # A copy may lie beside the parts, or hold them all over again.
+    twins = {(*image[:level], *image[level + 1 :]): image for part in parts for image in inside[part]}
+    twins |= {image: image for part in parts for image in inside[part]}
     for name in inside.keys() - reasons.keys() - set(parts):
-        twins = {(*image[:level], *image[level + 1 :]): image for part in parts for image in inside[part]}
         pairs = [(image, twins.get((*image[:level], *image[level + 1 :]), ())) for image in inside[name]]
         if all(twin for _, twin in pairs) and all(_same(folder, *pair) for pair in pairs[:COMPARED]):
             reasons[name] = "it repeats the other parts"
@@ -77,9 +79,11 @@ def with_stems(images: list[Relative], level: int) -> list[Relative]:
 
 
 def guess_levels(
-    folder: Path, images: list[Relative], split: int | None, roles: list[str], notes: list[str]
+    folder: Path, images: list[Relative], split: int | None, roles: list[str], masked: set[int], notes: list[str]
 ) -> tuple[str, ...]:
-    """Name the levels down to the usual depth of a folder of images. `roles` are those that the files' names lack."""
+    """Name the levels down to the usual depth of a folder of images. `roles` are those that the files' names lack,
+    and `masked` the levels at which folders of masks lay.
+    """
     holders = {image[:-1] for image in images}
     depths = Counter(len(holder) for holder in holders if holder)
     depth = max(depths, key=lambda each: (depths[each], -each), default=0)
@@ -97,7 +101,9 @@ def guess_levels(
 
     free = [level for level in range(depth) if level != split and not says_nothing(level)]
     numbered = [level for level in free if all(map(is_numbered, names[level]))]
-    while free and free[-1] in numbered:
+    # Once its masks are gone, a folder such as CT is left alone in every class.
+    lone = [level for level in free[1:] if level in masked and len(set(map(fold, names[level]))) == 1]
+    while free and free[-1] in (*numbered, *lone):
         free.pop()
     if not free and "label" in roles:
         raise _no_classes(folder, images, names, split, flag((depth - 1, "label")) if depth else "")

@@ -129,7 +129,16 @@ def _by_tables_or_folders(source: Path, files: list[Relative], finder: Finder, o
         if tables:
             return label_tables.labelled_by(tables, finder, options)
     for each in labelled:
-        _refuse_disagreement(each, folders, labelled)
+        assert each.labels is not None
+        if difference := _difference(each, each.labels, folders):
+            raise _two_readings(
+                each, difference, _labels_flag([each, *(one for one in labelled if one is not each)]), folders
+            )
+    for each in [] if labelled else tables:
+        likely = {name: _difference(each, each.table.cells[name], folders) for name in label_tables.likely_labels(each)}
+        if likely and all(likely.values()):
+            name, difference = next(iter(likely.items()))
+            raise _two_readings(each, difference, f"`--column {shlex.quote(f'label={name}')}`", folders)
     if labelled:
         folders.notes.append(
             f"{labelled[0].table.source.name} gives the same classes as the folders. To use its names and its other "
@@ -145,7 +154,7 @@ def _by_tables_or_folders(source: Path, files: list[Relative], finder: Finder, o
 
 
 def _with_faults(examples: Examples, faults: dict[Path, CausalShiftError]) -> Examples:
-    examples.notes += [f"{file.name} lists images, and was not used. {error}" for file, error in faults.items()]
+    examples.notes += [f"{file.name} lists images, and was not used. {error}" for file, error in faults.items()][:2]
     return examples
 
 
@@ -157,23 +166,23 @@ def _labels_flag(tables: list[Naming]) -> str:
     return f"`--labels {shlex.quote(os.path.commonpath([each.table.source for each in tables]) or '.')}`"
 
 
-def _refuse_disagreement(table: Naming, folders: Examples, every: list[Naming]) -> None:
-    """They agree if one's classes are the other's under other names."""
-    assert table.labels is not None
+def _difference(table: Naming, labels: pd.Series, folders: Examples) -> str:
+    """An image on which they disagree, in words. They agree if one's classes are the other's under other names."""
     own = folders.rows.set_index("id")["label"].reindex(map(encodable, table.paths.names))
-    pairs = pd.DataFrame({"folder": own.to_numpy(), "table": table.labels.to_numpy()}, own.index).dropna()
-    folded = pairs[pairs["table"] != ""].drop_duplicates().map(code).drop_duplicates()
-    swapped = folded["table"].isin(set(map(code, folders.rows["label"].unique()))) & (
-        folded["table"] != folded["folder"]
+    pairs = pd.DataFrame({"folder": own.to_numpy(), "table": labels.to_numpy()}, own.index).dropna()
+    distinct = pairs[pairs["table"] != ""].drop_duplicates()
+    by_folder, by_table = (distinct[side].map(code) for side in distinct)
+    again = pd.concat([by_folder, by_table], axis=1).duplicated()
+    swapped = by_table.isin(set(map(code, folders.rows["label"].unique()))) & (by_table != by_folder)
+    odd = (by_folder.duplicated() | by_table.duplicated()) & ~again | swapped & (not all(map(str.isdecimal, by_table)))
+    for name, (folder, label) in distinct[odd].iterrows():
+        return f"{name!r} is {label!r} in the table, and {folder!r} by its folder"
+    return ""
+
+
+def _two_readings(table: Naming, difference: str, flag: str, folders: Examples) -> CausalShiftError:
+    levels = re.findall(r"<(\w+)>/", folders.layout.replace("<class>", "<label>"))
+    return CausalShiftError(
+        f"{table.table.source} and the folders give different classes: {difference}. For the table's, give {flag}. For "
+        f"the folders', give `--levels {' '.join(levels)}`. In params.yaml these are keys under data."
     )
-    renumbered = all(name.isdecimal() for name in folded["table"])
-    odd = folded["folder"].duplicated() | folded["table"].duplicated() | (swapped & (not renumbered))
-    if odd.any():
-        name, others = odd.index[odd][0], [each for each in every if each is not table]
-        by_folder, by_table = pairs.loc[[name]].iloc[0]
-        levels = re.findall(r"<(\w+)>/", folders.layout.replace("<class>", "<label>"))
-        raise CausalShiftError(
-            f"{table.table.source} and the folders give different classes: {name!r} is {by_table!r} in the table, and "
-            f"{by_folder!r} by its folder. For the table's, give {_labels_flag([table, *others])} (data.labels). For "
-            f"the folders', give `--levels {' '.join(levels)}` (data.levels)."
-        )
