@@ -129,6 +129,7 @@ def test_only_the_code_that_a_fit_runs_changes_its_key(edit):
     unused = ("execution/slurm.py", "errors.py", "words.py", "objectives/coral.py", "objectives/registry.py")
     for file in (*unused, "inputs/kinds/text.py", "reports/panels/data.py"):
         edit(file)
+    write_text(keys.PACKAGE / "data/readers/__pycache__/new.pyc", "")
     edit("training/loop.py", "# A comment.")
     assert ((key(), key("irm")), changed(prints)) == (before, {"report"})
     edit("objectives/irm.py")

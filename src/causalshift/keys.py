@@ -78,7 +78,7 @@ def slug(name: str) -> str:
 def _assets(folder: Path, names: set[str]) -> Iterator[Path]:
     """Templates and the like: what lies beside a module, is named in it, and is not Python."""
     for beside in sorted(folder.iterdir()):
-        if beside.name in names and not (beside / "__init__.py").exists():
+        if beside.name in names - {"__pycache__"} and not (beside / "__init__.py").exists():
             yield from (file for file in [beside, *sorted(beside.rglob("*"))] if file.is_file())
 
 

@@ -258,6 +258,11 @@ def test_tables_that_label_no_images_leave_class_folders_alone():
     numbered("cat", "dog")
     write("d/classes.csv", "id,label\n0,cat\n1,dog")
     write("d/README.txt", "Pets.\nSee cat/1.png for one.\nThanks.")
+    write(
+        "predictions.csv",
+        "path,prediction\n" + "".join(f"d/{pet}/{n}.png,cat\n" for pet in ("cat", "dog") for n in range(6)),
+    )
+    assert len(read("d").notes) == 1 and Path("predictions.csv") not in read("d").files
     write("d/metadata.jsonl", json.dumps({"file_name": "cat/0.png", "text": "a cat"}))
     assert counts(read("d")) == {"cat": 6, "dog": 6}
 

@@ -36,7 +36,7 @@ from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
 # A folder with more has one for each image, such as its caption or its boxes.
-MOST_IN_A_FOLDER, MOST_TABLES = 40, 1000
+MOST_IN_A_FOLDER, MOST_TABLES, LARGE = 40, 1000, 2**20
 _LIKELY = re.compile(r"label|class|target|categor|diagnos|^dx$|finding|disease|condition|outcome|grade|breed|species")
 
 
@@ -102,13 +102,21 @@ def tables_under(folder: Path, files: list[Relative] | None = None) -> list[Path
     return [file for file in found if file.suffix.lower() not in WORKBOOKS or file.with_suffix(".csv") not in found]
 
 
-def tables_beside(folder: Path) -> list[Path]:
-    """Not those of another part: test.csv may use the same names for other images."""
+def tables_beside(folder: Path, finder: Finder) -> list[Path]:
+    """Not those of another part, since test.csv may use the same names for other images, nor large unrelated ones."""
     parent, part = Path(os.path.normpath(folder / "..")), part_of(folder.resolve().name)[1]
     if not os.access(parent, os.R_OK):
         return []
     files: list[Relative] = [(name,) for name in sorted(os.listdir(parent)) if not name.startswith((".", "~$"))]  # noqa: PTH208
-    return [file for file in tables_under(parent, files) if not part or part_of(file.stem)[1] in (None, part)]
+    near = [file for file in tables_under(parent, files) if not part or part_of(file.stem)[1] in (None, part)]
+    return [file for file in near if file.is_file() and (file.stat().st_size <= LARGE or _starts_with(file, finder))]
+
+
+def _starts_with(file: Path, finder: Finder) -> bool:
+    try:
+        return any(map(finder.matches, set(re.split(r'[,;|"\s]', read_start(file)))))
+    except (CausalShiftError, PermissionError):
+        return False
 
 
 def namings(
@@ -172,7 +180,7 @@ def labelled_by(several: list[Naming], finder: Finder, options: DataOptions) -> 
                 f"{other.table.source} and {each.table.source} both label {name!r}. Name the one to use, with "
                 f"{other.flag} or {each.flag} (data.labels), or give each table images of its own."
             )
-    if used[0].labels is None and not options.columns.label and len(others := _class_columns(used[0])) == 1:
+    if used[0].labels is None and not options.columns.label and len(others := class_columns(used[0])) == 1:
         # With nothing else beside the images' names, its name does not matter.
         only = others[0] if used[0].table.cells.shape[1] == 2 else None
         options = options.model_copy(update={"columns": options.columns.model_copy(update={"label": only})})
@@ -190,16 +198,18 @@ def labelled_by(several: list[Naming], finder: Finder, options: DataOptions) -> 
     return with_unlisted(examples, finder)
 
 
-def _class_columns(each: Naming) -> list[str]:
+def class_columns(each: Naming) -> list[str]:
     """Those with few enough values, and no other role."""
     cells = each.table.cells
-    names = [name for name in cells if column_key(name) not in ("domain", "split", "together")]
+    names = [
+        name for name in cells if column_key(name) not in ("domain", "split", "together", "prediction", "confidence")
+    ]
     return [name for name in names if 1 < cells[name].nunique() <= len(cells) / 2]
 
 
 def likely_labels(each: Naming) -> list[str]:
     """Columns whose names suggest that they hold the classes, though not surely enough to be taken for them."""
-    return [name for name in _class_columns(each) if _LIKELY.search(fold(name))]
+    return [name for name in class_columns(each) if _LIKELY.search(fold(name))]
 
 
 def with_unlisted(examples: Examples, finder: Finder) -> Examples:

@@ -106,7 +106,8 @@ def _by_tables_or_folders(source: Path, files: list[Relative], finder: Finder, o
     inside = label_tables.tables_under(source, files)
     tables, faults = label_tables.namings(inside, finder, options, beside=False)
     if all(each.labels is None for each in tables):
-        others, more = label_tables.namings(label_tables.tables_beside(source), finder, options, beside=True)
+        others, more = label_tables.namings(label_tables.tables_beside(source, finder), finder, options, beside=True)
+        others = [each for each in others if each.labels is not None or label_tables.class_columns(each)]
         tables, faults = tables + others, faults | more
     labelled = [each for each in tables if each.labels is not None]
     broken = {file: error for file, error in faults.items() if file in inside and label_tables.lists_images(file)}
