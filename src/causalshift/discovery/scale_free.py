@@ -19,7 +19,7 @@ LEAST_GAIN, LEAST_VARIANCE = 1e-4, 1e-9
 
 @dataclass
 class _Branch:
-    """Some `parents`, with their rows [k, d] of a Cholesky factor of the correlations. The rest is filled in on need."""
+    """Some `parents`, with their rows [k, d] of a Cholesky factor of the correlations. The rest comes on need."""
 
     parents: tuple[int, ...]
     factor: np.ndarray
