@@ -39,6 +39,7 @@ backbone:
   name: cnn # cnn, mlp or convnet from scratch; none for embeddings or a table; or pretrained: a timm or transformers name, a folder, a weights file
   architecture: null
   tune: false # true, or the first layer to train, such as layer3
+  int8: false # a frozen image backbone in 8-bit integers: faster on a CPU, and a little less accurate
   max_tokens: 128
   text_dropout: null # a tuned text encoder's dropout rate; null keeps its own
 

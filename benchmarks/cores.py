@@ -3,7 +3,7 @@
     python benchmarks/cores.py [--fits 12] [--steps 100] [--repeats 3] [--workers 2]
 
 The fits are ERM on the default digits, one a seed. What is timed is the whole `compare` stage with an empty work
-folder, from starting the workers to writing the models. Importing torch and Lightning comes once, before the timings.
+folder, from starting the workers to writing the models. Importing torch comes once, before the timings.
 """
 
 import argparse

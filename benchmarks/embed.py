@@ -1,6 +1,6 @@
-"""Embedding from image files, beside a plain timm loop, in CPU seconds on one thread.
+"""Embedding from image files, beside a plain timm or transformers loop, in CPU seconds on one thread.
 
-    python benchmarks/embed.py PACS [--images 256] [--repeats 3] [--models resnet18.a1_in1k resnet50.a1_in1k]
+    python benchmarks/embed.py PACS [--images 256] [--repeats 3] [--models resnet50.a1_in1k facebook/dinov2-small]
 
 PACS is any folder of <domain>/<class>/<image>. Each side starts from the model's name and the files, and ends with
 float32 features. Ours is the `prepare` and `embed` stages with an empty cache, so it also checks, hashes and stores
@@ -12,20 +12,21 @@ import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import timm
 import torch
 from PIL import Image
-from runs import machine, markdown
+from runs import apart, machine, markdown
 from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader
-from torch.utils.flop_counter import FlopCounterMode
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
+from transformers import AutoImageProcessor, AutoModel
 
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.data import DataOptions
@@ -33,6 +34,7 @@ from causalshift.config.run import RunOptions
 from causalshift.data.prepare import prepare
 from causalshift.data.readers.images import read_image
 from causalshift.data.store.features import FeatureStore
+from causalshift.execution.memory import keep_freed_memory
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.embed import embed
 from causalshift.inputs.kinds.images import Images
@@ -53,9 +55,17 @@ def copy_sample(source: Path, count: int, to: Path) -> None:
         shutil.copyfile(file, to / file.parent.name / f"{number}{file.suffix}")
 
 
-def plain_loop(name: str, images: Path) -> np.ndarray:
+def network_of(name: str) -> tuple[Callable[[torch.Tensor], torch.Tensor], dict[str, Any]]:
+    """A name with an owner is transformers'."""
+    if "/" in name:
+        model, processor = AutoModel.from_pretrained(name), AutoImageProcessor.from_pretrained(name)
+        return lambda batch: model(batch).pooler_output, {"mean": processor.image_mean, "std": processor.image_std}
     model = timm.create_model(name, pretrained=True, num_classes=0).eval()
-    card = timm.data.resolve_model_data_config(model)
+    return model, timm.data.resolve_model_data_config(model)
+
+
+def plain_loop(name: str, images: Path) -> np.ndarray:
+    model, card = network_of(name)
     resize = transforms.Resize((SIZE, SIZE), transforms.InterpolationMode.BICUBIC)
     transform = transforms.Compose([resize, transforms.ToTensor(), transforms.Normalize(card["mean"], card["std"])])
     loader = DataLoader(ImageFolder(images, transform), PEER_BATCH)
@@ -63,12 +73,14 @@ def plain_loop(name: str, images: Path) -> np.ndarray:
         return torch.cat([model(batch) for batch, _ in loader]).numpy()
 
 
-def stages(name: str, images: Path, folder: Path) -> None:
+def stages(name: str, images: Path, folder: Path, int8: bool) -> None:
+    keep_freed_memory()  # as every stage does
     options, runtime = DataOptions(source=str(images), holdout=(), size=SIZE), Runtime(folder, RunOptions(device="cpu"))
     for part in ("prepared", "features"):
         (folder / part).mkdir(parents=True)
     prepare(KIND, options, folder / "prepared", runtime.notify)
-    embed(KIND, KIND.store(folder / "prepared"), BackboneOptions(name=f"timm/{name}"), folder / "features", runtime)
+    backbone = BackboneOptions(name=name if "/" in name else f"timm/{name}", int8=int8)
+    embed(KIND, KIND.store(folder / "prepared"), backbone, folder / "features", runtime)
 
 
 def largest_difference(peer: np.ndarray, images: Path, features: Path) -> float:
@@ -81,53 +93,29 @@ def largest_difference(peer: np.ndarray, images: Path, features: Path) -> float:
     return float((np.linalg.norm(store.take(keys) - peer, axis=1) / np.linalg.norm(peer, axis=1))[alike].max())
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    before = time.process_time()
-    work()
-    return time.process_time() - before
-
-
-def matmul_peak() -> float:
-    """GFLOP/s of the best of several products, by torch's own BLAS and by oneDNN."""
-    best = 0.0
-    for side in (512, 1024, 2048):
-        matrix = torch.randn(side, side)
-        products = [partial(torch.mm, matrix, matrix)]
-        if torch.backends.mkldnn.is_available():
-            products.append(partial(torch.ops.mkldnn._linear_pointwise, matrix, matrix, None, "none", [], ""))
-        best = max(best, *(2 * side**3 / cpu_seconds(product) / 1e9 for product in products * 2))
-    return best
-
-
-def gigaflops(name: str) -> float:
-    """Of one image."""
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
-        timm.create_model(name, pretrained=True, num_classes=0).eval()(torch.zeros(1, 3, SIZE, SIZE))
-    return counter.get_total_flops() / 1e9
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    before, result = time.process_time(), work()
+    return time.process_time() - before, result
 
 
 def spread(values: Sequence[float], digits: int) -> str:
     return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f}-{max(values):.{digits}f})"
 
 
-def measure(name: str, images: Path, count: int, repeats: int) -> list[str]:
-    work = gigaflops(name) * count  # this also downloads the weights, outside the timings
-    theirs, ours, peaks, peer = [], [], [], []
+def measure(name: str, images: Path, repeats: int) -> Iterator[list[str]]:
+    network_of(name)  # the download and the imports are not timed
+    theirs, ours, apart_by = [], {False: [], True: []}, {}
     for repeat in range(repeats):
-        folder = images.with_name(f"{name}-{repeat}")
-        theirs.append(cpu_seconds(lambda: peer.append(plain_loop(name, images))))
-        ours.append(cpu_seconds(partial(stages, name, images, folder)))
-        peaks.append(matmul_peak())
-    return [
-        name,
-        spread(theirs, 1),
-        spread(ours, 1),
-        spread([one / other for one, other in zip(theirs, ours, strict=True)], 2),
-        spread([work / seconds for seconds in ours], 0),
-        f"{max(peaks):.0f}",
-        f"{work / statistics.median(ours) / max(peaks):.0%}",
-        f"{largest_difference(peer[-1], images, folder / 'features'):.0e}",
-    ]
+        seconds, peer = apart(partial(timed, partial(plain_loop, name, images)))
+        theirs.append(seconds)
+        for int8, own in ours.items():
+            folder = images.with_name(f"{name.replace('/', '-')}-{repeat}-{int8}")
+            own.append(apart(partial(timed, partial(stages, name, images, folder, int8)))[0])
+            apart_by[int8] = largest_difference(peer, images, folder / "features")
+    for int8, own in ours.items():
+        ratios = [one / other for one, other in zip(theirs, own, strict=True)]
+        figures = spread(theirs, 1), spread(own, 1), spread(ratios, 2), f"{apart_by[int8]:.0e}"
+        yield [name, "int8" if int8 else "float32", *figures]
 
 
 def main() -> None:
@@ -135,14 +123,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--images", type=int, default=256)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--models", nargs="+", default=["resnet18.a1_in1k", "resnet50.a1_in1k"])
+    parser.add_argument("--models", nargs="+", default=["resnet50.a1_in1k", "facebook/dinov2-small"])
     given = parser.parse_args()
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         images = Path(scratch, "images")
         copy_sample(given.data, given.images, images)
-        rows = [measure(name, images, given.images, given.repeats) for name in given.models]
-    titles = ["Model", "timm, CPU s", "Ours, CPU s", "Speed-up", "GFLOP/s", "Matmul peak", "Of the peak", "Difference"]
+        rows = [row for name in given.models for row in measure(name, images, given.repeats)]
+    titles = ["Model", "Ours in", "Plain loop, CPU s", "Ours, CPU s", "Times as fast", "Largest difference"]
     print(markdown(titles, rows))
     print(f"\n{given.images} images at {SIZE} px; median (range) of {given.repeats} interleaved repeats; {machine()}")
 

@@ -21,19 +21,18 @@ ERM_AND_CAUSAL: dict[str, Any] = {
 }
 ONE_DRAW = {"search.draws": 1, "search.rules": ["swad"], "seeds": SEEDS[:1]}
 # Short runs, judged on source validation, guided the weights and learning rates. The sizes are set by the CPU budget.
-RESNET_18 = {
-    "data.size": 112,
+RESNET_18: dict[str, Any] = {
+    "data.size": 192,
     "network.latents": 16,
-    "data.val_fraction": 0.1,
+    "data.val_fraction": 0.05,
     "backbone": {"name": "microsoft/resnet-18", "tune": "encoder.stages.2"},
-    "train": {"steps": 600, "batch_size": 8, "learning_rate": 5e-5, "head_learning_rate": 1e-3, "checks": 10},
+    "train": {"steps": 400, "batch_size": 8, "learning_rate": 1e-4, "head_learning_rate": 2e-3, "checks": 8},
+    "search": {"draws": 1, "rules": []},
 }
 # Small enough for three seeds on a CPU.
 RESNET_18_SMALL = RESNET_18 | {
     "data.size": 64,
-    "data.val_fraction": 0.05,
-    "train": {"steps": 240, "batch_size": 8, "learning_rate": 1e-4, "head_learning_rate": 2e-3, "checks": 4},
-    "search": {"draws": 1, "rules": []},
+    "train": RESNET_18["train"] | {"steps": 240, "checks": 4},
 }
 FROZEN_SEARCH = {
     "draws": 3,
@@ -53,11 +52,11 @@ ROWS = {
         | {"seeds": SEEDS[:1], "search": FROZEN_SEARCH, "data.val_fraction": 0.2, "train.select": "group_mean"},
         "pacs",
     ),
-    "pacs-resnet18": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW | RESNET_18, "pacs"),
+    "pacs-resnet18": Row("domainbed", ERM_AND_CAUSAL | RESNET_18 | {"train.select": "swad", "seeds": [303]}, "pacs"),
     "pacs-resnet18-small": Row("domainbed", ERM_AND_CAUSAL | RESNET_18_SMALL, "pacs"),
     "pacs-resnet50": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW, "pacs"),
 }
-NEEDS_A_GPU, ERM_ALONE = ("pacs-resnet50",), ("rotated-mnist",)
+NEEDS_A_GPU, ERM_ALONE = ("pacs-resnet50",), ("rotated-mnist", "pacs-resnet18")
 
 
 def main() -> None:

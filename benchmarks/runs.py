@@ -3,20 +3,24 @@
 import argparse
 import contextlib
 import json
+import multiprocessing
 import os
 import platform
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import torch
+from loky import ProcessPoolExecutor
 
 from causalshift.config.names import ORACLE
 from causalshift.config.params import Params, load_params
+from causalshift.config.run import RunOptions
 from causalshift.evaluation.results import Results, by_seed
 from causalshift.evaluation.scoring import Scorer
+from causalshift.execution.pool import can_fork
 from causalshift.files import remove
 from causalshift.methods.study import Study
 from causalshift.pipeline import run_stage
@@ -26,6 +30,7 @@ from causalshift.stages.artifacts.examples import load_held_out, load_studies
 from causalshift.stages.artifacts.models import read_method
 from causalshift.stages.table import STAGES
 
+Result = TypeVar("Result")
 UP_TO_THE_VERDICT = list(STAGES)[1 : list(STAGES).index("evaluate") + 1]
 WITHOUT_THE_CHAIN = ("prepare", "embed", "bias", "environments", "compare")
 
@@ -99,3 +104,11 @@ def markdown(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def machine() -> str:
     return f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, torch {torch.__version__}"
+
+
+def apart(work: Callable[[], Result]) -> Result:
+    """In a process of its own on a CPU, since a stage changes the allocator's settings for all that follows it."""
+    if not can_fork(RunOptions().device_type()):
+        return work()
+    with ProcessPoolExecutor(1, context=multiprocessing.get_context("fork")) as executor:
+        return executor.submit(work).result()

@@ -22,7 +22,6 @@ import torch
 from runs import machine, markdown
 from transformers import AutoTokenizer, BertForSequenceClassification
 
-import causalshift.training.loop  # noqa: F401  (so that importing Lightning is not timed)
 from causalshift.config.params import load_params
 from causalshift.data.store.prepared import read_splits, source_rows
 from causalshift.data.store.texts import TextStore

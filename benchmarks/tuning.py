@@ -18,12 +18,13 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import timm
 import torch
-from runs import Row, machine, markdown, run_entries, run_row
+from runs import Row, apart, machine, markdown, run_entries, run_row
 
 from causalshift.config.params import load_params
 from causalshift.data.store.prepared import read_splits
@@ -127,7 +128,7 @@ def whole_runs(given: argparse.Namespace, data: Path) -> str:
     for _ in range(given.repeats):
         for name, side in sides.items():
             remove(layout.work_folder())
-            seconds[name].append(timed(side))
+            seconds[name].append(apart(partial(timed, side)))
     rows = []
     for name, own in seconds.items():
         ratios = [peer / each for peer, each in zip(seconds["DomainBed"], own, strict=True)]

@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from causalshift.config.params import Params, load_params
 from causalshift.errors import plain_errors
+from causalshift.execution.memory import keep_freed_memory
 from causalshift.execution.runtime import Runtime
 from causalshift.stages import layout
 from causalshift.stages.runtime import project_runtime, with_hardware
@@ -24,6 +25,7 @@ def run_stage(name: str) -> None:
     """Run one stage in the project that is the current folder."""
     stage = STAGES[name]
     _collect_seldom()
+    keep_freed_memory()
     with plain_errors():
         params = load_params()
         runtime = project_runtime(params)

@@ -10,6 +10,7 @@ from causalshift.config.backbone import BackboneOptions
 from causalshift.config.causal import ModuleOptions
 from causalshift.config.names import CHAIN
 from causalshift.errors import CausalShiftError
+from causalshift.networks import winograd
 from causalshift.networks.backbone_sources import open_backbone
 from causalshift.networks.folding import fold_batch_norms
 from causalshift.networks.model import Model, ModelSpec
@@ -99,3 +100,31 @@ def test_no_causal_term_grows_as_a_tuned_backbones_output_drifts():
         terms.append(modules(model, drifted, drifted, model.project(drifted), labels))
     assert "counterfactual" in terms[0]
     torch.testing.assert_close(*terms, rtol=1e-2, atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(5, 3, 8, 8), (2, 4, 7, 10), (1, 2, 1, 5)])
+@pytest.mark.parametrize("wanted", [(True, True), (True, False), (False, True)])
+def test_winograd_gives_the_convolution_and_its_gradients(shape, wanted, monkeypatch):
+    monkeypatch.setattr(winograd, "PIECE", 1)  # several pieces, and a short last one
+    torch.manual_seed(0)
+    inputs, weight = (
+        torch.randn(shape, requires_grad=wanted[0]),
+        torch.randn(6, shape[1], 3, 3, requires_grad=wanted[1]),
+    )
+    given = inputs, weight, torch.randn(6, requires_grad=wanted[1])
+    outputs = winograd.Winograd.apply(*given).relu_(), nn.functional.conv2d(*given, padding=1).relu_()
+    torch.testing.assert_close(*outputs, rtol=1e-4, atol=1e-4)
+    leaves, above = [each for each in given if each.requires_grad], torch.randn_like(outputs[1])
+    torch.testing.assert_close(*(torch.autograd.grad(each, leaves, above) for each in outputs), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"stride": 2}, {"padding": 0}, {"dilation": 2}, {"groups": 2}, {"padding_mode": "reflect"}]
+)
+def test_winograd_is_only_for_plain_convolutions_in_float32(changes, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    inputs, plain = torch.zeros(2, 64, 8, 8), nn.Conv2d(64, 64, 3, padding=1)
+    assert winograd.pays(plain, inputs)
+    assert not winograd.pays(nn.Conv2d(64, 64, 3, **{"padding": 1} | changes), inputs)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert not winograd.pays(plain, inputs)

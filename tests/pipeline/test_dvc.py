@@ -113,7 +113,7 @@ def home(tmp_path_factory):
             set_params(TINY | SETTINGS)
             with chdir(shutil.copytree(".", home / "unbroken")):
                 run_through("ablation")
-                # With these fits at hand, six stages need not each import Lightning.
+                # With these fits at hand, six stages need not each start training.
                 shutil.copytree(".causalshift", home / "project/.causalshift")
                 run("compare")
             Path("../steps.log").unlink()
@@ -167,7 +167,7 @@ def test_a_toggle_leaves_nothing_stale_and_both_versions_come_back_without_train
     with chdir(shutil.copytree(".", "../ahead")):
         set_params({"enable.dag": False})
         run("dag", "counterfactual", "causal", "invariant", "ablation")
-    # With these fits at hand, the stages need not each import Lightning.
+    # With these fits at hand, the stages need not each start training.
     shutil.copytree("../ahead/.causalshift", ".causalshift")
     output = causalshift("repro", "-S", "enable.dag=false")
     assert "dag is skipped: enable.dag is false" in output

@@ -20,6 +20,7 @@ from causalshift.shortcuts.cut import Cut
 from causalshift.shortcuts.treatments import Cues, treatment
 from causalshift.training import ranks
 from causalshift.training.fitted import STATE
+from causalshift.training.lightning import run_steps
 from causalshift.training.loop import FitModule
 from causalshift.training.trainer import train
 
@@ -44,19 +45,20 @@ def fit_on(processes, entry, plain=False):
 def test_ranks_agree_with_each_other_and_with_one_process(entry, moved, monkeypatch):
     paper = "options" in entry
     set_params(PAPER if paper else {})
-    original = FitModule.on_before_optimizer_step
+    original = FitModule.after_step
 
-    def record(self, optimizer):
+    def record(self, step, loss):
         """Each rank's own state and gradients at every step. The ranks are forked, so they run this too."""
-        tensors = dict(self.state.state_dict())
+        # Adam's first step takes the sign of a gradient, and so of its rounding where that is all there is.
+        tensors = dict(self.state.state_dict() if step else self.state.named_buffers())
         tensors |= {
             f"gradient.{name}": weight.grad for name, weight in self.named_parameters() if weight.grad is not None
         }
         path = f"{self.fit.runtime.run.ranks}-{ranks.rank()}-{self.state.step}.safetensors"
         save_file({name: value.clone().contiguous() for name, value in tensors.items()}, path)
-        original(self, optimizer)
+        original(self, step, loss)
 
-    monkeypatch.setattr(FitModule, "on_before_optimizer_step", record)
+    monkeypatch.setattr(FitModule, "after_step", record)
     alone, together = (load_file(train(fit_on(count, entry)).folder / STATE) for count in (1, 2))
     for step in range(20):
         torch.testing.assert_close(*(load_file(f"2-{rank}-{step}.safetensors") for rank in (0, 1)), rtol=0, atol=0)
@@ -100,3 +102,12 @@ def test_a_rank_that_diverges_says_so():
     )
     set_params({"plugins": ["bad.py"], "compare": {"mine": {"objective": "bad"}}, "run.ranks": 2})
     assert "Training diverged at step 1 " in refusal("compare")
+
+
+def test_lightning_takes_the_same_steps_as_the_plain_loop(tmp_path):
+    fit = fit_on(1, {"objective": "groupdro", "train": {"average": 0.9}})
+    plain, driven = (FitModule(fit, tmp_path / name).train() for name in ("plain", "driven"))
+    plain.run()
+    run_steps(driven, range(driven.phase.end), 1)
+    assert plain.state.step == 20 and plain.state.checks == driven.state.checks
+    torch.testing.assert_close(plain.state_dict(), driven.state_dict(), rtol=0, atol=0)

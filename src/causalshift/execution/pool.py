@@ -25,7 +25,7 @@ MAX_AUTOMATIC_WORKERS = 8
 
 
 def can_fork(device: str) -> bool:
-    """A forked process starts with torch and Lightning imported. macOS does not survive a fork, and nor does autograd
+    """A forked process starts with torch imported. macOS does not survive a fork, and nor does autograd
     on a machine with a GPU, used or not.
     """
     return sys.platform == "linux" and device == "cpu" and not torch.cuda.device_count()

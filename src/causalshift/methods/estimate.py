@@ -18,6 +18,7 @@ from causalshift.methods.method import Method
 from causalshift.methods.plans import method_plans
 from causalshift.methods.study import Study
 from causalshift.training.fit import Fit
+from causalshift.training.loop import FitModule
 from causalshift.training.plan import Plan
 from causalshift.words import counted
 
@@ -96,8 +97,6 @@ def _finished(job: Candidate) -> bool:
 
 
 def _seconds_an_example(plan: Plan, load: Load, runtime: Runtime) -> list[float]:
-    from causalshift.training.loop import FitModule
-
     found = []
     for each in (plan.under_erm(), plan):
         fit = Fit(each, load(), 0, runtime)

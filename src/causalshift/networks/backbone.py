@@ -19,7 +19,7 @@ from causalshift.keys import digest
 from causalshift.networks import text
 from causalshift.networks.weights import disk_errors, weights_digest
 
-# The third has what an earlier release would pass over in silence: reversed channels, or a text with no segments.
+# The third has what an earlier release would pass over in silence: reversed channels, int8, a text with no segments.
 FORMAT, NEWEST_FORMAT = 1, 3
 # Arguments that would send timm or torchvision to other files.
 STEERING = ("checkpoint_path", "cache_dir", "pretrained", "pretrained_cfg", "pretrained_cfg_overlay", "weights")
@@ -39,6 +39,8 @@ class Description(BaseModel):
     std: tuple[PositiveFloat, ...] = (0.229, 0.224, 0.225)
     # Whether the network reads blue first.
     bgr: bool = False
+    # Whether `extract_features` multiplies in 8 bits, where the processor allows.
+    int8: bool = False
 
 
 class Backbone(nn.Module):
@@ -94,7 +96,7 @@ class Backbone(nn.Module):
 
     def save(self, folder: Path) -> None:
         """Write `backbone.json` and `model.safetensors`, from which `load_backbone` needs no network."""
-        number = NEWEST_FORMAT if self.description.bgr else FORMAT
+        number = NEWEST_FORMAT if self.description.bgr or self.description.int8 else FORMAT
         write_json(folder / "backbone.json", {"format": number, **self.description.model_dump()})
         with disk_errors(folder):
             if self.description.library == "transformers":

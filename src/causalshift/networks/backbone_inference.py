@@ -1,4 +1,4 @@
-"""Run a frozen backbone quickly, in float32, so that an image's features do not depend on its neighbours."""
+"""Run a frozen backbone quickly, and so that an image's features do not depend on its neighbours."""
 
 import copy
 from collections.abc import Callable
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from causalshift.networks import int8
 from causalshift.networks.backbone import Backbone
 from causalshift.networks.folding import foldable_pairs, folded_weights
 from causalshift.networks.tensors import to_tensor
@@ -19,6 +20,7 @@ from causalshift.networks.tensors import to_tensor
 # The names of a convolution and of the BatchNorm after it.
 _Pairs = list[tuple[str, str]]
 _known_pairs: WeakKeyDictionary[Backbone, _Pairs] = WeakKeyDictionary()
+_known_in_int8: WeakKeyDictionary[Backbone, Backbone] = WeakKeyDictionary()
 
 
 class _OneDnnLinear(TorchFunctionMode):
@@ -69,13 +71,16 @@ def extract_features(backbone: Backbone, images: Any) -> np.ndarray:
     device = backbone.mean.device
     one_dnn = device.type == "cpu" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     pairs = _pairs_to_fold(backbone) if one_dnn else []
-    batch = batch_size(backbone, bool(pairs))
+    integers = one_dnn and backbone.description.int8 and int8.available()
+    batch = 1 if integers and pairs else batch_size(backbone, bool(pairs) or integers)
     features = np.empty((len(images), backbone.width), np.float32)
     # TF32 convolutions, CUDA's default, keep only three digits.
     exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
     with torch.inference_mode(), exact, _OneDnnLinear() if one_dnn else nullcontext():
-        # Folded afresh at each call, since the backbone may have been tuned in between.
-        network = _twin(backbone, pairs) if pairs or backbone.training else backbone
+        if integers:
+            network = _in_int8(backbone, pairs)
+        else:  # folded afresh at each call, since the backbone may have been tuned in between
+            network = _twin(backbone, pairs) if pairs or backbone.training else backbone
         for start in range(0, len(images), batch):
             part = images[start : start + batch]
             padded = np.pad(part, [(0, batch - len(part)), (0, 0), (0, 0), (0, 0)])
@@ -91,6 +96,22 @@ def _twin(backbone: Backbone, pairs: _Pairs) -> Backbone:
         twin.set_submodule(convolution, _PackedConvolution(modules[convolution], modules[norm]))
         twin.set_submodule(norm, nn.Identity())
     return twin.eval()
+
+
+def _in_int8(backbone: Backbone, pairs: _Pairs) -> Backbone:
+    """A twin whose dense layers and folded convolutions are in 8 bits, but for grouped ones and the narrow first."""
+    if backbone not in _known_in_int8:
+        plain, twin = _twin(backbone, []), _twin(backbone, pairs)
+        seen = int8.watch(plain, lambda: plain(to_tensor(int8.drawn_pictures(backbone.size))))
+        modules: dict[str, Any] = dict(plain.named_modules())
+        for name, norm in pairs:
+            if (layer := modules[name]).groups == 1 and layer.in_channels >= int8.LEAST_CHANNELS:
+                twin.set_submodule(name, int8.Int8Convolution(layer, *folded_weights(layer, modules[norm]), seen[name]))
+        for name in seen:
+            if isinstance(modules[name], nn.Linear):
+                twin.set_submodule(name, int8.Int8Linear(modules[name], seen[name]))
+        _known_in_int8[backbone] = twin
+    return _known_in_int8[backbone]
 
 
 def _pairs_to_fold(backbone: Backbone) -> _Pairs:

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from causalshift.networks import winograd
+
 
 def folded_weights(convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
     """w γ / σ and β + (b - μ) γ / σ: the one convolution that equals both layers in evaluation mode."""
@@ -22,7 +24,8 @@ class _Folded(nn.Conv2d):
     norm: tuple[nn.BatchNorm2d]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self._conv_forward(inputs, *folded_weights(self, *self.norm))
+        convolve = winograd.Winograd.apply if winograd.pays(self, inputs) else self._conv_forward
+        return convolve(inputs, *folded_weights(self, *self.norm))
 
 
 class _Skipped(nn.BatchNorm2d):

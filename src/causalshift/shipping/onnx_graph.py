@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from causalshift.errors import CausalShiftError
 from causalshift.networks.tensors import to_tensor
 from causalshift.shipping.classifier import Classifier
+from causalshift.words import repro_with
 
 TOLERANCE = 1e-3
 
@@ -36,6 +37,11 @@ class _Whole(nn.Module):
 
 def write_onnx(classifier: Classifier, images: np.ndarray, path: Path) -> float:
     """Write `pixels` float32 [B, 3, S, S] in 0..1 → `probabilities` [B, K], and return what `check_onnx` found."""
+    if classifier.backbone and classifier.backbone.description.int8:
+        raise CausalShiftError(
+            "The ONNX file would run in float32, and so differ from this model. Export without --onnx, or run "
+            f"`{repro_with('backbone.int8', False)}` first."
+        )
     size = classifier.kind.record()["size"]
     try:
         with _quiet():

@@ -21,6 +21,8 @@ UPGRADE = "Run `causalshift init NEW_DIR`, and copy its dvc.yaml and stages/ ove
 
 def check_params(params: Params, kind: Kind) -> None:
     kind.check(params.backbone, params.data)
+    if params.backbone.int8 and not kind.pictured:
+        raise CausalShiftError("params.yaml: backbone.int8 is for images. Set it to false.")
     every_module = entry_method(params, CAUSAL, MethodOptions.model_validate({"modules": CHAIN}))
     for method in (every_module, *(entry_method(params, *entry) for entry in params.compare.items())):
         # A misspelt range is refused even while search.draws is 1.

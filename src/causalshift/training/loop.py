@@ -1,18 +1,12 @@
-"""The one Lightning module, which trains every method."""
+"""The one module that trains every method."""
 
-import logging
-import os
-import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pytorch_lightning as pl
 import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.strategies import DDPStrategy
 from torch import Tensor, nn
 
 from causalshift.errors import CausalShiftError
@@ -27,7 +21,7 @@ from causalshift.training.state import FitState, seed_torch
 ROWS_AT_A_CHECK = 192
 
 
-class FitModule(pl.LightningModule):
+class FitModule(nn.Module):
     """Trains a fit's last phase. A "batch" is a step number, from which the rows and all random draws follow."""
 
     def __init__(self, fit: Fit, checkpoint: Path) -> None:
@@ -72,30 +66,22 @@ class FitModule(pl.LightningModule):
         return self.source.inputs[self.source.train].contiguous() if self.options.batches == "full" else None
 
     def run(self, processes: int = 1) -> None:
-        """Train from the state's step to the end of the phase, alone or as one of several ranks."""
-        if self.state.step == self.phase.end:
-            return
-        if not torch.cuda.device_count():
-            # Lightning sets it, and the optimiser then looks for NVIDIA's library on the disk at every step.
-            os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
-        for name in ("pytorch_lightning", "lightning_fabric"):
-            logging.getLogger(name).setLevel(logging.ERROR)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torch.nn.parallel")
-            # Left to itself, Lightning would take a Slurm allocation for the ranks of one fit.
-            trainer = pl.Trainer(
-                accelerator=self.fit.device.type,
-                devices=processes,
-                strategy=DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if processes > 1 else "auto",
-                max_epochs=1,
-                barebones=True,
-                plugins=[LightningEnvironment()],
-            )
-            self.train()
-            trainer.fit(self, range(self.state.step, self.phase.end))
+        """Train from the state's step to the end of the phase, alone or as one of several ranks.
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.state.optimizer
+        Lightning runs GPUs and ranks. A lone CPU fit skips it: its import and hooks cost as much as a small fit.
+        """
+        steps = range(self.state.step, self.phase.end)
+        self.train()
+        if steps and (processes > 1 or self.fit.device.type != "cpu"):
+            from causalshift.training.lightning import run_steps
+
+            return run_steps(self, steps, processes)
+        with torch.enable_grad():
+            for step in steps:
+                self.state.optimizer.zero_grad()
+                (loss := self.training_step(step)).backward()
+                self.state.optimizer.step()
+                self.after_step(step, loss.detach())
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
         """A step's positions among the training rows, and its inputs as the network is shown them."""
@@ -152,7 +138,7 @@ class FitModule(pl.LightningModule):
             raise self._diverged(step, f"the loss of {culprit}")
         return loss
 
-    def on_train_batch_end(self, outputs: Any, step: int, _: int) -> None:
+    def after_step(self, step: int, loss: Tensor) -> None:
         state, graph, options = self.state, self.state.graph, self.options
         # The step that freezes the graph was trained without its blanket.
         settled = not graph or bool(graph.frozen)
@@ -168,7 +154,7 @@ class FitModule(pl.LightningModule):
         due = last or self.fit.plan.checks_after(step)
         if due:
             eligible = settled and not state.objective.warming_up(self.phase.objective.progress(step))
-            self._check(float(outputs["loss"]), eligible, last)
+            self._check(float(loss), eligible, last)
         if ranks.rank() == 0:
             self.fit.runtime.on_step()
             if due:

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -17,11 +17,9 @@ from causalshift.files import remove, write_json
 from causalshift.networks.model import save_model, save_tensors
 from causalshift.training.fit import Fit
 from causalshift.training.fitted import AVERAGED, FORMAT, LAST, STATE, Fitted
+from causalshift.training.loop import FitModule
 from causalshift.training.selection import selection_value
 from causalshift.training.state import saved_step
-
-if TYPE_CHECKING:
-    from causalshift.training.loop import FitModule
 
 # Training rows from which the latents' statistics are taken again under averaged weights.
 STATISTICS_ROWS = 1000
@@ -35,9 +33,7 @@ def train(fit: Fit) -> Fitted:
     return Fitted(finished)
 
 
-def _resumed(fit: Fit, checkpoint: Path, start: Path | None) -> "FitModule":
-    from causalshift.training.loop import FitModule  # Lightning takes seconds to import
-
+def _resumed(fit: Fit, checkpoint: Path, start: Path | None) -> FitModule:
     # Earlier fits' weights lie in cycles of references, and stages collect seldom. A full pass takes half a second.
     gc.collect(2 if fit.source.inputs.heavy else 1)
     module = FitModule(fit, checkpoint)
@@ -51,7 +47,7 @@ def _run_rank(fit: Fit, checkpoint: Path, start: Path | None) -> None:
     _resumed(fit, checkpoint, start).run(fit.runtime.run.ranks)
 
 
-def _last_phase(fit: Fit, checkpoint: Path, start: Path | None) -> "FitModule":
+def _last_phase(fit: Fit, checkpoint: Path, start: Path | None) -> FitModule:
     if fit.runtime.run.ranks > 1:
         if fit.treatment and fit.treatment.teacher:
             fit.treatment.teacher()  # a fit of its own, which the ranks cannot start
@@ -94,7 +90,7 @@ def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
 
 
 @torch.no_grad()
-def _average(module: "FitModule") -> tuple[dict[str, Any], Tensor]:
+def _average(module: FitModule) -> tuple[dict[str, Any], Tensor]:
     """Put SWAD's mean into the judged model. A backbone's BatchNorm is frozen; the latents' is measured again."""
     state, model = module.state, module.state.judged
     assert state.swad is not None
@@ -105,7 +101,7 @@ def _average(module: "FitModule") -> tuple[dict[str, Any], Tensor]:
     return {"step": end, "averaged_steps": steps, **figures, "eligible": True}, predictions
 
 
-def _store(module: "FitModule", folder: Path, chosen: dict[str, Any], predictions: Tensor) -> None:
+def _store(module: FitModule, folder: Path, chosen: dict[str, Any], predictions: Tensor) -> None:
     """Write the judged model as it now is."""
     state, fit, source = module.state, module.fit, module.source
     model, chosen, labels = state.judged.eval(), dict(chosen), source.labels[source.val]

@@ -101,7 +101,9 @@ class Images(Kind):
     def encoder(self, backbone: BackboneOptions, notify: Callable[[str], object]) -> Any:
         from causalshift.networks.backbone_sources import open_backbone
 
-        return open_backbone(backbone, self.size, notify)
+        opened = open_backbone(backbone, self.size, notify)
+        opened.description = opened.description.model_copy(update={"int8": backbone.int8})
+        return opened
 
     def extractor(self) -> Callable[[Any, Any], np.ndarray]:
         from causalshift.networks.backbone_inference import extract_features

@@ -1,0 +1,53 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from tiny_backbones import save_timm, save_transformers
+from tiny_exports import command
+from tiny_projects import make_project, refusal, run_through, set_params
+
+import causalshift
+from causalshift.config.backbone import BackboneOptions
+from causalshift.data.store.csv_files import read_csv
+from causalshift.inputs.kinds.images import Images
+from causalshift.networks import int8
+from causalshift.networks.backbone_inference import extract_features
+
+pytestmark = pytest.mark.skipif(not int8.available(), reason="needs oneDNN's integer kernels")
+
+
+def test_weights_are_rounded_to_63_steps_of_each_outputs_largest():
+    weight = torch.tensor([[3.0, -4.0], [4.0, 3.0]])
+    values, scales, gains = int8.rounded(weight, torch.ones(2))
+    assert values.tolist() == [[47, -63], [63, 47]]
+    torch.testing.assert_close(values * scales[:, None] * gains, weight, rtol=0, atol=0.5 * 4 / 63)
+
+
+@pytest.mark.parametrize("save", [save_timm, save_transformers])
+def test_features_are_near_float32s_and_do_not_depend_on_the_neighbours(tmp_path, save):
+    save(tmp_path / "weights")
+    images, kind = np.random.default_rng(0).integers(0, 256, (6, 16, 16, 3), np.uint8), Images(size=16, resize="crop")
+    exact, rough = (
+        kind.encoder(BackboneOptions(name=str(tmp_path / "weights"), int8=on), print) for on in (False, True)
+    )
+    expected, features = extract_features(exact, images), extract_features(rough, images)
+    assert 1e-5 < np.linalg.norm(features - expected) / np.linalg.norm(expected) < 0.05
+    np.testing.assert_allclose(extract_features(rough, images[3:4]), features[3:4], atol=1e-5)
+    assert exact.identity() != rough.identity()
+
+
+def test_an_export_predicts_as_the_pipeline_did_and_other_uses_are_refused(tmp_path, monkeypatch):
+    save_timm(tmp_path / "weights")
+    settings = {"backbone": {"name": str(tmp_path / "weights"), "int8": True}, "enable.ablation": False}
+    monkeypatch.chdir(make_project(tmp_path, settings))
+    run_through("evaluate")
+    command("export", tmp_path / "out", "--method", "erm")
+    assert json.loads((tmp_path / "out/backbone/backbone.json").read_bytes())["format"] == 3
+    stored = read_csv("reports/predictions/west/erm-seed-0.csv", ("confidence",))
+    said = causalshift.load(tmp_path / "out").predict([tmp_path / "images" / name for name in stored["id"]])
+    np.testing.assert_allclose(said["confidence"], stored["confidence"], atol=1e-5)
+    with pytest.raises(SystemExit, match="would run in float32"):
+        command("export", tmp_path / "onnx", "--onnx")
+    set_params({"backbone.tune": True})
+    assert "int8 is for a pretrained backbone that is not tuned" in refusal("validate")
