@@ -146,6 +146,36 @@ stages:
     outs:
       - models/invariant
 
+  compare:
+    desc: The enabled entries under compare.
+    cmd: python stages/compare.py
+    deps:
+      - stages/compare.py
+      - artifacts/fingerprints/compare
+      - artifacts/prepared/source
+      - artifacts/prepared/pixels
+      - artifacts/features
+      - artifacts/bias
+      - artifacts/environments
+    params: [seeds, backbone, network, train, compare]
+    outs:
+      - models/compare
+
+  choice:
+    desc: Say which method ships, from validation data alone.
+    cmd: python stages/choice.py
+    deps:
+      - stages/choice.py
+      - artifacts/fingerprints/choice
+      - artifacts/prepared/source
+      - artifacts/environments
+      - models/causal
+      - models/invariant
+      - models/compare
+    params: [seeds, invariant]
+    outs:
+      - artifacts/choice.txt
+
   ablation:
     desc: The paper's rows I to V.
     cmd: python stages/ablation.py
@@ -162,21 +192,6 @@ stages:
     params: [seeds, backbone, network, train, encoder, disentangle, dag, counterfactual, enable.disentangle, enable.dag, enable.counterfactual, enable.ablation]
     outs:
       - models/ablation
-
-  compare:
-    desc: The enabled entries under compare.
-    cmd: python stages/compare.py
-    deps:
-      - stages/compare.py
-      - artifacts/fingerprints/compare
-      - artifacts/prepared/source
-      - artifacts/prepared/pixels
-      - artifacts/features
-      - artifacts/bias
-      - artifacts/environments
-    params: [seeds, backbone, network, train, compare]
-    outs:
-      - models/compare
 
   evaluate:
     desc: Score every model, and reach the verdict. The first stage to see test labels.

@@ -38,7 +38,7 @@ def run_stage(name: str) -> None:
                 load_plugins(params.plugins)
             if stage.trains:
                 runtime = with_hardware(params, runtime)
-            if name not in ("validate", "prepare", "bias"):
+            if name not in ("validate", "prepare", "bias", "choice"):
                 from causalshift.stages.columns import check_columns
 
                 check_columns(params)

@@ -13,6 +13,7 @@ from causalshift.data.store.csv_files import read_csv
 from causalshift.inputs.kinds.images import Images
 from causalshift.networks import int8
 from causalshift.networks.backbone_inference import extract_features
+from causalshift.project import freshness
 
 pytestmark = pytest.mark.skipif(not int8.available(), reason="needs oneDNN's integer kernels")
 
@@ -42,12 +43,12 @@ def test_an_export_predicts_as_the_pipeline_did_and_other_uses_are_refused(tmp_p
     settings = {"backbone": {"name": str(tmp_path / "weights"), "int8": True}, "enable.ablation": False}
     monkeypatch.chdir(make_project(tmp_path, settings))
     run_through("evaluate")
-    command("export", tmp_path / "out", "--method", "erm")
+    monkeypatch.setattr(freshness, "_ask_dvc", lambda: ({}, []))
+    assert command("export", tmp_path / "out", "--method", "erm") == 0
     assert json.loads((tmp_path / "out/backbone/backbone.json").read_bytes())["format"] == 3
     stored = read_csv("reports/predictions/west/erm-seed-0.csv", ("confidence",))
     said = causalshift.load(tmp_path / "out").predict([tmp_path / "images" / name for name in stored["id"]])
     np.testing.assert_allclose(said["confidence"], stored["confidence"], atol=1e-5)
-    with pytest.raises(SystemExit, match="would run in float32"):
-        command("export", tmp_path / "onnx", "--onnx")
+    assert "would run in float32" in command("export", tmp_path / "onnx", "--onnx")
     set_params({"backbone.tune": True})
     assert "int8 is for a pretrained backbone that is not tuned" in refusal("validate")

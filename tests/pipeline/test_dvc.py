@@ -112,7 +112,8 @@ def home(tmp_path_factory):
             Path("watched.py").write_text(PLUGIN)
             set_params(TINY | SETTINGS)
             with chdir(shutil.copytree(".", home / "unbroken")):
-                run_through("ablation")
+                run_through("invariant")
+                run("ablation")
                 # With these fits at hand, six stages need not each start training.
                 shutil.copytree(".causalshift", home / "project/.causalshift")
                 run("compare")
@@ -137,6 +138,10 @@ def test_after_kill_9_repro_goes_on_from_the_checkpoint_to_the_same_weights(home
     assert stages_run(output) == ["validate", *list(STAGES)[list(STAGES).index("compare") :]]
     assert list(map(int, (home / "first-steps.log").read_text().split())) == [*range(13), *range(10, 20)]
     assert output.count("Verdict: ") == 1
+    opening, _, ship = Path("artifacts/choice.txt").read_text().strip().partition(". ")
+    assert output.index(f"{opening}. {ship}") < output.index("Running stage 'ablation'")
+    final = json.loads(Path("reports/verdict.json").read_bytes())["headline"]
+    assert final.startswith(opening) and final.endswith(ship)
     assert f"Report: {home / 'project/reports/index.html'}" in output
     assert weights() == weights(home / "unbroken/models")
 

@@ -13,10 +13,10 @@ from causalshift.config.base import Names
 from causalshift.config.data import DataOptions
 from causalshift.config.names import ORACLE
 from causalshift.data.set_aside import by_quota
+from causalshift.evaluation.validated import Validated, fits_in, validated
 from causalshift.execution.jobs import run_jobs
 from causalshift.execution.runtime import Runtime, one_thread
-from causalshift.inputs.source import HeldOut, Inputs, group_names, units
-from causalshift.methods.method import selection_name
+from causalshift.inputs.source import HeldOut, Inputs, group_names
 from causalshift.methods.study import Study
 from causalshift.methods.trained import Chosen, Trained
 from causalshift.networks.model import Model
@@ -30,18 +30,13 @@ KEPT = ("n", "accuracy", "low", "high", "balanced_accuracy", "auroc", "ece")
 
 
 @dataclass(frozen=True)
-class Scored:
-    """`val_correct` and `weights` follow the validation rows, and the next two the test rows, set by set.
+class Scored(Validated):
+    """With the test results. `test_correct` and `test_weights` follow the test rows, set by set.
 
     `results` has rows for `search.rules` too. All else is about the method's own rule. Related rows share a code
-    in the `units`. `one_class` names the test sets in which it predicts one class for everything.
+    in `test_units`. `one_class` names the test sets in which it predicts one class for everything.
     """
 
-    method: str
-    seed: int
-    selection: str
-    val_correct: np.ndarray
-    weights: np.ndarray
     test_correct: np.ndarray
     test_weights: np.ndarray
     results: list[dict[str, Any]]
@@ -50,13 +45,8 @@ class Scored:
     details: list[dict[str, Any]]
     warnings: list[str]
     predictions: pd.DataFrame
-    val_units: np.ndarray | None = None
     test_units: np.ndarray | None = None
     one_class: list[str] = field(default_factory=list)
-
-    @property
-    def score(self) -> float:
-        return float(self.weights @ self.val_correct)
 
     @property
     def in_distribution(self) -> np.ndarray:
@@ -140,8 +130,8 @@ class Scorer:
         correct = (predictions["prediction"] == predictions["label"]).to_numpy()
         in_distribution = [correct[places].mean() for name, places, *_ in sets if name in self.in_distribution]
         environments = self.study.finding(fit.seed).table.iloc[self.val]
-        weights = environments["weight"].to_numpy()
-        val_correct = validation["predictions"] == self.source.labels.numpy()[self.val]
+        checked = validated(self.study, fit, selection)
+        val_correct, weights = checked.val_correct, checked.weights
 
         who = {"method": fit.method, "holdout": self.split.name, "seed": fit.seed}
         shared = {"selection": selection, "val_accuracy": val_correct.mean(), "score": weights @ val_correct}
@@ -180,10 +170,11 @@ class Scorer:
         each_set *= ~self.test["test_set"].isin(self.in_distribution).to_numpy()
         groups = pd.concat(tables).assign(**who)
         answers = val_correct, weights, correct, each_set
-        related = units(self.source).iloc[self.val], self.test.get("unit", self.test["key"])
-        val_units, test_units = (pd.factorize(each)[0] for each in related)
+        test_units = pd.factorize(self.test.get("unit", self.test["key"]))[0]
         described = results, groups, curve, details, record["warnings"], predictions
-        return Scored(fit.method, fit.seed, selection, *answers, *described, val_units, test_units, one_class)
+        return Scored(
+            fit.method, fit.seed, selection, *answers, *described, test_units, one_class, val_units=checked.val_units
+        )
 
     def _training_worst(self, model: Model) -> float:
         correct = self.source.inputs.map(model, self.train, self.device).argmax(1) == self.source.labels[self.train]
@@ -209,12 +200,7 @@ def score_methods(
     methods: Sequence[Trained], study: Study, scorer: Callable[[bool, str], Scorer], runtime: Runtime
 ) -> dict[str, list[Scored]]:
     """One split's fits, by method. `scorer(oracle, device)` reads the test rows where they are needed."""
-    fits = [
-        (fit, selection_name(fit.rule(), oracle=method.selection == ORACLE))
-        for method in methods
-        for fit in method.fits
-        if fit.holdout == study.split.name
-    ]
+    fits = [each for method in methods for each in fits_in(method, study)]
     oracle = any(ORACLE in fit.rules for fit, _ in fits)
     if study.source().inputs.heavy:  # running it over the test sets is a job of its own
         names = [f"evaluate {fit.method} (seed {fit.seed}, held out: {fit.holdout})" for fit, _ in fits]

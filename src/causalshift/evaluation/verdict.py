@@ -9,6 +9,7 @@ import numpy as np
 
 from causalshift.config.names import ABLATION, BALANCED, BASELINE, CAUSAL, ORACLE
 from causalshift.config.shortcuts import CutOptions, Rulings
+from causalshift.evaluation.validated import Validated
 from causalshift.shortcuts.finding import Finding, outcome_of
 from causalshift.stats.intervals import Lead, mean_lead, paired_lead
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 # One split's fits, by method.
 Fits = Mapping[str, Sequence["Scored"]]
+AnyFits = Mapping[str, Sequence[Validated]]
 
 
 # Classes are uneven when the largest has so many times the examples of the smallest.
@@ -26,8 +28,8 @@ UNEVEN = 1.5
 @dataclass(frozen=True)
 class Choice:
     """`best` is the method to ship or, where that is ERM, its nearest rival. Its leads are over ERM, but for one over
-    class-`balanced` ERM, and are None where either is missing. `top` has the highest score that the user's cap on
-    the cost allows, and `too_costly` are the methods with a higher one.
+    class-`balanced` ERM, and are None where either is missing or not tested yet. `top` has the highest score
+    that the user's cap on the cost allows, and `too_costly` are the methods with a higher one.
     """
 
     ship: str
@@ -42,7 +44,7 @@ class Choice:
 
 
 def choose(
-    splits: Sequence[Fits],
+    splits: Sequence[AnyFits],
     shortcut: bool,
     favourites: Sequence[str] = (),
     *,
@@ -82,13 +84,15 @@ def choose(
     best = ship if ship != BASELINE else max(scores.keys() - {BASELINE}, key=lambda name: (scores[name], name))
     lead = partial(_lead, splits, best, BASELINE)
     # Beside shifted test sets, those in distribution weigh nothing in the test accuracy.
-    measured = all((fits[best][0].test_weights == 0).any() for fits in splits)
+    weights = [getattr(fits[best][0], "test_weights", None) for fits in splits]
+    tested = weights[0] is not None
+    measured = tested and all(np.any(each == 0) for each in weights)
     return Choice(
         ship,
         best,
         lead("val", "weights", rivals),
         lead("val"),
-        lead("test", "test_weights"),
+        lead("test", "test_weights") if tested else None,
         lead("test", "in_distribution") if measured else None,
         _lead(splits, best, BALANCED, "val", "weights", rivals) if BALANCED in scores and best != BALANCED else None,
         top,
@@ -97,11 +101,11 @@ def choose(
 
 
 def _lead(
-    splits: Sequence[Fits], name: str, other: str, part: str, weights: str | None = None, rivals: int = 1
+    splits: Sequence[AnyFits], name: str, other: str, part: str, weights: str | None = None, rivals: int = 1
 ) -> Lead:
     """On the `val` or the `test` part, under the weights of that name."""
 
-    def stacked(fits: Sequence["Scored"], field: str) -> np.ndarray:
+    def stacked(fits: Sequence[Validated], field: str) -> np.ndarray:
         return np.array([getattr(fit, field) for fit in fits], float)
 
     leads = []
@@ -113,7 +117,7 @@ def _lead(
 
 
 def decide(
-    splits: Sequence[Fits], findings: Sequence[Finding], cuts: Mapping[str, CutOptions], counts: Sequence[np.ndarray]
+    splits: Sequence[AnyFits], findings: Sequence[Finding], cuts: Mapping[str, CutOptions], counts: Sequence[np.ndarray]
 ) -> Choice:
     """`cuts` has each method's options for a cut, and `counts` each split's training examples of each class."""
     shortcut = outcome_of(findings) == "found"

@@ -52,6 +52,7 @@ class Case:
 
 
 def headline(case: Case) -> str:
+    """With no `rows` yet, it says nothing of the test data."""
     choice, bias, count = case.choice, case.finding.bias, len(case.shown)
     opening = {
         "found": "There is a shortcut." if count < 2 else f"There are {count} shortcuts.",
@@ -66,7 +67,7 @@ def headline(case: Case) -> str:
         ship = f"No method{' within your cap on the cost' * bool(choice.too_costly)} beat ERM: ship {BASELINE}."
     elif choice.ship == BALANCED:
         ship = f"Ship {BALANCED}, which is ERM with every class weighing the same."
-    return " ".join([opening, *_fall(case), ship])
+    return " ".join([opening, *([] if case.rows.empty else _fall(case)), ship])
 
 
 def _fall(case: Case) -> list[str]:

@@ -11,6 +11,7 @@ PREPARED = Path("artifacts/prepared")
 FEATURES = Path("artifacts/features")
 BIAS = Path("artifacts/bias")
 ENVIRONMENTS = Path("artifacts/environments")
+CHOICE = Path("artifacts/choice.txt")
 MODELS = Path("models")
 REPORTS = Path("reports")
 RESULTS, VERDICT, SECTIONS = REPORTS / "results.csv", REPORTS / "verdict.json", FINGERPRINTS / "sections.json"

@@ -59,10 +59,13 @@ STAGES = {
     **{module: _training("chain", last=module, name=module) for module in CHAIN},
     "causal": _training("chain", name=CAUSAL),
     "invariant": _training("invariant", "invariant", "enable.invariant"),
-    "ablation": _training("ablation", "ablation"),
     "compare": Stage(
         "compare", ("seeds", "network", "train", "search", "swad", *CHAIN, "compared", "bias.names"), trains=True
     ),
+    "choice": Stage(
+        "choice", _training("choice", "methods", "compared", "invariant", "enable.environments", "bias.names").reads
+    ),
+    "ablation": _training("ablation", "ablation"),
     "evaluate": Stage("evaluate", _training("evaluate", *_EVALUATED).reads),
     "graph": Stage("graph", ("enable.invariant", "seeds", "names")),
     "cam": Stage("cam", (*_SHOWN, "enable.cam")),

@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
@@ -11,14 +11,11 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 from torch import Tensor
 
-if TYPE_CHECKING:
-    from causalshift.training.loop import FitModule
-
 
 class Steps(pl.LightningModule):
-    """Its "batches" are step numbers."""
+    """A `FitModule` as Lightning takes it. Its "batches" are step numbers."""
 
-    def __init__(self, module: "FitModule") -> None:
+    def __init__(self, module: Any) -> None:
         super().__init__()
         self.module = module
 
@@ -32,7 +29,7 @@ class Steps(pl.LightningModule):
         self.module.after_step(step, outputs["loss"])
 
 
-def run_steps(module: "FitModule", steps: range, processes: int) -> None:
+def run_steps(module: Any, steps: range, processes: int) -> None:
     if not torch.cuda.device_count():
         # Lightning sets it, and the optimiser then looks for NVIDIA's library on the disk at every step.
         os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
