@@ -2,7 +2,7 @@
 
     python benchmarks/whole_run.py FOLDER --release CHECKOUT [--pacs PATH]
 
-Without --pacs it is the default run on digits. With it, it is the `pacs` preset with sketches held out, after embedding.
+Without --pacs it is the default run on digits. With it, it is the `pacs` preset on one split, after embedding.
 The images are small there, which changes the accuracies and not the work that follows.
 """
 
