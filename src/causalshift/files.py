@@ -34,6 +34,12 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def discard(folder: Path) -> None:
+    """Delete a folder so that a kill cannot leave half of it under its own name."""
+    remove(old := folder.with_name(f"{SCRATCH}old-{folder.name[-200:]}"))
+    remove(folder.rename(old))
+
+
 @contextmanager
 def atomic_file(target: Path) -> Iterator[Path]:
     """Yield a scratch path, with the target's suffix, that replaces `target` once the block succeeds.

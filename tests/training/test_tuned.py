@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,8 @@ from causalshift.networks.model import load_model
 from causalshift.project import init as project
 from causalshift.stages import layout
 from causalshift.stages.artifacts.models import read_method
+from causalshift.training.fitted import LAST, STATE, Fitted
+from causalshift.training.loop import FitModule
 from causalshift.training.precision import uses_bfloat16
 from causalshift.training.trainer import train
 
@@ -128,3 +131,40 @@ def test_a_text_encoder_learns_and_long_texts_are_named(tmp_path, monkeypatch, t
     count = len(read_csv(layout.FEATURES / "too-long.csv"))
     notes = json.loads((layout.REPORTS / "evaluation.json").read_text())["notes"]
     assert any(note.startswith("Cut to 14 tokens") and f"{count} texts" in note for note in notes)
+
+
+def test_a_search_keeps_only_the_weights_that_a_rule_needs_and_an_earlier_loser_can_still_win(tuned):
+    shutil.rmtree(layout.work_folder())
+    set_params({"search.draws": 3, "search.rules": ["swad", "oracle"], "enable.disentangle": False})
+    set_params({"enable.dag": False, "compare.erm.search": {"train": {"learning_rate": [1e-9, 1e-8, 0.01]}}})
+    run("encoder", "disentangle", "dag", "counterfactual", "causal")
+    assert len(list(layout.work_folder().glob(f"fits/*/{STATE}"))) == 1
+    fit = candidates_of("causal")[-1].fit()
+    straight = hashes(fit.folder / LAST)
+    shutil.rmtree(fit.folder)
+    assert fit.straight and hashes(train(replace(fit, straight=False)).folder / LAST) == straight
+
+    set_params({"search.draws": 1})
+    run("compare")
+    first, second, third = (each.fitted for each in candidates_of("erm"))
+    assert [(each.folder / "backbone").exists() for each in (first, second, third)] == [True, False, True]
+    last, kept = (load_file(third.folder / place / "backbone/model.safetensors") for place in (LAST, ""))
+    assert (last["conv1.weight"].dtype, kept["conv1.weight"].dtype) == (torch.float16, torch.float32)
+    source = job_of("erm").fit().source
+    said = source.inputs.map(load_model(third.folder / LAST), source.val).argmax(1)
+    assert said.tolist() == Fitted(third.folder / LAST).validation()["predictions"].tolist()
+
+    set_params({"compare.erm.search": {"train": {"learning_rate": [1e-8]}}})
+    run("compare")
+    (winner,) = read_method("erm").fits
+    assert winner.record() == second.record()
+    assert all(load_model(each.folder).backbone for each in (winner, *winner.rules["swad"]))
+
+
+def test_reading_ahead_changes_no_weight(tuned, tmp_path):
+    plain, ahead = (FitModule(job_of("erm").fit(), tmp_path / name) for name in ("plain", "ahead"))
+    ahead.feeder.reads_ahead = True
+    plain.run()
+    ahead.run()
+    assert ahead.feeder._next and not plain.feeder._next
+    torch.testing.assert_close(plain.state_dict(), ahead.state_dict(), rtol=0, atol=0)

@@ -21,7 +21,7 @@ from causalshift.data.store.tokens import TokenStore
 from causalshift.keys import cache_key, digest
 from causalshift.networks.backbone import load_backbone
 from causalshift.networks.model import ModelSpec
-from causalshift.networks.tensors import to_tensor
+from causalshift.networks.tensors import scaled
 
 if TYPE_CHECKING:
     from causalshift.inputs.kinds.base import Kind
@@ -85,9 +85,14 @@ class Inputs:
         size = self.store.item_bytes
         return self.store.take(self.keys) if size and len(self) * size <= HELD_BYTES else None
 
-    def __getitem__(self, rows: Tensor) -> Tensor:
+    def stored(self, rows: Tensor) -> Tensor:
+        """As they are stored, so pixels are uint8 [n, H, W, 3]."""
         places = rows.cpu().numpy()
-        return to_tensor(self.store.take(self.keys[places]) if self._held is None else self._held[places])
+        values = self.store.take(self.keys[places]) if self._held is None else self._held[places]
+        return torch.from_numpy(np.require(values, requirements="W"))
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        return scaled(self.stored(rows))
 
     @torch.no_grad()
     def map(

@@ -1,6 +1,6 @@
 """The fits among which a method chooses, and training many side by side."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -20,7 +20,7 @@ from causalshift.shortcuts.cut import NO_CUT, Cut
 from causalshift.shortcuts.finding import Finding
 from causalshift.shortcuts.treatments import Cues, treatment
 from causalshift.training.fit import Fit
-from causalshift.training.fitted import Fitted
+from causalshift.training.fitted import AVERAGED, Fitted
 from causalshift.training.plan import Plan
 from causalshift.training.trainer import train
 
@@ -50,7 +50,8 @@ class Candidate:
     def plain_fit(self) -> Fit:
         """The fit without what it takes from a finding or a bias."""
         source = self.study.source()
-        return Fit(self.plan, _without(source, self.left_out) if self.left_out else source, self.seed, self.runtime)
+        source = _without(source, self.left_out) if self.left_out else source
+        return Fit(self.plan, source, self.seed, self.runtime, straight=bool(self.draw and source.inputs.tuned))
 
     def fit(self) -> Fit:
         fit = self.plain_fit()
@@ -121,8 +122,22 @@ def _under_cut(method: Method, uncut: Candidate, finding: Finding) -> Plan:
     return uncut.plan.model_copy(update={"train": train, "swad": method.swad_under(train)})
 
 
-def train_all(several: Iterable[Candidate], runtime: Runtime, title: str) -> None:
-    """Train those that the work folder lacks, one split after another."""
+def train_all(
+    several: Iterable[Candidate], runtime: Runtime, title: str, thinned: Iterable[Sequence[Candidate]] = ()
+) -> None:
+    """Train those that the work folder lacks, one split after another. `thinned` searches keep only their leaders."""
+    rivals = {each: [rival.fitted for rival in search] for search in thinned for each in search}
     distinct = {each.fitted: each for each in sorted(several, key=lambda each: each.study.split.name)}
     missing = [each for fitted, each in distinct.items() if not fitted.folder.is_dir()]
-    run_jobs(lambda each: train(each.fit()), [(each,) for each in missing], runtime, title, missing)
+    run_jobs(_train_among, [(each, rivals.get(each, ())) for each in missing], runtime, title, missing)
+
+
+def _train_among(candidate: Candidate, search: Sequence[Fitted]) -> None:
+    """What loses among the fits so far loses among all. The first stays whole, since the causal stages store it."""
+    train(candidate.fit())
+    for place in ("", AVERAGED):
+        finished = [Fitted(each.folder / place) for each in search if (each.folder / place).is_dir()]
+        kept = [max(finished, key=Fitted.rank), Fitted(search[0].folder / place)] if finished else []
+        for each in finished:
+            if each not in kept:
+                each.thin()

@@ -7,6 +7,7 @@ from typing import Any
 
 from causalshift.config.names import ORACLE
 from causalshift.config.training import INFERRED
+from causalshift.execution.jobs import run_jobs
 from causalshift.execution.runtime import Runtime
 from causalshift.methods.candidates import Candidate, candidates, train_all
 from causalshift.methods.method import Method, selection_name
@@ -15,6 +16,7 @@ from causalshift.methods.study import Study
 from causalshift.methods.trained import Chosen, Trained
 from causalshift.training.fitted import AVERAGED, LAST, Fitted
 from causalshift.training.selection import leave_one_out
+from causalshift.training.trainer import train
 from causalshift.words import repro_with
 
 
@@ -46,7 +48,15 @@ def fit_methods(
     rules = {method.name: () if phases else method.search.rules for method in methods}
     leaving = [search for method, search in searches if "leave_one_out" in rules[method.name] and search[0].inner]
     inner = [fit for search in leaving for each in search for fit in each.inner]
-    train_all([*(each for _, search in searches for each in search), *inner], runtime, title)
+    # A fit under a bias may have one of the others for its teacher.
+    taught = any(search[0].plan.bias for _, search in searches)
+    thinned = [search for _, search in searches if not (phases or taught) and search[0].study.source().inputs.tuned]
+    train_all([*(each for _, search in searches for each in search), *inner], runtime, title, thinned)
+    # After the draws have changed, an earlier loser may win.
+    for method, search in searches:
+        if lost := [each for each in _winners(search, rules[method.name]) if each.thinned]:
+            again = [each for each in search if any(fit.folder.is_relative_to(each.fitted.folder) for fit in lost)]
+            run_jobs(lambda each: train(each.fit()), [(each,) for each in again], runtime, title, again)
     stopped = {search[0]: _leave_one_out(search) for search in leaving}
     again = [each for each in stopped.values() if isinstance(each, Candidate)]
     train_all(again, runtime, f"{title}, to the chosen step")
@@ -69,11 +79,17 @@ def uncut_notes(method: Method, study: Study, seed: int) -> list[str]:
     return [f"{method.key}.cut is on, but nothing was cut (held out: {study.split.name}). {finding.notes[0]}"]
 
 
+def _winners(search: Sequence[Candidate], rules: Sequence[str]) -> list[Fitted]:
+    """Under the method's own rule, and then under SWAD's if that is one of the `rules`."""
+    own = [each.fitted for each in search]
+    averaged = [Fitted(each.fitted.folder / ("" if each.plan.train.select == "swad" else AVERAGED)) for each in search]
+    return [max(fits, key=Fitted.rank) for fits in (own, averaged)[: 1 + ("swad" in rules)]]
+
+
 def _choose(search: Sequence[Candidate], rules: Sequence[str], stopped: Fitted | Candidate | None) -> Chosen:
     best, others = max(search, key=lambda each: each.fitted.rank()), {}
     if "swad" in rules:
-        averaged = (each.fitted.folder / ("" if each.plan.train.select == "swad" else AVERAGED) for each in search)
-        others["swad"] = [max(map(Fitted, averaged), key=Fitted.rank)]
+        others["swad"] = _winners(search, rules)[1:]
     if stopped:
         others["leave_one_out"] = [stopped.fitted if isinstance(stopped, Candidate) else stopped]
     if ORACLE in rules:
@@ -91,7 +107,7 @@ def _leave_one_out(search: Sequence[Candidate]) -> Fitted | Candidate:
     winner = search[place]
     for fitted in (winner.fitted, Fitted(winner.fitted.folder / LAST)):
         kept = fitted.record()["chosen"]
-        if kept["step"] == step and "averaged_steps" not in kept:
+        if kept["step"] == step and "averaged_steps" not in kept and not fitted.thinned:
             return fitted
     return replace(winner, plan=winner.plan.until(step))
 

@@ -7,7 +7,10 @@ from causalshift.stages.artifacts.models import adopt, pass_on, write_method
 
 
 def run(params: Params, runtime: Runtime, name: str) -> None:
-    """A stage trains every draw and stores the one that leads so far. The others wait in the work folder."""
+    """A stage trains every draw and stores the one that leads so far. The others wait in the work folder.
+
+    A tuned backbone's states are too large for that, so there `causal` trains the later draws, each in one go.
+    """
     before = dict(zip((*CHAIN[1:], CAUSAL), CHAIN, strict=True)).get(name)
     if before and name in CHAIN and name not in enabled_modules(params.enable, name):
         cause = f"enable.{name} is false" if not getattr(params.enable, name) else "it needs dag, which is off"
@@ -22,5 +25,7 @@ def run(params: Params, runtime: Runtime, name: str) -> None:
         adopt(before, runtime)
     method = method_of(params, name)
     phases = len(method.entry.modules) if name in CHAIN else None
-    (trained,) = fit_methods([method], load_studies(), params.seeds, runtime, name, phases=phases)
+    studies = load_studies()
+    draw = 0 if phases and studies[0].source().inputs.tuned else None
+    (trained,) = fit_methods([method], studies, params.seeds, runtime, name, phases=phases, draw=draw)
     write_method(trained, with_state=bool(phases))

@@ -48,7 +48,10 @@ class Treatment:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`environments` is a finding's table for these rows, where `plan.train` needs it."""
+    """`environments` is a finding's table for these rows, where `plan.train` needs it.
+
+    One that goes `straight` through leaves no folders for its earlier phases, and ends with the same weights.
+    """
 
     plan: Plan
     source: Source
@@ -56,6 +59,7 @@ class Fit:
     runtime: Runtime
     environments: pd.DataFrame | None = None
     treatment: Treatment | None = None
+    straight: bool = False
 
     @cached_property
     def groups(self) -> pd.Series:

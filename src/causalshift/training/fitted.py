@@ -6,8 +6,10 @@ fit.json, validation.safetensors    its plan, and its results at each check
 backbone/                           its tuned backbone, if it has one
 state.safetensors                   all that is needed to go on training
 last/, swad/                        the same again, for its last checkpoint and for SWAD's average
+thinned                             a marker in place of backbone/, in a candidate that lost its search
 """
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -16,6 +18,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from causalshift.config.search import Rule
+from causalshift.data.store.features import BACKBONE_FOLDER
 from causalshift.files import copy_folder, read_json
 from causalshift.training.selection import rank
 
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
     from causalshift.networks.model import Model
 
 FORMAT = 1
-STATE, LAST, AVERAGED = "state.safetensors", "last", "swad"
+STATE, LAST, AVERAGED, THINNED = "state.safetensors", "last", "swad", "thinned"
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,15 @@ class Fitted:
         """What chose its checkpoint: `train.select`, unless the causal modules replaced that."""
         record = self.record()
         return record.get("rule") or record["plan"]["train"]["select"]
+
+    @property
+    def thinned(self) -> bool:
+        return (self.folder / THINNED).exists()
+
+    def thin(self) -> None:
+        """Give up the tuned backbone and keep the records. Another process may be doing the same."""
+        (self.folder / THINNED).touch()
+        shutil.rmtree(self.folder / BACKBONE_FOLDER, ignore_errors=True)
 
     def model(self, device: Any = "cpu") -> "Model":
         from causalshift.networks.model import load_model

@@ -1,6 +1,6 @@
 """The one module that trains every method."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from causalshift.networks.model import Model
 from causalshift.objectives.base import Step
 from causalshift.training import augment, ranks
 from causalshift.training.batches import Batches
+from causalshift.training.feeding import Feeder
 from causalshift.training.fit import Fit, Treatment
 from causalshift.training.selection import REWEIGHTED, WEIGHTED, clearly_behind, rank, selection_value
 from causalshift.training.state import FitState, seed_torch
@@ -36,6 +37,7 @@ class FitModule(nn.Module):
         self.val_weights = None if fit.environments is None else fit.environments["weight"].to_numpy()[val]
         self.state = FitState(fit, torch.bincount(self.groups))
         self.rule: str = self.options.select
+        self.feeder = Feeder(self.source.inputs, self.state.device)
 
     @cached_property
     def batches(self) -> Batches:
@@ -88,7 +90,9 @@ class FitModule(nn.Module):
         seed_torch(self.state.device, self.fit.seed, 1, step)
         places = self.batches(step)
         rows = self.source.train[places]
-        inputs = (self.source.inputs[rows] if self.whole_batch is None else self.whole_batch).to(self.state.device)
+        inputs = self.feeder(rows) if self.whole_batch is None else self.whole_batch.to(self.state.device)
+        if self.feeder.reads_ahead and self.whole_batch is None:
+            self.feeder.expect(self.source.train[self.batches(step + 1)])
         if self.treatment.edit:
             inputs = self.treatment.edit(inputs, rows)
         return places, augment.domainbed(inputs) if self.options.augment == "domainbed" else inputs
@@ -112,9 +116,10 @@ class FitModule(nn.Module):
 
         places, inputs = self.batch(step)
         rows = self.source.train[places]
-        labels, groups = self.source.labels[rows].to(state.device), self.groups[places].to(state.device)
+        send = partial(Tensor.to, device=state.device, non_blocking=True)
+        labels, groups = send(self.source.labels[rows]), send(self.groups[places])
         offsets, bias, teacher = (
-            None if each is None else each[rows].to(state.device)
+            None if each is None else send(each[rows])
             for each in (self.treatment.offsets, self.treatment.bias, self.teacher)
         )
         inputs, features = self.encode(model, inputs)
@@ -133,7 +138,8 @@ class FitModule(nn.Module):
         if self.options.l2:
             terms["train.l2"] = self.options.l2 * sum(weight.square().sum() for weight in model.trained)
         loss = objective.loss_scale(progress) * torch.stack(list(terms.values())).sum()
-        if not loss.isfinite():
+        # Asking would make the host wait for a GPU. There the next check finds it, before anything is saved.
+        if loss.is_cpu and not loss.isfinite():
             culprit = next((name for name, term in terms.items() if not term.isfinite()), "the sum")
             raise self._diverged(step, f"the loss of {culprit}")
         return loss
@@ -191,6 +197,8 @@ class FitModule(nn.Module):
 
     def _check(self, train_loss: float, eligible: bool, last: bool) -> None:
         state = self.state
+        if not np.isfinite(train_loss):
+            raise self._diverged(state.step - 1, "the loss")
         if state.model.backbone is not None:  # its output moves too fast for running statistics
             self.measure_latents(state.judged, ROWS_AT_A_CHECK)
         figures, state.predictions = self.validate(state.judged)

@@ -11,10 +11,12 @@ import torch
 from torch import Tensor
 
 from causalshift.causal.modules import save_modules
+from causalshift.data.store.features import BACKBONE_FOLDER
 from causalshift.execution.cache import cached
 from causalshift.execution.ranks import on_ranks
-from causalshift.files import remove, write_json
+from causalshift.files import discard, remove, write_json
 from causalshift.networks.model import save_model, save_tensors
+from causalshift.networks.weights import halve
 from causalshift.training.fit import Fit
 from causalshift.training.fitted import AVERAGED, FORMAT, LAST, STATE, Fitted
 from causalshift.training.loop import FitModule
@@ -28,6 +30,8 @@ STATISTICS_ROWS = 1000
 def train(fit: Fit) -> Fitted:
     """Only a fit that spends its whole budget has folders for its last checkpoint and SWAD's average."""
     checkpoint = fit.folder.with_suffix(".checkpoint")
+    if Fitted(fit.folder).thinned or Fitted(fit.folder / AVERAGED).thinned:
+        discard(fit.folder)
     finished = cached(fit.folder, lambda folder: _train(fit, checkpoint, folder))
     remove(checkpoint)
     return Fitted(finished)
@@ -58,29 +62,35 @@ def _last_phase(fit: Fit, checkpoint: Path, start: Path | None) -> FitModule:
     return module
 
 
-def _train_for_scores(fit: Fit, checkpoint: Path, folder: Path) -> None:
+def _straight_through(fit: Fit, checkpoint: Path) -> FitModule:
     """All phases go through the one checkpoint, so that no weights are left behind."""
-    for count, phase in enumerate(fit.plan.phases, 1):
-        if not checkpoint.exists() or saved_step(checkpoint) <= phase.end:
-            part = replace(fit, plan=fit.plan.first(count))
-            checks = _last_phase(part, checkpoint, checkpoint if checkpoint.exists() else None).state.checks
-    write_json(folder / "fit.json", {"format": FORMAT, "key": fit.key, "checks": checks})
+    for count, phase in enumerate(fit.plan.phases[:-1], 1):
+        if not checkpoint.exists() or saved_step(checkpoint) < phase.end:
+            _last_phase(
+                replace(fit, plan=fit.plan.first(count)), checkpoint, checkpoint if checkpoint.exists() else None
+            )
+    return _last_phase(fit, checkpoint, checkpoint if checkpoint.exists() else None)
 
 
 def _train(fit: Fit, checkpoint: Path, folder: Path) -> None:
     if fit.plan.scores_only:
-        return _train_for_scores(fit, checkpoint, folder)
+        checks = _straight_through(fit, checkpoint).state.checks
+        return write_json(folder / "fit.json", {"format": FORMAT, "key": fit.key, "checks": checks})
     if plain := fit.before_new_head:
         checkpoint = train(plain).folder / STATE
-    start = checkpoint if checkpoint.exists() else train(fit.previous).folder / STATE if fit.previous else None
-    module = _last_phase(fit, checkpoint, start)
+    if fit.straight:
+        module = _straight_through(fit, checkpoint)
+    else:
+        start = checkpoint if checkpoint.exists() else train(fit.previous).folder / STATE if fit.previous else None
+        module = _last_phase(fit, checkpoint, start)
     # Lightning leaves its module on the CPU.
     state, whole = module.state.to(fit.device), fit.plan.whole
-    # Nothing goes on from a whole fit, and a tuned backbone's state is many times its weights.
-    if not whole or state.model.backbone is None:
+    # Nothing goes on from a whole fit or one cut short, and a tuned backbone's state is many times its weights.
+    if not (whole or module.phase.cut_short) or state.model.backbone is None:
         shutil.copyfile(checkpoint, folder / STATE)
     if whole:
         _store(module, folder / LAST, state.checks[-1], state.predictions)
+        halve(folder / LAST / BACKBONE_FOLDER)
     if whole and state.swad:
         averaged = _average(module)
         if fit.plan.train.select == "swad":
