@@ -39,19 +39,23 @@ FROZEN_SEARCH = {
     "ranges": {"train.learning_rate": {"log_uniform": [3e-4, 3e-3]}, "network.dropout": {"uniform": [0.1, 0.7]}},
     "rules": ["oracle"],
 }
+FROZEN = {
+    "data.size": 192,
+    "data.val_fraction": 0.2,
+    "backbone": {"name": "google/siglip-base-patch16-224", "int8": True},
+    "train.select": "group_mean",
+    "enable.ablation": False,
+    "search": FROZEN_SEARCH,
+}
 ROTATED = {
     "network.dropout": 0.3,
-    "data.val_fraction": 0.2,
-    "train": {"steps": 5001, "batch_size": 64, "select": "group_mean", "checks": 20},
+    "data.val_fraction": 0.1,
+    "seeds": [303],
+    "train": {"steps": 15000, "batch_size": 64, "weight_decay": 0.05, "select": "group_mean", "checks": 20},
 }
 ROWS = {
     "rotated-mnist": Row("rotated-mnist", ERM_AND_CAUSAL | ONE_DRAW | ROTATED, "mnist"),
-    "pacs-frozen": Row(
-        "pacs",
-        ERM_AND_CAUSAL
-        | {"seeds": SEEDS[:1], "search": FROZEN_SEARCH, "data.val_fraction": 0.2, "train.select": "group_mean"},
-        "pacs",
-    ),
+    "pacs-frozen": Row("pacs", ERM_AND_CAUSAL | FROZEN, "pacs"),
     "pacs-resnet18": Row("domainbed", ERM_AND_CAUSAL | RESNET_18 | {"train.select": "swad", "seeds": [303]}, "pacs"),
     "pacs-resnet18-small": Row("domainbed", ERM_AND_CAUSAL | RESNET_18_SMALL, "pacs"),
     "pacs-resnet50": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW, "pacs"),

@@ -67,6 +67,11 @@ ROWS = {
         )
         for cue in OTHER_CUES
     },
+    "colored-mnist-eiil-irm": Row(
+        "colored-mnist",
+        ERM_ALONE | {"compare.eiil_irm.enabled": True, "seeds": [210, 211, 212], "environments.seed": 210},
+        "mnist",
+    ),
     "colored-mnist-published": Row(
         "colored-mnist", ERM_ALONE | PUBLISHED | {"network.latents": 32, "train.steps": 700}, "mnist"
     ),
