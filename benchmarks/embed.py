@@ -20,8 +20,11 @@ from typing import Any
 import numpy as np
 import timm
 import torch
-from PIL import Image
 from runs import apart, machine, markdown
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader
 from torchvision import transforms
@@ -45,14 +48,14 @@ KIND = Images(size=SIZE, resize="stretch")
 
 
 def copy_sample(source: Path, count: int, to: Path) -> None:
-    """Images spread evenly over the domains and classes, as <class>/<image>."""
+    """Images spread evenly over the domains and classes, as <class>/<number>-<domain>."""
     files = sorted(file for file in source.glob("*/*/*") if file.suffix.lower() in (".jpg", ".jpeg", ".png"))
     if len(files) < count:
         raise SystemExit(f"{source} has {len(files)} images as <domain>/<class>/<image>, and {count} are needed.")
     for number in range(count):
         file = files[number * len(files) // count]
         (to / file.parent.name).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, to / file.parent.name / f"{number}{file.suffix}")
+        shutil.copyfile(file, to / file.parent.name / f"{number}-{file.parents[1].name}{file.suffix}")
 
 
 def network_of(name: str) -> tuple[Callable[[torch.Tensor], torch.Tensor], dict[str, Any]]:
@@ -83,14 +86,19 @@ def stages(name: str, images: Path, folder: Path, int8: bool) -> None:
     embed(KIND, KIND.store(folder / "prepared"), backbone, folder / "features", runtime)
 
 
-def largest_difference(peer: np.ndarray, images: Path, features: Path) -> float:
-    """Relative to the features' norm, over images that both sides decode alike: the peer ignores transparency."""
-    files = [Path(file) for file, _ in ImageFolder(images).samples]
-    keys = [KIND.key(read_image(file, SIZE)) for file in files]
-    plain = [np.array(Image.open(file).convert("RGB").resize((SIZE, SIZE), Image.Resampling.BICUBIC)) for file in files]
-    alike = [key == KIND.key(pixels) for key, pixels in zip(keys, plain, strict=True)]
-    store = FeatureStore(features, peer.shape[1])
-    return float((np.linalg.norm(store.take(keys) - peer, axis=1) / np.linalg.norm(peer, axis=1))[alike].max())
+def stored(images: Path, features: Path, width: int) -> np.ndarray:
+    """Ours, in the plain loop's order."""
+    return FeatureStore(features, width).take(
+        [KIND.key(read_image(Path(file), SIZE)) for file, _ in ImageFolder(images).samples]
+    )
+
+
+def accuracy(features: np.ndarray, images: Path) -> str:
+    """Of a linear head, with each domain held out in turn."""
+    files, labels = zip(*ImageFolder(images).samples, strict=True)
+    head = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=300))
+    domains = [Path(file).stem.partition("-")[2] for file in files]
+    return f"{100 * cross_val_score(head, features, labels, groups=domains, cv=LeaveOneGroupOut()).mean():.1f}"
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -104,18 +112,19 @@ def spread(values: Sequence[float], digits: int) -> str:
 
 def measure(name: str, images: Path, repeats: int) -> Iterator[list[str]]:
     network_of(name)  # the download and the imports are not timed
-    theirs, ours, apart_by = [], {False: [], True: []}, {}
+    theirs, ours, features = [], {False: [], True: []}, {}
     for repeat in range(repeats):
         seconds, peer = apart(partial(timed, partial(plain_loop, name, images)))
         theirs.append(seconds)
         for int8, own in ours.items():
             folder = images.with_name(f"{name.replace('/', '-')}-{repeat}-{int8}")
             own.append(apart(partial(timed, partial(stages, name, images, folder, int8)))[0])
-            apart_by[int8] = largest_difference(peer, images, folder / "features")
+            features[int8] = stored(images, folder / "features", peer.shape[1])
     for int8, own in ours.items():
         ratios = [one / other for one, other in zip(theirs, own, strict=True)]
-        figures = spread(theirs, 1), spread(own, 1), spread(ratios, 2), f"{apart_by[int8]:.0e}"
-        yield [name, "int8" if int8 else "float32", *figures]
+        moved = np.median(np.linalg.norm(features[int8] - peer, axis=1) / np.linalg.norm(peer, axis=1))
+        figures = spread(theirs, 1), spread(own, 1), spread(ratios, 2), f"{moved:.1e}"
+        yield [name, "int8" if int8 else "float32", *figures, accuracy(peer, images), accuracy(features[int8], images)]
 
 
 def main() -> None:
@@ -130,7 +139,8 @@ def main() -> None:
         images = Path(scratch, "images")
         copy_sample(given.data, given.images, images)
         rows = [row for name in given.models for row in measure(name, images, given.repeats)]
-    titles = ["Model", "Ours in", "Plain loop, CPU s", "Ours, CPU s", "Times as fast", "Largest difference"]
+    titles = ["Model", "Ours in", "Plain loop, CPU s", "Ours, CPU s", "Times as fast", "Median difference"]
+    titles += ["Plain loop, accuracy", "Ours"]
     print(markdown(titles, rows))
     print(f"\n{given.images} images at {SIZE} px; median (range) of {given.repeats} interleaved repeats; {machine()}")
 

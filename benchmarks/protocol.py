@@ -44,7 +44,6 @@ FROZEN = {
     "data.val_fraction": 0.2,
     "backbone": {"name": "google/siglip-base-patch16-224", "int8": True},
     "train.select": "group_mean",
-    "enable.ablation": False,
     "search": FROZEN_SEARCH,
 }
 ROTATED = {

@@ -27,6 +27,7 @@ import torch
 from runs import Row, apart, machine, markdown, run_entries, run_row
 
 from causalshift.config.params import load_params
+from causalshift.config.run import RunOptions
 from causalshift.data.store.prepared import read_splits
 from causalshift.files import remove
 from causalshift.inputs.source import Source
@@ -37,6 +38,7 @@ from causalshift.stages.options import method_of
 from causalshift.stages.runtime import project_runtime
 from causalshift.training.fit import Fit
 from causalshift.training.loop import FitModule
+from causalshift.training.precision import has_fast_bfloat16
 
 HELD_OUT = "sketch"
 
@@ -122,8 +124,9 @@ def whole_runs(given: argparse.Namespace, data: Path) -> str:
     sides = {
         "DomainBed": lambda: theirs(given, data),
         "causalshift, float32": lambda: ours(given, data, "float32"),
-        "causalshift, precision auto": lambda: ours(given, data, "auto"),
     }
+    if has_fast_bfloat16(RunOptions().device_type()):
+        sides["causalshift, bfloat16"] = lambda: ours(given, data, "auto")
     seconds: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(given.repeats):
         for name, side in sides.items():
