@@ -19,7 +19,8 @@ from causalshift.training.fit import Fit, Treatment
 from causalshift.training.selection import REWEIGHTED, WEIGHTED, clearly_behind, rank, selection_value
 from causalshift.training.state import FitState, seed_torch
 
-ROWS_AT_A_CHECK = 192
+# The latents' statistics take a fifth as many rows as were trained on between two checks, within these bounds.
+FEWEST_MEASURED, MOST_MEASURED, TRAINED_FOR_ONE = 64, 192, 5
 
 
 class FitModule(nn.Module):
@@ -200,7 +201,8 @@ class FitModule(nn.Module):
         if not np.isfinite(train_loss):
             raise self._diverged(state.step - 1, "the loss")
         if state.model.backbone is not None:  # its output moves too fast for running statistics
-            self.measure_latents(state.judged, ROWS_AT_A_CHECK)
+            trained = self.options.steps * self.batches.size // self.options.checks
+            self.measure_latents(state.judged, min(max(trained // TRAINED_FOR_ONE, FEWEST_MEASURED), MOST_MEASURED))
         figures, state.predictions = self.validate(state.judged)
         state.model.train()
         check = {"step": state.step, "train_loss": train_loss, **figures, "eligible": eligible}
