@@ -22,6 +22,7 @@ from causalshift.stages.artifacts.environments import read_finding
 from causalshift.stages.artifacts.examples import load_inputs
 from causalshift.stages.artifacts.models import read_method
 from causalshift.stats.metrics import spread
+from causalshift.training.precision import has_fast_bfloat16
 
 # No setting was chosen with these seeds.
 SEEDS = [100, 101, 102]
@@ -32,10 +33,10 @@ ERM_ALONE = SHORT | {f"compare.{name}.enabled": False for name in ("balanced", "
 NO_GROUP_LABELS = {"environments.columns": []} | {
     f"compare.{name}.train.groups": ["domain"] for name in ("irm", "groupdro", "dfr")
 }
-# bfloat16 matrix products make these full-batch fits about three times as fast. Losses and penalties stay in float32.
+# Where the CPU has bfloat16, it makes these full-batch fits about three times as fast. Losses stay in float32.
+PRECISION = "bfloat16" if has_fast_bfloat16("cpu") else "float32"
 PUBLISHED = {
-    f"compare.{name}_published": {"enabled": True, "train": {"precision": "bfloat16"}}
-    for name in ("erm", "irm", "eiil")
+    f"compare.{name}_published": {"enabled": True, "train": {"precision": PRECISION}} for name in ("erm", "irm", "eiil")
 }
 REGIMES: dict[str, dict[str, Any]] = {
     "none": {"train": {"select": "last"}},
