@@ -13,6 +13,7 @@ import pandas as pd
 import torch
 from runs import Row, arguments, machine, markdown, read_row, run_row, start
 
+from causalshift.config.run import RunOptions
 from causalshift.data.builtin.synthetic import OTHER_CUES, generate
 from causalshift.data.store.prepared import read_splits, test_rows
 from causalshift.networks.cam import grad_cam
@@ -34,7 +35,7 @@ NO_GROUP_LABELS = {"environments.columns": []} | {
     f"compare.{name}.train.groups": ["domain"] for name in ("irm", "groupdro", "dfr")
 }
 # Where the CPU has bfloat16, it makes these full-batch fits about three times as fast. Losses stay in float32.
-PRECISION = "bfloat16" if has_fast_bfloat16("cpu") else "float32"
+PRECISION = "bfloat16" if has_fast_bfloat16(RunOptions().device_type()) else "float32"
 PUBLISHED = {
     f"compare.{name}_published": {"enabled": True, "train": {"precision": PRECISION}} for name in ("erm", "irm", "eiil")
 }
