@@ -1,10 +1,12 @@
 """The rule for cache keys, both ways: all that can change the numbers, and nothing else."""
 
+import hashlib
 import shutil
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 from tiny_projects import candidates_of, hashes, run, set_params
@@ -15,6 +17,7 @@ from causalshift.config.names import CHAIN
 from causalshift.config.params import Params, load_params
 from causalshift.config.run import RunOptions
 from causalshift.files import write_text
+from causalshift.inputs.source import table_digest
 from causalshift.keys import digest
 from causalshift.methods.candidates import candidates
 from causalshift.stages import layout
@@ -166,3 +169,11 @@ def test_a_stage_can_read_only_what_it_declares_and_dvc_yaml_lists_no_more():
         listed = {each for each in stage.get("params", ()) if each.partition(".")[0] not in reads}
         # These reach some stages through an earlier one's outputs, or through a value that follows from them.
         assert listed - reads <= {"backbone", "environments", "enable.ablation", "enable.invariant", "report"}
+
+
+def test_a_tables_digest_is_of_the_text_that_earlier_releases_hashed():
+    table = pd.DataFrame({'a "b"/é': ["x/y", None, "ü"], "n": [1, 2, 3], "weight": [0.1, float("nan"), 1 / 3]})
+    table = table.assign(kept=[True, False, True], kind=pd.Categorical(["u", "v", "u"])).set_axis([5, 3, 9])
+    for part in (table, table[["n", "weight"]], table.iloc[:0]):
+        text = part.to_json(orient="split", index=False)
+        assert table_digest(part) == hashlib.sha256(text.encode()).hexdigest()

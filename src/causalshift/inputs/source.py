@@ -164,7 +164,9 @@ def units(source: Source) -> pd.Series:
 
 
 def table_digest(table: pd.DataFrame) -> str:
-    return hashlib.sha256(table.to_json(orient="split", index=False).encode()).hexdigest()
+    """Of the table as JSON in pandas' `split` form without an index, which pandas itself writes a cell at a time."""
+    columns, data = (each.to_json(orient="values") for each in (table.columns.to_series(), table))
+    return hashlib.sha256(f'{{"columns":{columns},"data":{data}}}'.encode()).hexdigest()
 
 
 def group_names(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
