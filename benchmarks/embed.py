@@ -41,10 +41,13 @@ from causalshift.execution.memory import keep_freed_memory
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.embed import embed
 from causalshift.inputs.kinds.images import Images
+from causalshift.networks import backbone_inference
 
 SIZE = 224
 PEER_BATCH = 32
 KIND = Images(size=SIZE, resize="stretch")
+PUBLIC = "float32, without calling oneDNN directly"
+WAYS = ("float32", "int8", PUBLIC)
 
 
 def copy_sample(source: Path, count: int, to: Path) -> None:
@@ -76,13 +79,15 @@ def plain_loop(name: str, images: Path) -> np.ndarray:
         return torch.cat([model(batch) for batch, _ in loader]).numpy()
 
 
-def stages(name: str, images: Path, folder: Path, int8: bool) -> None:
+def stages(name: str, images: Path, folder: Path, way: str) -> None:
     keep_freed_memory()  # as every stage does
+    if way == PUBLIC:  # each is timed in a process of its own
+        backbone_inference.has_one_dnn = lambda: False
     options, runtime = DataOptions(source=str(images), holdout=(), size=SIZE), Runtime(folder, RunOptions(device="cpu"))
     for part in ("prepared", "features"):
         (folder / part).mkdir(parents=True)
     prepare(KIND, options, folder / "prepared", runtime.notify)
-    backbone = BackboneOptions(name=name if "/" in name else f"timm/{name}", int8=int8)
+    backbone = BackboneOptions(name=name if "/" in name else f"timm/{name}", int8=way == "int8")
     embed(KIND, KIND.store(folder / "prepared"), backbone, folder / "features", runtime)
 
 
@@ -112,19 +117,19 @@ def spread(values: Sequence[float], digits: int) -> str:
 
 def measure(name: str, images: Path, repeats: int) -> Iterator[list[str]]:
     network_of(name)  # the download and the imports are not timed
-    theirs, ours, features = [], {False: [], True: []}, {}
+    theirs, ours, features = [], {way: [] for way in WAYS}, {}
     for repeat in range(repeats):
         seconds, peer = apart(partial(timed, partial(plain_loop, name, images)))
         theirs.append(seconds)
-        for int8, own in ours.items():
-            folder = images.with_name(f"{name.replace('/', '-')}-{repeat}-{int8}")
-            own.append(apart(partial(timed, partial(stages, name, images, folder, int8)))[0])
-            features[int8] = stored(images, folder / "features", peer.shape[1])
-    for int8, own in ours.items():
+        for way, own in ours.items():
+            folder = images.with_name(f"{name.replace('/', '-')}-{repeat}-{WAYS.index(way)}")
+            own.append(apart(partial(timed, partial(stages, name, images, folder, way)))[0])
+            features[way] = stored(images, folder / "features", peer.shape[1])
+    for way, own in ours.items():
         ratios = [one / other for one, other in zip(theirs, own, strict=True)]
-        moved = np.median(np.linalg.norm(features[int8] - peer, axis=1) / np.linalg.norm(peer, axis=1))
+        moved = np.median(np.linalg.norm(features[way] - peer, axis=1) / np.linalg.norm(peer, axis=1))
         figures = spread(theirs, 1), spread(own, 1), spread(ratios, 2), f"{moved:.1e}"
-        yield [name, "int8" if int8 else "float32", *figures, accuracy(peer, images), accuracy(features[int8], images)]
+        yield [name, way, *figures, accuracy(peer, images), accuracy(features[way], images)]
 
 
 def main() -> None:

@@ -49,6 +49,11 @@ class _PackedConvolution(nn.Module):
         return torch.ops.mkldnn._convolution_pointwise(inputs, self.weight, self.bias, *self.geometry, "none", [], "")
 
 
+def has_one_dnn() -> bool:
+    """Its operators are private to torch, and some builds lack them."""
+    return hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
 def best_device() -> torch.device:
     """CUDA when there is one."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -69,7 +74,7 @@ def extract_features(backbone: Backbone, images: Any) -> np.ndarray:
     Kernels add up in an order that depends on the batch's shape, so a short batch is padded to the full size.
     """
     device = backbone.mean.device
-    one_dnn = device.type == "cpu" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    one_dnn = device.type == "cpu" and has_one_dnn()
     pairs = _pairs_to_fold(backbone) if one_dnn else []
     integers = one_dnn and backbone.description.int8 and int8.available()
     batch = 1 if integers and pairs else batch_size(backbone, bool(pairs) or integers)
