@@ -1,4 +1,4 @@
-"""What each stage of dvc.yaml runs. A stage's module is imported only when that stage runs."""
+"""What each stage of dvc.yaml runs. Imports wait until they are needed, since a stage may only hand its work over."""
 
 import atexit
 import gc
@@ -6,16 +6,13 @@ import importlib
 import os
 import sys
 from functools import cache
+from typing import TYPE_CHECKING
 
-from filelock import FileLock
+from causalshift.execution.forking import hand_over
 
-from causalshift.config.params import Params, load_params
-from causalshift.errors import plain_errors
-from causalshift.execution.memory import keep_freed_memory
-from causalshift.execution.runtime import Runtime
-from causalshift.stages import layout
-from causalshift.stages.runtime import project_runtime, with_hardware
-from causalshift.stages.table import STAGES
+if TYPE_CHECKING:
+    from causalshift.config.params import Params
+    from causalshift.execution.runtime import Runtime
 
 # Set by `causalshift repro`, which prints the results itself once DVC has had its last word.
 SUMMARY_FOLLOWS = "CAUSALSHIFT_SUMMARY_FOLLOWS"
@@ -23,8 +20,22 @@ SUMMARY_FOLLOWS = "CAUSALSHIFT_SUMMARY_FOLLOWS"
 
 def run_stage(name: str) -> None:
     """Run one stage in the project that is the current folder."""
+    if not (os.environ.get("DVC_STAGE") == name and hand_over(name)):
+        run_here(name)
+
+
+def run_here(name: str) -> None:
+    collect_seldom()
+    from filelock import FileLock
+
+    from causalshift.config.params import load_params
+    from causalshift.errors import plain_errors
+    from causalshift.execution.memory import keep_freed_memory
+    from causalshift.stages import layout
+    from causalshift.stages.runtime import project_runtime, with_hardware
+    from causalshift.stages.table import STAGES
+
     stage = STAGES[name]
-    _collect_seldom()
     keep_freed_memory()
     with plain_errors():
         params = load_params()
@@ -51,14 +62,15 @@ def run_stage(name: str) -> None:
 
 
 @cache
-def _collect_seldom() -> None:
+def collect_seldom() -> None:
     """Python's collector would spend a third of a stage's start, and a second at its end, on what torch imports."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
 
-def _estimate(params: Params, runtime: Runtime) -> None:
+def _estimate(params: "Params", runtime: "Runtime") -> None:
     from causalshift.methods.estimate import announce
+    from causalshift.stages import layout
     from causalshift.stages.artifacts.examples import load_studies
     from causalshift.stages.options import method_of
 
@@ -68,6 +80,8 @@ def _estimate(params: Params, runtime: Runtime) -> None:
 
 def print_summary() -> None:
     """The results table, the verdict and where the report is."""
+    from causalshift.stages import layout
+
     text = (layout.REPORTS / "summary.txt").read_text(encoding="utf-8")
     text = f"\n{text}\nReport: {(layout.REPORTS / 'index.html').resolve()}\n"
     sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "backslashreplace"))

@@ -12,6 +12,7 @@ from causalshift.config.params import load_params
 from causalshift.errors import notice
 from causalshift.pipeline import SUMMARY_FOLLOWS, print_summary
 from causalshift.project.settings import change_params
+from causalshift.project.stage_server import stage_server
 
 
 def repro(arguments: Sequence[str]) -> int:
@@ -32,9 +33,10 @@ def repro(arguments: Sequence[str]) -> int:
         notice("This folder is not a git repository, so DVC runs without one. `dvc exp` and `metrics diff` need git.")
         subprocess.run([*dvc, "config", "--local", "core.no_scm", "true"], check=True)
     whole = set(arguments) <= {"-f", "--force", "-q", "--quiet", "--no-run-cache", "--pull"}
-    with subprocess.Popen(
-        [*dvc, "repro", *arguments], env=environment | ({SUMMARY_FOLLOWS: "1"} if whole else {})
-    ) as run:
+    with (
+        stage_server(environment | ({SUMMARY_FOLLOWS: "1"} if whole else {})) as environment,
+        subprocess.Popen([*dvc, "repro", *arguments], env=environment) as run,
+    ):
         status = run.wait()
     if whole and status == 0:
         print_summary()
