@@ -37,7 +37,14 @@ NO_GROUP_LABELS = {"environments.columns": []} | {
 # Where the CPU has bfloat16, it makes these full-batch fits about three times as fast. Losses stay in float32.
 PRECISION = "bfloat16" if has_fast_bfloat16(RunOptions().device_type()) else "float32"
 PUBLISHED = {
-    f"compare.{name}_published": {"enabled": True, "train": {"precision": PRECISION}} for name in ("erm", "irm", "eiil")
+    f"colored-mnist-published-{name}": Row(
+        "colored-mnist",
+        ERM_ALONE
+        | {f"compare.{name}_published": {"enabled": True, "train": {"precision": PRECISION}}}
+        | {"network.latents": 32, "train.steps": 700},
+        "mnist",
+    )
+    for name in ("erm", "irm", "eiil")
 }
 REGIMES: dict[str, dict[str, Any]] = {
     "none": {"train": {"select": "last"}},
@@ -74,9 +81,7 @@ ROWS = {
         ERM_ALONE | {"compare.eiil_irm.enabled": True, "seeds": [210, 211, 212], "environments.seed": 210},
         "mnist",
     ),
-    "colored-mnist-published": Row(
-        "colored-mnist", ERM_ALONE | PUBLISHED | {"network.latents": 32, "train.steps": 700}, "mnist"
-    ),
+    **PUBLISHED,
     "waterbirds-regularisation": Row("waterbirds", ERM_ALONE | REGULARISATION, "waterbirds"),
 }
 
