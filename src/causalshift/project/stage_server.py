@@ -79,7 +79,10 @@ def main() -> None:
         os.environ.setdefault("DVC_ROOT", str(Path.cwd()))
         os.environ["DVC_STAGE"] = name
         sys.path.insert(0, str(Path.cwd() / "stages"))
-        run_here(name)
+        try:
+            run_here(name)
+        except KeyboardInterrupt:
+            sys.exit(130)
 
 
 if __name__ == "__main__":
