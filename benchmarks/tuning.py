@@ -9,6 +9,7 @@ or by the clock on a GPU.
 import argparse
 import contextlib
 import io
+import itertools
 import json
 import os
 import runpy
@@ -140,30 +141,32 @@ def whole_runs(given: argparse.Namespace, data: Path) -> str:
 
 
 def step_ratios(given: argparse.Namespace, data: Path) -> str:
-    """Steps under all four modules, in turn with ERM's. The graph is the densest DAG, the dearest to intervene on."""
+    """Steps under all four modules, in turn with ERM's. The paper's form has the densest DAG, its dearest."""
     settings = {"data.holdout": [HELD_OUT], "data.size": given.step_size, "backbone.name": given.backbone}
     run_row(given.folder / "steps", Row("domainbed", settings | {"search.rules": []}), str(data), ("prepare", "embed"))
     rows = []
     with contextlib.chdir(given.folder / "steps"):
         params, source = load_params(), load_source(read_splits(layout.PREPARED)[0])
-        for classes in (7, 345):
+        for prior, classes in itertools.product(("independent", "gaussian"), (7, 345)):
+            params = params.model_copy(update={"disentangle": params.disentangle.model_copy(update={"prior": prior})})
             names = tuple(map(str, range(classes)))
             labels = [names[number % classes] for number in range(len(source.rows))]
             relabelled = Source(replace(source.split, classes=names), source.rows.assign(label=labels), source.inputs)
             ((_, plan),) = method_plans(method_of(params, "causal"))
             fits = [Fit(each, relabelled, 0, project_runtime(params)) for each in (plan.under_erm(), plan)]
             plain, causal = (FitModule(fit, fit.folder).train() for fit in fits)
-            graph = causal.state.graph
-            with torch.no_grad():
-                graph.mechanisms.first.normal_()
-                graph.from_label.normal_(0, 10)
-            graph.freeze()
-            assert graph.descendants.all()
+            if prior == "gaussian":
+                graph = causal.state.graph
+                with torch.no_grad():
+                    graph.mechanisms.first.normal_()
+                    graph.from_label.normal_(0, 10)
+                graph.freeze()
+                assert graph.descendants.all()
             pairs = [[timed(lambda each=each: one_step(each)) for each in (plain, causal)] for _ in range(7)][1:]
             ratios = sorted(second / first for first, second in pairs)
             shown = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-            rows.append([str(classes), f"{statistics.median(first for first, _ in pairs):.2f}", shown])
-    return markdown(["classes", "ERM step, seconds", "causal / ERM: median (range) of 6"], rows)
+            rows.append([prior, str(classes), f"{statistics.median(first for first, _ in pairs):.2f}", shown])
+    return markdown(["disentangle.prior", "classes", "ERM step, seconds", "causal / ERM: median (range) of 6"], rows)
 
 
 def one_step(module: FitModule) -> None:
