@@ -35,6 +35,7 @@ def run(name):
         Path("tidied").touch()
         raise
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # tests that were started with & inherit its being ignored
 stage_server._prepare, stage_server.run_here = lambda name: True, run
 stage_server.main()
 """
