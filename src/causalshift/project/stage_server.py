@@ -17,9 +17,10 @@ from causalshift.execution.forking import ADDRESS, serve
 from causalshift.pipeline import collect_seldom, run_here
 from causalshift.project.init import template
 from causalshift.stages.table import STAGES
+from causalshift.training.process import set_up
 
 # What stages import only when they have work to do. Most of them then do.
-LATE_IMPORTS = ("torch._dynamo", "sklearn.decomposition", "sklearn.metrics")
+LATE_IMPORTS = ("sklearn.decomposition", "sklearn.metrics")
 
 
 def as_shipped() -> list[str]:
@@ -66,8 +67,11 @@ def _prepare(name: str) -> bool:
 
     if not can_fork("cpu"):
         sys.exit()
-    for module in (f"causalshift.stages.{STAGES[name].module}", *(LATE_IMPORTS if STAGES[name].trains else ())):
-        importlib.import_module(module)
+    importlib.import_module(f"causalshift.stages.{STAGES[name].module}")
+    if STAGES[name].trains:
+        set_up(plugins=())  # each fork loads its own
+        for module in LATE_IMPORTS:
+            importlib.import_module(module)
     return True
 
 
