@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from tiny_slurm import wait_until
 
 from causalshift.execution.forking import ADDRESS
 from causalshift.project import stage_server as module
@@ -74,11 +75,8 @@ def ended(process):
 
 def job():
     """Its process and the server's, once it has begun."""
-    for _ in range(1200):
-        if Path("job").exists():
-            return [int(number) for number in Path("job").read_text().split()[:2]]
-        time.sleep(0.05)
-    raise AssertionError("no stage began")
+    wait_until(Path("job").exists)
+    return [int(number) for number in Path("job").read_text().split()[:2]]
 
 
 def test_each_stage_has_a_fork_of_one_server_which_ends_with_the_run(served):
