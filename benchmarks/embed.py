@@ -13,9 +13,11 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import timm
@@ -81,14 +83,13 @@ def plain_loop(name: str, images: Path) -> np.ndarray:
 
 def stages(name: str, images: Path, folder: Path, way: str) -> None:
     keep_freed_memory()  # as every stage does
-    if way == PUBLIC:  # each is timed in a process of its own
-        backbone_inference.has_one_dnn = lambda: False
     options, runtime = DataOptions(source=str(images), holdout=(), size=SIZE), Runtime(folder, RunOptions(device="cpu"))
     for part in ("prepared", "features"):
         (folder / part).mkdir(parents=True)
     prepare(KIND, options, folder / "prepared", runtime.notify)
     backbone = BackboneOptions(name=name if "/" in name else f"timm/{name}", int8=way == "int8")
-    embed(KIND, KIND.store(folder / "prepared"), backbone, folder / "features", runtime)
+    with mock.patch.object(backbone_inference, "has_one_dnn", lambda: False) if way == PUBLIC else nullcontext():
+        embed(KIND, KIND.store(folder / "prepared"), backbone, folder / "features", runtime)
 
 
 def stored(images: Path, features: Path, width: int) -> np.ndarray:
