@@ -133,6 +133,9 @@ environments:
   other_columns: true # try the other metadata columns too
   references: 3
   seed: 0
+  alpha: 0.01 # the chance that any candidate passes the test of reliance by luck
+  min_gap: 10.0 # the smallest gap in accuracy that matters, in points
+  kind: null # for an array: table or embeddings; null tells that from the array
 
 # Your last word on the verdict's findings, by their names.
 findings:

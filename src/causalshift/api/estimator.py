@@ -1,43 +1,38 @@
 """A scikit-learn classifier that searches its training data for shortcuts, and trains with them removed."""
 
-import copy
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
 
-from causalshift.api.fitting import ENVIRONMENTS, fit_robustly
-from causalshift.api.given import as_list, is_embeddings
-from causalshift.api.subject import TRAIN
+from causalshift.api.fitting import detected, fit_repaired
+from causalshift.api.given import as_list, is_array
+from causalshift.api.subject import keyed, subject_of, user_runtime
 from causalshift.config.base import naming_keys
 from causalshift.config.data import DataOptions
-from causalshift.config.shortcuts import Rulings
+from causalshift.config.shortcuts import EnvironmentOptions, NameOptions, Overrides
 from causalshift.config.training import TrainOptions
 from causalshift.data.examples import Examples
 from causalshift.data.names import ONE_DOMAIN, fold, tidy
 from causalshift.data.readers.records import frame_table, read_records
 from causalshift.data.readers.vectors import vector_examples
-from causalshift.data.store.prepared import META
+from causalshift.detect.naming import with_words
 from causalshift.errors import CausalShiftError
 from causalshift.inputs.kinds.registry import kind_named
-from causalshift.networks.model import save_model
-from causalshift.reports.wording import listed_findings
-from causalshift.shipping.card import Facts
-from causalshift.shipping.export import write_export
-from causalshift.shipping.folder import Header, Origin
-from causalshift.shipping.inputs import Reading, list_inputs
-from causalshift.shipping.replacing import check_destination
+
+ENVIRONMENTS = "environments"
 
 
 class _BadInput(CausalShiftError, ValueError, TypeError):
@@ -53,52 +48,72 @@ def _as_bad_input() -> Iterator[None]:
 
 
 class RobustClassifier(ClassifierMixin, BaseEstimator):
-    """A linear classifier of embeddings or of a data frame's rows, repaired for the shortcuts that it finds.
+    """A logistic regression of embeddings or of a table's rows, repaired for the shortcuts that it finds.
 
+    suspect       columns to test as metadata is, though they are inputs
     keep, force   findings, by name, to keep as fair evidence, and to repair whatever the evidence
     max_cost      the points of ordinary accuracy that a repair may cost
-    steps         of training; small data gets fewer
+    class_weight  None, "balanced" or a weight for each class, as in scikit-learn
+    kind          whether an array is a "table" or "embeddings"; None tells that from the array
+    steps         the most iterations of the solver
 
-    After `fit` it has `outcome_` (found, suspected, none or untestable) and `findings_`, as verdict.json has them.
+    After `fit` it has `outcome_` (found, suspected, none or untestable), and `findings_` and `relies_on_` as an
+    audit has them.
     """
 
     def __init__(
         self,
         *,
+        suspect: Sequence[str] = (),
         keep: Sequence[str] = (),
         force: Sequence[str] = (),
         max_cost: float | None = None,
-        steps: int = TRAIN.steps,
+        class_weight: Any = None,
+        kind: str | None = None,
+        steps: int = 700,
         random_state: Any = 0,
     ) -> None:
-        self.keep, self.force, self.max_cost, self.steps, self.random_state = keep, force, max_cost, steps, random_state
+        self.suspect, self.keep, self.force, self.max_cost = suspect, keep, force, max_cost
+        self.class_weight, self.kind, self.steps, self.random_state = class_weight, kind, steps, random_state
 
     def fit(self, X: Any, y: Any, environments: Any = None) -> Self:
-        """`environments` [n], such as each row's site, are tested first, and the model is chosen to do well in all."""
-        with _as_bad_input():
+        """`environments` [n], such as each row's site, are tested as a cue, and every link is compared across them."""
+        self.__dict__.pop("_model", None)
+        with _as_bad_input(), threadpool_limits(1):
             with naming_keys():
-                rulings = Rulings.model_validate({"keep": self.keep, "force": self.force, "max_cost": self.max_cost})
+                overrides = Overrides.model_validate(
+                    {"keep": self.keep, "force": self.force, "max_cost": self.max_cost}
+                )
+                asked = EnvironmentOptions.model_validate({"kind": self.kind, "columns": self.suspect})
                 steps = TrainOptions(steps=self.steps).steps
-            seed = int(check_random_state(self.random_state).randint(2**31))
-            examples, name = self._examples(X, y, environments)
-        kind = kind_named(name)().fitted(examples, DataOptions(source="X"))
-        source, finding, chosen, self._model = fit_robustly(kind, examples, rulings, steps, seed)
-        # In float64, so that a row's answer does not depend on the others'.
-        self._precise = copy.deepcopy(self._model).double()
-        self.outcome_, self.findings_ = finding.outcome, listed_findings(finding)
-        self._order = pd.Index(source.split.classes).get_indexer(self._names)
-        self._rows = source.rows[["label", "domain", "part"]].astype("category")
-        self._header = Header(
-            causalshift=version("causalshift"),
-            classes=source.split.classes,
-            kind=source.inputs.kind,
-            backbone=None,
-            origin=Origin(method=chosen[0], holdout=source.split.name, seed=seed, selection=chosen[1], refit=False),
-        )
+            seed, runtime = int(check_random_state(self.random_state).randint(2**31)), user_runtime()
+            examples, name, codes = self._examples(X, y, environments)
+            weights = None
+            if self.class_weight is not None:
+                weights = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_[codes])
+            kind = kind_named(name)().fitted(examples, DataOptions(source="X"))
+            examples = keyed(kind, examples, runtime, skip_unreadable=False)
+            columns = list(map(str, X.columns)) if isinstance(X, pd.DataFrame) else []
+            subject = subject_of(kind, examples, None, asked.kind, columns, self._names)
+            metadata = subject.data.metadata.rename(columns={"domain": ENVIRONMENTS})
+            data = replace(subject.data, metadata=metadata, domain_name=ENVIRONMENTS)
+            detection = detected(data, overrides, seed, asked.columns)
+        describers = subject.kind.describers(subject.originals, NameOptions(), runtime)
+        with threadpool_limits(1):
+            detection = with_words(detection, subject.rows, describers, runtime.notify)
+            self._model, self._method = fit_repaired(data, detection, weights, seed, steps)
+        self.outcome_, self._kind, self._seed = detection.outcome, subject.kind, seed
+        answers = detection.answers()
+        self.findings_, self.relies_on_ = answers["findings"], answers["relies_on"]
+        self._rows = subject.rows[["label", "domain", "part"]].astype("category")
         return self
 
-    def _examples(self, X: Any, y: Any, environments: Any) -> tuple[Examples, str]:
-        if tabular := isinstance(X, pd.DataFrame) and not is_embeddings(X):
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _examples(self, X: Any, y: Any, environments: Any) -> tuple[Examples, str, np.ndarray]:
+        """With the name of their kind, and each label's place in `classes_`."""
+        if tabular := isinstance(X, pd.DataFrame) and not is_array(X, self.kind):
             y = validate_data(self, np.zeros((len(X), 1)), y)[1]
             validate_data(self, X, skip_check_array=True)
             examples = read_records(frame_table(X, "X"), DataOptions(), False, ())
@@ -112,31 +127,26 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         self._names = [tidy(str(each)) for each in self.classes_]
         if len(set(map(fold, self._names))) < len(self._names):
             raise CausalShiftError("y has classes that differ only in letter case or spaces. Spell each one way.")
-        examples.rows = examples.rows.assign(label=np.array(self._names)[codes], domain=ONE_DOMAIN)
+        domains: Any = ONE_DOMAIN
         if environments is not None:
-            if len(values := as_list(environments, "environments")) != len(y):
+            if len(values := as_list(environments, ENVIRONMENTS)) != len(y):
                 raise CausalShiftError(f"X has {len(y):,} rows, and environments has {len(values):,}.")
-            if len(set(names := list(map(str, values)))) > 1:
-                examples.rows[META + ENVIRONMENTS] = names
-        return examples, "table" if tabular else "embeddings"
+            domains = list(map(str, values))
+        examples.rows = examples.rows.assign(label=np.array(self._names)[codes], domain=domains)
+        return examples, "table" if tabular else "embeddings", codes
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[n, K], in the order of `classes_`."""
         check_is_fitted(self)
         with _as_bad_input():
-            if (kind := self._header.kind).name == "table":
-                frame = (
-                    X
-                    if isinstance(X, pd.DataFrame)
-                    else pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None))
-                )
-                X = kind.stacked(list(list_inputs(frame, self._header, Reading()).items()))
-            else:
+            if self._kind.bare_numbers:
                 X = validate_data(self, X, reset=False, dtype=np.float32)
-        model = self._precise
-        with torch.no_grad():
-            logits = model.classify(model.norm(model.project(model.trunk.scale(torch.from_numpy(X.astype(float))))))
-        return logits.softmax(1).numpy()[:, self._order]
+            else:
+                names = getattr(self, "feature_names_in_", None)
+                frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=names)
+                X = self._kind.stacked(list(self._kind.gather(frame, _no_path).items()))
+        # In float64, so that a row's answer does not depend on the others'.
+        return softmax(self._model(X.astype(float)), 1)
 
     def predict(self, X: Any) -> np.ndarray:
         places = self.predict_proba(X).argmax(1)
@@ -144,12 +154,15 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write an export, which `causalshift predict` and `causalshift.load` read. `force` replaces an earlier one."""
+        from causalshift.shipping.linear import export_linear  # an export is a network, so this imports torch
+
         check_is_fitted(self)
-        check_destination(folder := Path(folder).expanduser(), force)
         said = "; ".join(f"{each['name']} ({each['ruling'] or each['outcome']})" for each in self.findings_)
         verdict = {"outcome": self.outcome_, "headline": f"Findings: {said or 'none'}."}
-        facts = Facts("RobustClassifier.fit", self._rows.astype(str), pd.DataFrame({"method": []}), None, {}, verdict)
-        with TemporaryDirectory() as scratch:
-            save_model(self._model, Path(scratch))
-            write_export(folder, Path(scratch), None, self._header, facts, None)
+        made = {"method": self._method, "seed": self._seed, "rows": self._rows.astype(str), "verdict": verdict}
+        export_linear(folder := Path(folder).expanduser(), self._model, self._kind, tuple(self._names), force, **made)
         return folder
+
+
+def _no_path(path: Path) -> Examples:
+    raise AssertionError("a data frame names no file")

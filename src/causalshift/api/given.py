@@ -22,7 +22,7 @@ from causalshift.inputs.kinds.base import Kind
 from causalshift.inputs.kinds.registry import kind_named
 from causalshift.words import counted
 
-# A data frame with more columns than this, all of them floats, is taken for embeddings.
+# A data frame with more columns than this, all of them floats, is taken for an array.
 WIDEST_TABLE = 64
 FORMS = "an array [rows, columns], a data frame, or a list of image paths, images or texts"
 
@@ -39,13 +39,18 @@ def as_list(values: Any, name: str) -> list[Any]:
     return list(values) if isinstance(values, list) and array.ndim == 1 else array.reshape(-1).tolist()
 
 
-def is_embeddings(frame: pd.DataFrame) -> bool:
-    return frame.shape[1] > WIDEST_TABLE and all(map(pd.api.types.is_float_dtype, frame.dtypes))
+def is_array(frame: pd.DataFrame, array_kind: str | None) -> bool:
+    """Whether a frame is read as the array of its numbers."""
+    wide = frame.shape[1] > WIDEST_TABLE and all(map(pd.api.types.is_float_dtype, frame.dtypes))
+    return array_kind == "embeddings" or (wide and not array_kind)
 
 
-def labelled_examples(inputs: Any, labels: Any, metadata: Any, size: int) -> tuple[Kind, Examples]:
+def labelled_examples(
+    inputs: Any, labels: Any, metadata: Any, size: int, array_kind: str | None
+) -> tuple[Kind, Examples]:
     """Columns of `metadata` that are called domain, split or together have those roles."""
-    name, inputs = _recognised(inputs)
+    own_name = getattr(labels, "name", None)
+    name, inputs = _recognised(inputs, array_kind)
     refuse_many_rows(len(inputs), Path("X"))
     if len(labels := as_list(labels, "y")) != len(inputs):
         raise CausalShiftError(f"X has {counted(len(inputs), 'example')}, and y has {counted(len(labels), 'label')}.")
@@ -54,7 +59,7 @@ def labelled_examples(inputs: Any, labels: Any, metadata: Any, size: int) -> tup
     if name == "table":
         own = inputs.reset_index(drop=True)
         known = known.drop(columns=[each for each in known if each in own])
-        table = frame_table(_with_labels(pd.concat([own, known], axis=1), labels), "X")
+        table = frame_table(_with_labels(pd.concat([own, known], axis=1), labels, own_name), "X")
         options = options.model_copy(update={"unused": [each for each in map(str, known) if each in table.cells]})
         kind = kind_named(name).of(options)
         examples = read_records(table, options, True, ())
@@ -68,18 +73,18 @@ def labelled_examples(inputs: Any, labels: Any, metadata: Any, size: int) -> tup
         examples = vector_examples(inputs, "X") if name == "embeddings" else kind.gather(inputs, _refuse_folder)
     except TypeError as error:
         raise CausalShiftError(f"X mixes kinds of example. {error}.") from error
-    rows = interpret(frame_table(_with_labels(known, labels), "y"), options)[0].reset_index(drop=True)
+    rows = interpret(frame_table(_with_labels(known, labels, own_name), "y"), options)[0].reset_index(drop=True)
     examples = replace(examples, rows=rows.assign(id=examples.rows["id"]), fields=kind.fields)
     return kind.fitted(examples, options), with_one_spelling(examples)
 
 
-def _recognised(inputs: Any) -> tuple[str, Any]:
+def _recognised(inputs: Any, array_kind: str | None) -> tuple[str, Any]:
     """The name of their kind, and the inputs in a form that it takes."""
     inputs = inputs.detach().cpu().numpy() if hasattr(inputs, "detach") else inputs
     if isinstance(inputs, pd.DataFrame) and len(inputs):
-        if usual_fields(map(str, inputs)):
+        if usual_fields(map(str, inputs)) and not array_kind:
             return "text", inputs
-        if is_embeddings(inputs):
+        if is_array(inputs, array_kind):
             return "embeddings", inputs.to_numpy()
         if inputs.shape[1] != 1 or not isinstance(inputs.iloc[0, 0], str | os.PathLike):
             return "table", inputs
@@ -118,10 +123,11 @@ def _metadata(metadata: Any, count: int) -> pd.DataFrame:
     return pd.DataFrame(columns, index=range(count))
 
 
-def _with_labels(frame: pd.DataFrame, labels: list[Any]) -> pd.DataFrame:
-    """A column that repeats the labels is left out, since it would give them away."""
+def _with_labels(frame: pd.DataFrame, labels: list[Any], own_name: Any) -> pd.DataFrame:
+    """The labels' own column is left out. A copy under another name stays, and is reported as a leak."""
     given = pd.Series(labels, dtype=object)
-    frame = frame.loc[:, [not own.astype(str).equals(given.astype(str)) for _, own in frame.items()]]
+    named = [name for name in frame if name == own_name or column_key(str(name)) == "label"]
+    frame = frame.drop(columns=[name for name in named if frame[name].astype(str).equals(given.astype(str))])
     if taken := [name for name in frame if column_key(str(name)) == "label"]:
         raise CausalShiftError(f"The column {taken[0]!r} differs from y. Rename it, or leave it out.")
     return frame.assign(label=given)

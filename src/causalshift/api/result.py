@@ -4,17 +4,17 @@ import html
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from causalshift.data.store.csv_files import write_csv
+from causalshift.detect.finding import Tested
 from causalshift.errors import CausalShiftError
+from causalshift.evaluation.audited import Audited
 from causalshift.files import SCRATCH, check_parents, read_json, remove, write_json, write_text
+from causalshift.reports import audit_answer, audit_page
 from causalshift.shipping.folder import checksum
-
-if TYPE_CHECKING:
-    from causalshift.evaluation.audited import Audited
 
 FORMAT = 1
 PAGE, RECORD, EXAMPLES = "index.html", "audit.json", "examples.csv"
@@ -24,38 +24,41 @@ PAGE, RECORD, EXAMPLES = "index.html", "audit.json", "examples.csv"
 class Audit:
     """What `causalshift.audit` returns. Printing it gives the answer, and a notebook shows its page.
 
-    outcome   found, suspected, none or untestable
-    findings  as in audit.json, the strongest first
-    examples  a row for each searched example, indexed by its place in the data
-    warnings  what may make the answer wrong
+    outcome    found, suspected, none or untestable
+    findings   as in audit.json, the strongest first. Each has a `reason` for doubt
+    relies_on  what else the model leans on, which is no accusation
+    tested     a row for every candidate, with its counts, gap, interval and outcome
+    examples   a row for each searched example, indexed by its place in the data
+    warnings   what may make the answer wrong
     """
 
     outcome: str
     findings: list[dict[str, Any]]
+    relies_on: list[dict[str, Any]]
+    tested: pd.DataFrame
     examples: pd.DataFrame
     warnings: list[str]
     _record: dict[str, Any] = field(default_factory=dict)
     _page: str = ""
 
     @classmethod
-    def of(cls, audited: "Audited") -> "Audit":
-        from causalshift.reports import audit_page, audit_words
-
+    def of(cls, audited: Audited) -> "Audit":
+        answers = audited.detection.answers()
         record = {
             "outcome": audited.outcome,
-            "headline": audit_words.headline(audited),
-            "answer": audit_words.lines(audited),
+            "headline": audit_answer.headline(audited),
+            "answer": audit_answer.lines(audited),
             "model": "stand-in" if audited.stand_in else "given",
             "examples": len(audited.examples),
             "accuracy": audited.accuracy,
-            "could_miss": audited.missed,
-            "findings": audited.findings,
+            "could_miss": audited.detection.missed,
+            **answers,
             "warnings": audited.warnings,
             "notes": audited.notes,
         }
-        return cls(
-            audited.outcome, audited.findings, audited.examples, audited.warnings, record, audit_page.page(audited)
-        )
+        tested = pd.DataFrame(answers["tested"], columns=list(Tested.model_fields))
+        found = answers["findings"], answers["relies_on"], tested, audited.examples, audited.warnings
+        return cls(audited.outcome, *found, record, audit_page.page(audited))
 
     def __repr__(self) -> str:
         answer = (f"{title}: {line}" for title, line in self._record["answer"].items())

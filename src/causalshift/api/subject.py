@@ -1,45 +1,51 @@
-"""The examples that are searched, as a `Source`, with no project and no copy of them on disk."""
+"""The examples that are searched, as a `Dataset`, with no project and no copy of them on disk."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
-from causalshift.config.backbone import BackboneOptions
 from causalshift.config.run import RunOptions
-from causalshift.config.training import NetworkOptions, TrainOptions
+from causalshift.core.dataset import Dataset, Rows
 from causalshift.data.examples import Examples, Unreadable, unlabelled
 from causalshift.data.names import in_order, respell, usual_spellings
+from causalshift.data.readers.provenance import with_provenance
 from causalshift.data.readers.signature import signature
 from causalshift.data.set_aside import units_of
-from causalshift.data.splits import NO_HOLDOUT
-from causalshift.data.store.arrays import Store, save_array
-from causalshift.data.store.prepared import META, Split
+from causalshift.data.store.arrays import Store
+from causalshift.data.store.prepared import META
 from causalshift.errors import CausalShiftError
 from causalshift.execution.cache import cached
 from causalshift.execution.runtime import Runtime
+from causalshift.inputs.dataset import LazyRows, dataset_of
 from causalshift.inputs.kinds.base import Kind
 from causalshift.keys import cache_key
 from causalshift.words import counted, some, unreadable_list
 
-if TYPE_CHECKING:
-    from causalshift.inputs.source import Source
-
-# Those of the presets for frozen features.
-NETWORK = NetworkOptions(dropout=0.5)
-TRAIN = TrainOptions(batch_size=128, learning_rate=0.001, average=0.99, select="score")
+# Features up to this size are held in one array. Larger ones are gathered a batch at a time.
+HELD_BYTES = 2**29
 
 
-def user_runtime(**changes: Any) -> Runtime:
+def user_runtime() -> Runtime:
     """One that works in this process, and keeps embeddings in the user's cache."""
     folder = Path(os.environ.get("CAUSALSHIFT_WORK") or user_cache_path("causalshift")).absolute()
-    return replace(Runtime(folder, RunOptions(workers=1)), **changes)
+    return Runtime(folder, RunOptions(workers=1))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The `data` that the detector reads, with the `rows` and `originals` that a page shows."""
+
+    data: Dataset
+    rows: pd.DataFrame
+    kind: Kind
+    originals: Store
 
 
 class ItemStore(Store):
@@ -62,29 +68,33 @@ class ItemStore(Store):
 
 
 def keyed(kind: Kind, examples: Examples, runtime: Runtime, skip_unreadable: bool) -> Examples:
-    """The readable ones, each with the `key` of its content, its `unit`, and one spelling for every name."""
+    """The readable ones, each with its `key`, `unit` and provenance, and with one spelling for every name."""
     faults = [f"{place}: {fault}" for place, fault in examples.unreadable.items()]
 
-    def read() -> np.ndarray:
-        items, keys = tqdm(kind.read(examples), "read", len(examples), unit=kind.noun, delay=2), []
-        for place, item in zip(examples.locations, items, strict=True):
+    def read() -> pd.DataFrame:
+        items = tqdm(kind.read_with_provenance(examples), "read", len(examples), unit=kind.noun, delay=2)
+        keys, told = [], []
+        for place, (item, provenance) in zip(examples.locations, items, strict=True):
             keys.append("" if isinstance(item, Unreadable) else kind.key(item))
+            told.append(provenance)
             faults.extend([] if keys[-1] else [f"{place}: {item.reason}"])
         if faults and (not skip_unreadable or not any(keys)):
             listed = unreadable_list(faults, kind.unit, kind.most_named)
             raise CausalShiftError(f"{listed}\nMend or remove them, or pass --skip-unreadable.")
-        return np.array(keys, dtype="S")
+        return with_provenance(pd.DataFrame({"key": keys}), told)
 
-    # Decoding is most of a second audit, so the keys of files that have not changed are kept.
+    # Decoding is most of a second audit, so what was read of files that have not changed is kept.
     if kind.pictured and not skip_unreadable and len(examples.files) >= len(examples):
         files = signature(file.absolute() for file in examples.files)
         target = runtime.path("embeddings", cache_key(kind.modules(), kind.record(), files, examples.locations))
-        keys = np.load(cached(target, lambda folder: save_array(folder / "keys.npy", read())) / "keys.npy")
+        found = pd.read_parquet(
+            cached(target, lambda folder: read().to_parquet(folder / "read.parquet")) / "read.parquet"
+        )
     else:
-        keys = read()
-    examples = replace(examples, rows=examples.rows.assign(key=keys.astype(str)))
+        found = read()
+    examples = replace(examples, rows=pd.concat([examples.rows.reset_index(drop=True), found], axis=1))
     if faults:
-        examples = examples.only((keys != b"").tolist())
+        examples = examples.only((found["key"] != "").tolist())
         examples.notes.append(f"Left out {counted(len(faults), f'unreadable {kind.unit}')}: {some(faults, 3)}.")
     rows = examples.rows
     for name in (name for name in rows if name == "label" or name.startswith(META)):
@@ -93,19 +103,32 @@ def keyed(kind: Kind, examples: Examples, runtime: Runtime, skip_unreadable: boo
     return examples
 
 
-def source_of(
-    kind: Kind, examples: Examples, parts: Any, backbone: BackboneOptions, scratch: Path, runtime: Runtime
-) -> "Source":
-    """A `Source` of examples that are `keyed`. Their features lie in the empty folder `scratch`."""
-    from causalshift.inputs.embed import embed
-    from causalshift.inputs.source import Source, read_inputs
+def subject_of(
+    kind: Kind,
+    examples: Examples,
+    embed: Callable[[Store], Store] | None,
+    array_kind: str | None,
+    columns: Sequence[str] = (),
+    classes: Sequence[str] = (),
+) -> Subject:
+    """Of examples that are `keyed`. Images and texts need `embed`, which gives the store of their features.
 
-    rows = examples.rows.assign(part=parts)
-    store = ItemStore(kind, rows["key"].tolist(), list(examples.items()))
-    if too_long := embed(kind, store, backbone, scratch, runtime):
-        examples.notes.append(f"Only the start of {counted(len(too_long), f'long {kind.single}')} was read.")
-    split = Split(NO_HOLDOUT, NO_HOLDOUT, (), tuple(in_order(rows["label"].unique())))
-    return Source(split, rows, read_inputs(kind, store, scratch).for_source(rows))
+    An array that is read as a table has these `columns`.
+    """
+    rows, items = examples.rows.assign(part="train"), list(examples.items())
+    keys = rows["key"].to_numpy()
+    originals = ItemStore(kind, keys.tolist(), items)
+    kind = kind.learnt(originals, keys)
+    store = embed(originals) if embed else None
+
+    def read(places: np.ndarray) -> np.ndarray:
+        return store.take(keys[places]) if store else kind.stacked([items[place] for place in places])
+
+    features: Rows = LazyRows(read, (len(rows), read(np.zeros(1, int)).shape[1]))
+    if 4 * np.prod(features.shape) <= HELD_BYTES:
+        features = read(np.arange(len(rows)))
+    classes = classes or in_order(rows["label"].unique())
+    return Subject(dataset_of(rows, classes, kind, originals, features, array_kind, columns), rows, kind, originals)
 
 
 def check_classes(labels: pd.Series) -> None:

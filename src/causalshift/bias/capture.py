@@ -16,6 +16,7 @@ from causalshift.bias.named_biases import MEAN_COLOUR, Bias, Captured, measures,
 from causalshift.bias.options import Capturing
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.bias import PRIOR, SMALL_MODELS, naming_encoder
+from causalshift.core.folds import cross_fit
 from causalshift.data.store.arrays import save_array
 from causalshift.execution.cache import cached
 from causalshift.execution.jobs import run_jobs
@@ -24,15 +25,11 @@ from causalshift.inputs.embed import embed
 from causalshift.inputs.source import Load, Source, read_inputs, table_digest
 from causalshift.keys import cache_key
 from causalshift.networks.backbone_location import backbone_signature
-from causalshift.stats.folds import cross_fit
-from causalshift.stats.score import weighted_gain
 from causalshift.training.fit import Fit
 from causalshift.training.folds import folds, judged_by
 
 # The model whose guesses say where the bias points.
 POINTER = "logistic"
-# A bias gives labels away when its log loss is under the prior's by so many standard errors.
-LEAST_ERRORS = 3.0
 IMAGES_AT_ONCE = 256
 
 
@@ -67,7 +64,7 @@ class BiasInSource:
         return self.measured[:, 0] > 0 if self.bias.feature else np.ones(len(self.labels), bool)
 
     def divided(self, source: Source) -> list[Source]:
-        return folds(source, self.labels, self.seed, self.folds)
+        return folds(source, self.seed, self.folds)
 
     def usual(self, source: Source) -> int | None:
         rows, classes = source.train.numpy(), len(source.split.classes)
@@ -119,9 +116,6 @@ def capture(options: Capturing, load: Load, name: str, runtime: Runtime) -> Capt
     # An encoder that reads whole pairs knows more than the feature.
     blind = [model for model in models if model in SMALL_MODELS or not view.bias.feature]
     best = min(blind, key=lambda model: models[model]["log_loss"] or 0.0, default=None)
-    gain, error = 0.0, 0.0
-    if best:
-        gain, error = weighted_gain((opinions[best] - prior)[np.arange(len(labels)), labels], np.ones(len(labels)))
     summary = {
         "name": name,
         "sees": view.bias.sees,
@@ -130,7 +124,6 @@ def capture(options: Capturing, load: Load, name: str, runtime: Runtime) -> Capt
         "rows": {"all": len(labels), "easy": int(easy.sum()), "challenge": int(challenge.sum())},
         "prior": bias_models.judge(prior, labels, easy, challenge),
         "given_away": models[best] if best else None,
-        "gives_away": gain > max(LEAST_ERRORS * error, 1e-6),
         "models": models,
         "choices": choices,
         "chosen": choices[options.bias.choose],

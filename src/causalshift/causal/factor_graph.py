@@ -6,7 +6,6 @@ Nothing causes the domain, so its edges close no cycle. It may shift a factor, o
 """
 
 import networkx as nx
-import pandas as pd
 import torch
 from torch import Tensor, nn
 
@@ -61,7 +60,7 @@ class FactorGraph(LatentGraph):
             self.advance(SEARCH_SHARE * (step + 1) / steps)
         self.advance(1.0)
         self.requires_grad_(False).zero_grad()
-        tie = cramers_v(pd.DataFrame({"domain": domains.numpy(), "label": labels.numpy()}).value_counts())[0]
+        tie = cramers_v(counts.numpy())[0]
         weights = torch.cat([domain_effects()[1].detach(), torch.tensor([tie])])
         self.domain_edges.copy_(weights * (weights > self.options.threshold))
 

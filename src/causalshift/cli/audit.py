@@ -4,11 +4,13 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from causalshift.cli.flags import GATE_FAILED, add_reading, data_of, path_flag, reading_flags
+from causalshift.cli.flags import GATE_FAILED, GATE_UNTESTED, add_reading, data_of, path_flag, reading_flags
 from causalshift.config.data import MAX_SIZE
+from causalshift.config.shortcuts import EnvironmentOptions
 from causalshift.errors import CausalShiftError
 
 FAILS = {"found": ("found",), "suspected": ("found", "suspected"), None: ()}
+DEFAULTS = EnvironmentOptions()
 
 
 def add(commands: Any) -> None:
@@ -18,7 +20,7 @@ def add(commands: Any) -> None:
     audit.add_argument("--out", metavar="DIR", type=path_flag, required=True, help="the folder for the page")
     model = audit.add_mutually_exclusive_group()
     model.add_argument("--predictions", metavar="FILE", help="a table with `prediction`, and `path` or rows in order")
-    model.add_argument("--model", metavar="PATH", help="an ONNX file or an export; default: a linear head stands in")
+    model.add_argument("--model", metavar="PATH", help="an ONNX file or an export; default: a linear model stands in")
     audit.add_argument("--classes", metavar="NAME", nargs="+", default=(), help="the model's classes, in its order")
     about = "how an ONNX model wants them: from 0 to 1 (default), from 0 to 255, or normalised as for ImageNet"
     audit.add_argument("--pixels", choices=("unit", "bytes", "imagenet"), default="unit", help=about)
@@ -26,32 +28,47 @@ def add(commands: Any) -> None:
     audit.add_argument("--size", metavar="N", type=int, default=224, help="the images' side for it (default: 224)")
     audit.add_argument("--no-names", action="store_true", help="download no image-text model to name findings")
     audit.add_argument("--words", metavar="WORD", nargs="+", default=(), help="more words that may name one in images")
-    audit.add_argument("--fail-on", choices=("found", "suspected"), help=f"exit with {GATE_FAILED} on that or worse")
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    audit.add_argument("--suspect", metavar="COLUMN", help="what the model should not rely on", **several)
+    audit.add_argument("--keep-finding", metavar="NAME", help="findings that are fair evidence", **several)
+    audit.add_argument("--force-finding", metavar="NAME", help="shortcuts, whatever the evidence", **several)
+    about = f"the chance that anything passes the test by luck (default: {DEFAULTS.alpha:g})"
+    audit.add_argument("--alpha", metavar="P", type=float, default=DEFAULTS.alpha, help=about)
+    about = f"the smallest gap in accuracy that matters (default: {DEFAULTS.min_gap:g})"
+    audit.add_argument("--min-gap", metavar="POINTS", type=float, default=DEFAULTS.min_gap, help=about)
+    about = f"exit with {GATE_FAILED} on that or worse, and with {GATE_UNTESTED} if nothing could be tested"
+    audit.add_argument("--fail-on", choices=("found", "suspected"), help=about)
     audit.add_argument("--skip-unreadable", action="store_true", help="go on without unreadable images or lines")
     add_reading(audit)
     audit.set_defaults(run=_audit)
 
 
 def _audit(args: argparse.Namespace) -> int:
-    from causalshift.api.auditing import NAMER, Request, audit_data
+    from causalshift.api.auditing import NAMER, Request, audit_data, question_of
     from causalshift.api.result import check_destination
     from causalshift.cli.terminal import show
+    from causalshift.data.readers.vectors import ARRAYS
 
     if not 8 <= args.size <= MAX_SIZE:
         raise CausalShiftError(f"--size takes a number from 8 to {MAX_SIZE}, not {args.size}.")
     check_destination(args.out)
     if (data := Path(args.path).expanduser()).is_dir() and args.out.resolve().is_relative_to(data.resolve()):
         raise CausalShiftError(f"--out {args.out} is inside the data, where its table would be read as labels.")
+    array_kind = args.kind if args.kind in ("table", "embeddings") else None
+    if array_kind and data.suffix.lower() in ARRAYS:
+        args.kind = "embeddings"  # the reader of every array, whatever it holds
+    asked = args.suspect, args.keep_finding, args.force_finding, array_kind, args.alpha, args.min_gap
     request = Request(
+        question_of(*asked, None if args.no_names else NAMER, args.words),
         args.predictions,
         args.model,
         tuple(args.classes),
         args.pixels,
         args.backbone,
-        None if args.no_names else NAMER,
-        tuple(args.words),
         args.skip_unreadable,
     )
     result = audit_data(data_of(args, size=args.size, holdout=()), request, reading_flags(args))
     show(f"{result}\nPage: {result.save(args.out).resolve()}")
+    if args.fail_on and result.outcome == "untestable":
+        return GATE_UNTESTED
     return GATE_FAILED if result.outcome in FAILS[args.fail_on] else 0

@@ -13,8 +13,8 @@ from causalshift.files import check_output
 if TYPE_CHECKING:
     from causalshift.shipping.inputs import Reading
 
-# The exit status of a model that fails a gate. Bad input gives 1, and a wrong flag 2.
-GATE_FAILED = 3
+# The exit status of a model that fails a gate, and of a gate that could not test. Bad input gives 1, a wrong flag 2.
+GATE_FAILED, GATE_UNTESTED = 3, 4
 
 
 def with_export(subparsers: Any, name: str, about: str) -> argparse.ArgumentParser:

@@ -21,7 +21,7 @@ from causalshift.config.names import ABLATION, CAUSAL, CHAIN, INVARIANT, RESERVE
 from causalshift.config.report import ReportOptions
 from causalshift.config.run import RunOptions
 from causalshift.config.search import SearchOptions, SwadOptions
-from causalshift.config.shortcuts import CutOptions, EnvironmentOptions, NameOptions, Rulings
+from causalshift.config.shortcuts import CutOptions, EnvironmentOptions, NameOptions, Overrides
 from causalshift.config.training import INFERRED, MethodOptions, NetworkOptions, TrainOptions
 from causalshift.config.yaml import load_yaml
 from causalshift.errors import CausalShiftError
@@ -66,7 +66,7 @@ class Params(Options):
     counterfactual: CounterfactualOptions = CounterfactualOptions()
     bias: BiasOptions = BiasOptions()
     environments: EnvironmentOptions = EnvironmentOptions()
-    findings: Rulings = Rulings()
+    findings: Overrides = Overrides()
     names: NameOptions = NameOptions()
     invariant: CutOptions = CutOptions()
     compare: Annotated[dict[str, MethodOptions], OR_NULL] = Field(default_factory=dict)

@@ -14,15 +14,20 @@ class EnvironmentOptions(Options):
     """`columns` are metadata columns that the user suspects, and with `other_columns` the rest are tried too.
 
     Cues are also inferred from the mistakes of so many `references`, which are seeded from `seed` upwards.
+    `alpha` is the chance that any candidate at all passes the test of reliance by luck, and `min_gap` is the smallest
+    gap in accuracy that matters, in points. `kind` says what an array of numbers is; null tells that from the array.
     """
 
     columns: Names = ()
     other_columns: bool = True
     references: int = Field(default=3, ge=1, le=20)
     seed: int = Field(default=0, ge=0)
+    alpha: float = Field(default=0.01, gt=0, lt=1)
+    min_gap: float = Field(default=10.0, ge=0, le=100)
+    kind: Literal["table", "embeddings"] | None = None
 
 
-class Rulings(Options):
+class Overrides(Options):
     """The user's last word, by the findings' names: those to `keep` as fair evidence, and those to `force`.
 
     `max_cost` is how many points of ordinary accuracy a repair may cost.
@@ -33,7 +38,7 @@ class Rulings(Options):
     max_cost: float | None = Field(default=None, ge=0, le=100)
 
     @model_validator(mode="after")
-    def _one_ruling_each(self) -> "Rulings":
+    def _one_ruling_each(self) -> "Overrides":
         if both := [name for name in self.keep if self.on(name) == "forced"]:
             raise ValueError(f"{both[0]!r} is under both keep and force. Take it out of one")
         return self

@@ -11,8 +11,6 @@ from causalshift.config.shortcuts import CutOptions, Switch
 # Group columns that the environments stage writes.
 INFERRED = ("inferred", "eiil", "eiil_mlp", "clusters")
 
-# The column in which that stage marks the rows that contradict a finding which the user keeps.
-KEPT = "kept"
 ModuleName = Literal["encoder", "disentangle", "dag", "counterfactual"]
 
 

@@ -50,6 +50,10 @@ class Reader(BaseModel):
         """For each row, its example as it is stored, or an `Unreadable`."""
         return examples.items()
 
+    def read_with_provenance(self, examples: Examples) -> Iterator[tuple[Any, dict[str, str]]]:
+        """The same, each with what is known of how it was recorded."""
+        return ((item, {}) for item in self.read(examples))
+
     def key(self, item: Any) -> str:
         """The name under which an example is stored, from its content."""
         return hashlib.sha256(item.tobytes()).hexdigest()[:32]

@@ -1,35 +1,23 @@
 """What in a data set could mislead a model or its figures, in plain sentences."""
 
-import numpy as np
 import pandas as pd
 
 from causalshift.data.names import in_order, merged_spellings, respell, usual_spellings
 from causalshift.data.store.prepared import META
-from causalshift.stats.association import cramers_v
 from causalshift.words import counted, some
 
-# Cramér's V from which a tie is reported, and the chance of so strong a tie between independent columns.
-TIED = 0.3
-BY_CHANCE = 0.01
 FEWEST_EXAMPLES = 3
 MOST_DOMAINS_NAMED = 8
-MOST_LEVELS_OF_A_NUMBER = 20
 
 
-def findings(rows: pd.DataFrame, holdouts: list[tuple[str, ...]], noun: str = "image") -> list[str]:
+def pitfalls(rows: pd.DataFrame, holdouts: list[tuple[str, ...]], noun: str = "image") -> list[str]:
     """Notes on rows with id, key, label and domain, given the domains that each split holds out."""
     notes = merged_spellings(rows["label"], "class")
     meta = [name for name in rows if name.startswith(META)]
     for name in meta:
         notes += merged_spellings(rows[name], f"value of {name.removeprefix(META)!r}")
-    rows = rows.assign(**{name: respell(rows[name], usual_spellings(rows[name])) for name in ("label", *meta)})
-    # A test set is often built to break the tie that training has, and would hide it.
-    training = rows[~rows["domain"].isin(holdouts[0])] if len(holdouts) == 1 else rows
-    if "split" in rows and (training["split"] == "train").any():
-        training = training[training["split"] == "train"]
+    rows = rows.assign(label=respell(rows["label"], usual_spellings(rows["label"])))
     notes += [*_equal_numbers(rows), *_missing_classes(rows), *_small_classes(rows, noun), *_duplicates(rows, noun)]
-    for name in ("domain", *meta):
-        notes += _tie(training["label"], training[name], name)
     if rows["domain"].nunique() - len(holdouts[0]) == 1:
         notes.append(
             "There is one training domain, so methods that compare domains, such as IRM, take inferred environments."
@@ -102,30 +90,3 @@ def _duplicates(rows: pd.DataFrame, noun: str) -> list[str]:
             "A drawn split keeps each with its original."
         )
     return notes
-
-
-def _tie(labels: pd.Series, values: pd.Series, name: str) -> list[str]:
-    if name != "domain":
-        values = levels(values)
-    if values.nunique() > len(values) / 2:  # an identifier
-        return []
-    cells = pd.DataFrame({"value": values, "label": labels}).value_counts()
-    strength, chance = cramers_v(cells)
-    if strength < TIED or chance > BY_CHANCE:
-        return []
-    what = "the domain" if name == "domain" else f"the column {name.removeprefix(META)!r}"
-    knowing, blind = (cells.groupby("value").max().sum(), cells.groupby("label").sum().max())
-    return [
-        f"The label is tied to {what} (Cramér's V {strength:.2f}), which a model may use as a shortcut. Guessing "
-        f"from it alone is right for {knowing / len(labels):.0%} of the training data, against "
-        f"{blind / len(labels):.0%} for the commonest class."
-    ]
-
-
-def levels(values: pd.Series) -> pd.Series:
-    """A measurement such as an age in fifths; anything else, a serial number too, as it is."""
-    numbers = pd.to_numeric(values, errors="coerce").astype(float)
-    serial = values.is_unique and (numbers % 1 == 0).all()
-    if serial or numbers.nunique() <= MOST_LEVELS_OF_A_NUMBER or (numbers.isna() & (values != "")).mean() > 0.5:
-        return values
-    return pd.Series(np.ceil(5 * numbers.rank(pct=True))).fillna(0)

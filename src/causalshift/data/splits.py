@@ -10,6 +10,7 @@ from causalshift.config.data import EACH_DOMAIN, DataOptions
 from causalshift.data.leaks import copies, shared_ids
 from causalshift.data.named_tests import with_test_sets
 from causalshift.data.names import fold, in_order, respell, usual_spellings
+from causalshift.data.readers.provenance import FILE
 from causalshift.data.set_aside import by_count, by_draw, by_quota, units_of
 from causalshift.data.store.prepared import META, Split
 from causalshift.errors import CausalShiftError, suggest
@@ -148,7 +149,7 @@ def _divide(
             f"That makes {counted(len(wrong), 'test example')} wrong for every model ({some(in_order(wrong), 3)})."
         )
     shared = ["id", "key", "label", "domain"]
-    meta = [stored for stored in rows if stored.startswith(META)]
+    meta = [stored for stored in rows if stored.startswith((META, FILE))]
     for test_set, own in test.groupby("test_set"):
         leaks += copies(source, own, str(test_set))
     related_by = ["unit"] if "together" in rows else []

@@ -13,8 +13,9 @@ from causalshift.data.kind import Reader
 from causalshift.data.listing import list_examples
 from causalshift.data.named_tests import list_test_set
 from causalshift.data.names import fold, in_order, respell, usual_spellings
-from causalshift.data.pitfalls import findings
+from causalshift.data.pitfalls import pitfalls
 from causalshift.data.readers.columns import USUAL, column_key
+from causalshift.data.readers.provenance import with_provenance
 from causalshift.data.splits import holdouts
 from causalshift.data.store.arrays import Writer
 from causalshift.errors import CausalShiftError, suggest
@@ -32,7 +33,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Survey:
-    """The readable rows with their keys, each unreadable file or line with its reason, and every finding."""
+    """The readable rows with their keys, each unreadable file or line with its reason, and every note."""
 
     rows: pd.DataFrame
     unreadable: list[str]
@@ -95,7 +96,7 @@ def survey(listing: Listing, options: DataOptions, writer: Writer | None = None)
     held = holdouts(in_order(listing.examples.rows["domain"].unique()), options.holdout)
     if len(held) == 1 and (lost := [name for name in held[0] if name not in domains]):
         raise CausalShiftError(f"{found.unreadable_text()}\nThat leaves nothing in the held-out {some(lost)}.")
-    found.notes.extend(findings(found.rows, held, listing.kind.noun))
+    found.notes.extend(pitfalls(found.rows, held, listing.kind.noun))
     for name, each in listing.tests.items():
         test = found.tests[name] = _read(listing.kind, each, options, writer)
         found.unreadable.extend(test.unreadable)
@@ -108,7 +109,9 @@ def survey(listing: Listing, options: DataOptions, writer: Writer | None = None)
 def _read(kind: Reader, examples: Examples, options: DataOptions, writer: Writer | None) -> Survey:
     keys, doubted = [], defaultdict[str, list[str]](list)
     unreadable = [f"{place}: {fault}" for place, fault in examples.unreadable.items()]
-    for name, location, item in zip(examples.rows["id"], examples.locations, kind.read(examples), strict=True):
+    read, told = kind.read_with_provenance(examples), []
+    for name, location, (item, provenance) in zip(examples.rows["id"], examples.locations, read, strict=True):
+        told.append(provenance)
         keys.append("" if isinstance(item, Unreadable) else kind.key(item))
         if not keys[-1]:
             unreadable.append(f"{location}: {item.reason}")
@@ -117,7 +120,7 @@ def _read(kind: Reader, examples: Examples, options: DataOptions, writer: Writer
             doubted[doubt].append(name)
         if writer:
             writer.add(keys[-1], item)
-    rows = examples.rows.assign(key=keys)
+    rows = with_provenance(examples.rows.assign(key=keys), told)
     readable = rows["key"] != ""
     skipped = [*examples.unreadable, *rows["id"][~readable]]
     left_out = examples.left_out | {"unreadable": skipped}

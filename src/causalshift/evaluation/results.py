@@ -12,7 +12,7 @@ from causalshift.data.names import in_order
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.prepared import Split
 from causalshift.keys import slug
-from causalshift.shortcuts.finding import Finding
+from causalshift.shortcuts.stored import SplitDetection
 
 if TYPE_CHECKING:
     from causalshift.evaluation.scoring import Scored
@@ -48,11 +48,11 @@ GROUP_COLUMNS = (
 
 @dataclass
 class SplitResults:
-    """The finding, the cut and `predictions` (by method) are the first seed's. `swapped` are the cut's pixels."""
+    """The detection, the cut and `predictions` (by method) are the first seed's. `swapped` are the cut's pixels."""
 
     split: Split
     rows: pd.DataFrame = field(default_factory=pd.DataFrame)
-    finding: Finding | None = None
+    detection: SplitDetection | None = None
     between_seeds: dict[str, Any] = field(default_factory=dict)
     biases: list[dict[str, Any]] = field(default_factory=list)
     cut: dict[str, Any] = field(default_factory=dict)
@@ -61,16 +61,13 @@ class SplitResults:
 
     def contradicting(self) -> dict[str, pd.DataFrame]:
         """By each finding's name, the source rows that contradict it, the surest first."""
-        found, table = {}, self.finding.table if self.finding else pd.DataFrame()
-        for each in self.finding.shortcuts if self.finding else ():
-            cues = np.array(self.split.classes if each.inferred else each.states)[table[each.column("cue")]]
+        found, table = {}, self.detection.table if self.detection else pd.DataFrame()
+        for each in self.detection.findings if self.detection else ():
+            cues = np.array(self.split.classes if each.points_to_class else each.values)[table[each.key("cue")]]
             rows = self.rows[["id", "label", "domain", "part"]].assign(
-                **{"points_to" if each.inferred else "state": cues}
+                **{"points_to" if each.points_to_class else "state": cues}
             )
-            order = table[each.column("value")][table[each.column("contradicts")]].sort_values(
-                ascending=False, kind="stable"
-            )
-            found[each.name] = rows.iloc[order.index]
+            found[each.name] = rows.iloc[each.contradicting_rows(table)]
         return found
 
 

@@ -129,7 +129,7 @@ class Scorer:
         )
         correct = (predictions["prediction"] == predictions["label"]).to_numpy()
         in_distribution = [correct[places].mean() for name, places, *_ in sets if name in self.in_distribution]
-        environments = self.study.finding(fit.seed).table.iloc[self.val]
+        environments = self.study.detection(fit.seed).table.iloc[self.val]
         checked = validated(self.study, fit, selection)
         val_correct, weights = checked.val_correct, checked.weights
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from causalshift.config.names import ORACLE
-from causalshift.inputs.source import units
 from causalshift.methods.method import selection_name
 from causalshift.methods.study import Study
 from causalshift.methods.trained import Chosen, Trained
@@ -38,7 +37,5 @@ def validated(study: Study, fit: Chosen, selection: str) -> Validated:
     source = study.source()
     rows = source.val.numpy()
     correct = fit.validation()["predictions"] == source.labels.numpy()[rows]
-    weights = study.finding(fit.seed).table["weight"].to_numpy()[rows]
-    return Validated(
-        fit.method, fit.seed, selection, correct, weights, val_units=pd.factorize(units(source).iloc[rows])[0]
-    )
+    weights = study.detection(fit.seed).table["weight"].to_numpy()[rows]
+    return Validated(fit.method, fit.seed, selection, correct, weights, val_units=pd.factorize(source.groups[rows])[0])

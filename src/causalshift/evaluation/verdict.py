@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from causalshift.config.names import ABLATION, BALANCED, BASELINE, CAUSAL, ORACLE
-from causalshift.config.shortcuts import CutOptions, Rulings
+from causalshift.config.shortcuts import CutOptions, Overrides
+from causalshift.detect.finding import outcome_of
 from causalshift.evaluation.validated import Validated
-from causalshift.shortcuts.finding import Finding, outcome_of
+from causalshift.shortcuts.stored import SplitDetection
 from causalshift.stats.intervals import Lead, mean_lead, paired_lead
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ Fits = Mapping[str, Sequence["Scored"]]
 AnyFits = Mapping[str, Sequence[Validated]]
 
 
-# Classes are uneven when the largest has so many times the examples of the smallest.
-UNEVEN = 1.5
+# With no shortcut to repair, the points of ordinary accuracy that a method may cost, unless the user sets a cap.
+DEFAULT_CAP = 1
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,14 @@ def choose(
     shortcut: bool,
     favourites: Sequence[str] = (),
     *,
-    few: bool = False,
-    uneven: bool = False,
-    rulings: Rulings | None = None,
+    blind: bool = False,
+    overrides: Overrides | None = None,
 ) -> Choice:
     """The best score wins, if its lead over the method that would otherwise ship is outside the noise.
 
-    With no shortcut that is ERM, with its classes balanced where they are `uneven`. With one, it is the best of the
-    `favourites`, whose repair won the trials on all source rows; without those, any lead wins. Where too `few`
-    validation examples contradict the shortcut, the last favourite ships whatever its score.
+    With no shortcut that is ERM, and a rival must be about as accurate. With one, it is the best of the `favourites`,
+    whose repair won the trials on all source rows; without those, any lead wins. Where the score is `blind` to the
+    repair, the last favourite ships whatever its score.
 
     A method can be shipped if it ran wherever the causal model did, and is neither an oracle nor an ablation row.
     """
@@ -68,15 +68,16 @@ def choose(
         and first[0].selection != ORACLE
     }
     costs = {name: -_lead(splits, name, BASELINE, "val").mean if BASELINE in scores else 0.0 for name in scores}
-    allowed = sorted(
-        (name for name in scores if (rulings or Rulings()).allow(costs[name])), key=lambda name: -scores[name]
-    )
+    cap = overrides or Overrides()
+    if not shortcut and cap.max_cost is None:
+        cap = Overrides(max_cost=DEFAULT_CAP)
+    allowed = sorted((name for name in scores if cap.allow(costs[name])), key=lambda name: -scores[name])
     top, rivals = allowed[0], max(len(allowed) - 1, 1)
-    usual = [name for name in (favourites if shortcut else [BASELINE, *[BALANCED] * uneven]) if name in allowed]
+    usual = [name for name in (favourites if shortcut else [BASELINE]) if name in allowed]
     ship = top
     if usual:
-        ship = max(usual, key=scores.__getitem__) if shortcut and not few else usual[-1]
-        if not (shortcut and few) and _lead(splits, top, ship, "val", "weights", rivals).clear:
+        ship = max(usual, key=scores.__getitem__) if shortcut and not blind else usual[-1]
+        if not (shortcut and blind) and _lead(splits, top, ship, "val", "weights", rivals).clear:
             ship = top
     too_costly = tuple(name for name in scores if name not in allowed and scores[name] > scores[ship])
     if BASELINE not in scores:
@@ -116,16 +117,13 @@ def _lead(
     return mean_lead(leads)
 
 
-def decide(
-    splits: Sequence[AnyFits], findings: Sequence[Finding], cuts: Mapping[str, CutOptions], counts: Sequence[np.ndarray]
-) -> Choice:
-    """`cuts` has each method's options for a cut, and `counts` each split's training examples of each class."""
-    shortcut = outcome_of(findings) == "found"
+def decide(splits: Sequence[AnyFits], detections: Sequence[SplitDetection], cuts: Mapping[str, CutOptions]) -> Choice:
+    """`cuts` has each method's options for a cut. The score cannot tell whether a model still reads a column."""
+    repaired = [each for detection in detections for each in detection.repaired]
     return choose(
         splits,
-        shortcut,
-        [name for name, options in cuts.items() if any(finding.cut(options).strength for finding in findings)],
-        few=any(finding.few_counterexamples for finding in findings),
-        uneven=any(each.max() >= UNEVEN * each.min() for each in counts),
-        rulings=findings[0].rulings,
+        outcome_of(detections) == "found" and bool(repaired),
+        [name for name, options in cuts.items() if any(detection.cut(options).strength for detection in detections)],
+        blind=any(each.few_counterexamples for each in detections) or any(each.span for each in repaired),
+        overrides=detections[0].overrides,
     )

@@ -13,15 +13,15 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
-from causalshift.factors.states import two_states
+from causalshift.factors.states import MIN_GAIN, States, two_states
 
 # Two factors are the same one from this correlation up, within classes.
 SAME_FACTOR = 0.8
 # Factors whose sizes correlate by more than this are not independent.
 TOGETHER = 0.5
 ROWS_A_FACTOR, REFITS, SHARPENING_ROUNDS = 10, 2, 5
-# States count as distinct when they lie so many spreads apart, and beat a bell curve a class by so many nats.
-LEAST_SEPARATION, LEAST_GAIN, HINT_OF_STATES = 2.5, 0.02, 2.0
+# In spreads.
+HINT_OF_STATES = 2.0
 
 
 @dataclass(frozen=True)
@@ -61,27 +61,33 @@ def match_factors(first: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.
     return partners, sizes
 
 
-def find_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: int = 0) -> Factors:
-    """Up to `count` factors of values [n, d], whose columns should be on one scale. Labels [n] are any codes.
-
-    There are fewer where the rows are few, or vary in fewer directions within classes.
-    """
+def principal_axes(centred: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """The leading ones [at most count, d] of values [n, d]."""
     from sklearn.utils.extmath import randomized_svd  # slow to import, and most stages never get here
 
+    return randomized_svd(centred, min(count, *centred.shape), n_iter=4, random_state=seed)[2]
+
+
+def find_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: int = 0, rounds: int = 200) -> Factors:
+    """Up to `count` factors of values [n, d], whose columns should be on one scale. Labels [n] are any codes.
+
+    There are fewer where the rows are few, or vary in fewer directions within classes. Factors with
+    distinct states are refined afterwards, so where only those are wanted, a few `rounds` of ICA are enough.
+    """
     labels, centre = np.unique(labels, return_inverse=True)[1], values.mean(0)
     count = min(count, values.shape[1], max((len(values) - int(labels.max())) // ROWS_A_FACTOR, 1))
     # Of the whole variance: a cue that seldom contradicts the class has little within classes.
-    basis = randomized_svd(values - centre, min(2 * count, *values.shape), n_iter=4, random_state=seed)[2]
+    basis = principal_axes(values - centre, 2 * count, seed)
     components = ((values - centre) @ basis.T).astype(float)
     residuals, rng = within_classes(components, labels), np.random.default_rng(seed)
     leading, floor = residuals[:, :count], 1e-8 * components.var(0).max()
     total = components[:, :count].T @ components[:, :count]
-    unmixing = _settled(_unmixing(leading, floor, rng), leading, total)
+    unmixing = _settled(_unmixing(leading, floor, rng, rounds), leading, total)
     if not len(unmixing):
         return Factors(centre, basis[:0], np.zeros(0))
 
     samples = (leading[rng.integers(len(leading), size=len(leading))] for _ in range(REFITS))
-    refits = [_settled(_unmixing(sample, floor, rng), sample, total) for sample in samples]
+    refits = [_settled(_unmixing(sample, floor, rng, rounds), sample, total) for sample in samples]
     found = [match_factors(leading @ unmixing.T, leading @ each.T)[1] >= SAME_FACTOR for each in refits]
     starts = np.pad(np.vstack([unmixing, *refits]), [(0, 0), (0, len(basis) - count)])
     axes = _sharpened(starts[: len(unmixing)], starts, components, residuals, labels)
@@ -91,7 +97,7 @@ def find_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: 
     return Factors(centre, (axes @ basis)[order], np.mean(found, 0)[order])
 
 
-def _unmixing(residuals: np.ndarray, floor: float, rng: np.random.Generator) -> np.ndarray:
+def _unmixing(residuals: np.ndarray, floor: float, rng: np.random.Generator, rounds: int) -> np.ndarray:
     """FastICA's [m, k] for residuals [n, k], without the directions whose variance is under the `floor`."""
     from sklearn.decomposition import fastica
     from sklearn.exceptions import ConvergenceWarning
@@ -106,7 +112,7 @@ def _unmixing(residuals: np.ndarray, floor: float, rng: np.random.Generator) -> 
         warnings.simplefilter("ignore", ConvergenceWarning)  # Gaussian directions never settle; `stability` says which
         start = rng.normal(size=(white.shape[1],) * 2).astype(np.float32)  # or all would be done in float64
         whitened = (residuals @ white).astype(np.float32)
-        return fastica(whitened, whiten=False, fun=_log_cosh, w_init=start, tol=1e-3)[1] @ white.T
+        return fastica(whitened, whiten=False, fun=_log_cosh, w_init=start, tol=1e-3, max_iter=rounds)[1] @ white.T
 
 
 def _log_cosh(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -137,23 +143,37 @@ def _sharpened(
     """
     covariance, sharp = residuals.T @ residuals / len(labels), dict[int, np.ndarray]()
     inverse = np.linalg.inv(covariance + 1e-3 * np.trace(covariance) / len(covariance) * np.eye(len(covariance)))
-    for axis in starts:
-        if any(abs(axis @ covariance @ other) >= SAME_FACTOR for other in sharp.values()):
-            continue
-        # EM under the mixture prior, in all components. A hint of two states is enough to start from.
-        states = two_states(components @ axis, labels)
-        if states.gain < LEAST_GAIN / 4 or states.separation(components @ axis, labels) < HINT_OF_STATES:
-            continue
-        for _ in range(SHARPENING_ROUNDS):
-            axis = inverse @ (states.posterior(components @ axis, labels)[:, 1] @ residuals)
-            axis /= np.sqrt(axis @ covariance @ axis) + 1e-30
-            states = two_states(components @ axis, labels)
-        distinct = states.gain >= LEAST_GAIN and states.separation(components @ axis, labels) >= LEAST_SEPARATION
-        if distinct and all(abs(axis @ covariance @ other) < SAME_FACTOR for other in sharp.values()):
-            sharp.setdefault(int(np.abs(axes @ covariance @ axis).argmax()), axis)
+    components, residuals = components.astype(np.float32), residuals.astype(np.float32)
+
+    def fitted(axes: np.ndarray) -> tuple[np.ndarray, list[States]]:
+        scores = axes.astype(np.float32) @ components.T
+        return scores, two_states(scores, labels)
+
+    # EM under the mixture prior, in all components. A hint of two states is enough to start from.
+    scores, states = fitted(starts)
+    hinted = [each.gain >= MIN_GAIN / 4 and np.ptp(each.centres) >= HINT_OF_STATES * each.spread for each in states]
+    places = _first_of_each(starts, covariance, np.flatnonzero(hinted))
+    found, scores, states = starts[places], scores[places], [states[place] for place in places]
+    for _ in range(SHARPENING_ROUNDS if places else 0):
+        upper = np.stack([each.upper(row, labels) for each, row in zip(states, scores, strict=True)])
+        found = (upper @ residuals) @ inverse
+        found /= np.sqrt(((found @ covariance) * found).sum(1, keepdims=True)) + 1e-30
+        scores, states = fitted(found)
+    distinct = [each.distinct(row, labels) for each, row in zip(states, scores, strict=True)]
+    for axis in found[_first_of_each(found, covariance, np.flatnonzero(distinct))]:
+        sharp.setdefault(int(np.abs(axes @ covariance @ axis).argmax()), axis)
     if not sharp:
         return axes
     kept = np.stack(list(sharp.values()))
     axes = axes - axes @ covariance @ kept.T @ np.linalg.pinv(kept @ covariance @ kept.T) @ kept
     axes[list(sharp)] = kept
     return axes / np.sqrt(((axes @ covariance) * axes).sum(1, keepdims=True))
+
+
+def _first_of_each(axes: np.ndarray, covariance: np.ndarray, places: np.ndarray) -> list[int]:
+    """Of some places among axes [m, k] with variance 1, those that are not the same factor as an earlier one."""
+    same, kept = np.abs(axes @ covariance @ axes.T) >= SAME_FACTOR, list[int]()
+    for place in places:
+        if not same[place, kept].any():
+            kept.append(int(place))
+    return kept

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from causalshift.config.shortcuts import NameOptions
-from causalshift.data.pitfalls import MOST_LEVELS_OF_A_NUMBER
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.prepared import META
 from causalshift.execution.runtime import Runtime
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from causalshift.factors.names import Descriptions
 
 Describe = Callable[[pd.DataFrame], "Descriptions"]
-MOST_VALUES, MOST_TOKENS, BEST_WORDS = 50, 20_000, 200
+MOST_VALUES, MOST_LEVELS_OF_A_NUMBER, MOST_TOKENS, BEST_WORDS = 50, 20, 20_000, 200
 # In cosine similarity. Words for a background or a sex lead by 0.03 to 0.06, and nonsense on medical images by less.
 LEAST_LEAD = 0.025
 

@@ -138,6 +138,16 @@ class Source:
         reader = inputs.trunk, inputs.identity, tuned and (tuned.identity, tuned.tune)
         return digest(table_digest(self.rows), self.split.classes, reader)
 
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Codes [N] that a row shares with its copies, and with its relatives under data.columns.together."""
+        return pd.factorize(self.rows.get("unit", self.rows["key"]), sort=True)[0]
+
+    @cached_property
+    def domains(self) -> np.ndarray:
+        """Codes [N]."""
+        return pd.factorize(self.rows["domain"], sort=True)[0]
+
     def parted(self, part: np.ndarray) -> "Source":
         """The same rows, each now `train`, `val` or unused."""
         return Source(self.split, self.rows.assign(part=part), self.inputs)
@@ -156,11 +166,6 @@ class HeldOut(NamedTuple):
 
     rows: pd.DataFrame
     inputs: Inputs
-
-
-def units(source: Source) -> pd.Series:
-    """For each row, a name that it shares with its copies and with its relatives under data.columns.together."""
-    return source.rows.get("unit", source.rows["key"])
 
 
 def table_digest(table: pd.DataFrame) -> str:

@@ -15,10 +15,10 @@ from causalshift.inputs.source import Source
 from causalshift.methods.method import Method
 from causalshift.methods.random_search import candidate_plans
 from causalshift.methods.study import Study
+from causalshift.mitigate.cut import NO_CUT, Cut
 from causalshift.objectives.registry import objective_type
-from causalshift.shortcuts.cut import NO_CUT, Cut
-from causalshift.shortcuts.finding import Finding
-from causalshift.shortcuts.treatments import Cues, treatment
+from causalshift.shortcuts.stored import SplitDetection
+from causalshift.shortcuts.treatments import shortcuts_of, treatment
 from causalshift.training.fit import Fit
 from causalshift.training.fitted import AVERAGED, Fitted
 from causalshift.training.plan import Plan
@@ -48,7 +48,7 @@ class Candidate:
         return f"{self.method} (held out: {self.study.split.name}, seed {self.seed}{more})"
 
     def plain_fit(self) -> Fit:
-        """The fit without what it takes from a finding or a bias."""
+        """The fit without what it takes from a detection or a bias."""
         source = self.study.source()
         source = _without(source, self.left_out) if self.left_out else source
         return Fit(self.plan, source, self.seed, self.runtime, straight=bool(self.draw and source.inputs.tuned))
@@ -56,9 +56,12 @@ class Candidate:
     def fit(self) -> Fit:
         fit = self.plain_fit()
         if self.plan.train.needs_environments or self.cut.strength:
-            finding = self.study.finding(self.seed)
-            treated = treatment(fit.source, Cues.of(finding), self.cut) if self.cut.strength else None
-            fit = replace(fit, environments=finding.table, treatment=treated)
+            detection = self.study.detection(self.seed)
+            treated = treatment(fit.source, detection.attributes(), self.cut) if self.cut.strength else None
+            fit = replace(fit, environments=detection.table, treatment=treated)
+        if self.plan.marks_shortcuts:
+            draws = self.plan.train.batches == "plain"
+            fit = replace(fit, shortcuts=shortcuts_of(fit.source, self.study.detection(self.seed), draws))
         bias = self.plan.bias
         return with_bias(fit, self.study.bias(bias[0]).opinion(bias[1])) if bias else fit
 
@@ -90,9 +93,11 @@ def candidates(method: Method, study: Study, seed: int, runtime: Runtime, phases
     found = list(map(_with_groups, found))
     if method.entry.cut == "off":
         return found
-    finding = study.finding(seed)
-    cut = finding.cut(method.entry)
-    return [replace(each, cut=cut, plan=_under_cut(method, each, finding)) for each in found] if cut.strength else found
+    detection = study.detection(seed)
+    cut = detection.cut(method.entry)
+    return (
+        [replace(each, cut=cut, plan=_under_cut(method, each, detection)) for each in found] if cut.strength else found
+    )
 
 
 def _with_groups(candidate: Candidate) -> Candidate:
@@ -111,11 +116,11 @@ def _with_groups(candidate: Candidate) -> Candidate:
     )
 
 
-def _under_cut(method: Method, uncut: Candidate, finding: Finding) -> Plan:
+def _under_cut(method: Method, uncut: Candidate, detection: SplitDetection) -> Plan:
     """Plain accuracy would choose the checkpoint that leans most on the cue, and the cut draws its own batches."""
     train, changes = uncut.plan.train, dict[str, Any](batches="plain")
     if "select" not in method.entry.train and "train.select" not in uncut.tried:
-        changes["select"] = "score" if finding.scores_cut else "last"
+        changes["select"] = "score" if detection.scores_cut else "last"
     if train.batches == "per_group":
         changes["batch_size"] = train.batch_size * uncut.fit().groups.nunique()
     train = train.model_copy(update=changes)

@@ -74,9 +74,9 @@ def fit_methods(
 
 def uncut_notes(method: Method, study: Study, seed: int) -> list[str]:
     """Why a cut that the user insists on was not made."""
-    if method.entry.cut != "on" or (finding := study.finding(seed)).tested:
+    if method.entry.cut != "on" or (detection := study.detection(seed)).testable:
         return []
-    return [f"{method.key}.cut is on, but nothing was cut (held out: {study.split.name}). {finding.notes[0]}"]
+    return [f"{method.key}.cut is on, but nothing was cut (held out: {study.split.name}). {detection.notes[0]}"]
 
 
 def _winners(search: Sequence[Candidate], rules: Sequence[str]) -> list[Fitted]:

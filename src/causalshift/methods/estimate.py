@@ -92,7 +92,7 @@ def work_left(methods: Sequence[Method], studies: Sequence[Study], seeds: Sequen
 def _finished(job: Candidate) -> bool:
     try:
         return job.fitted.folder.is_dir()
-    except (OSError, ValueError, KeyError, CausalShiftError):  # its finding or bias is missing, or from other data
+    except (OSError, ValueError, KeyError, CausalShiftError):  # its detection or bias is missing, or from other data
         return False
 
 

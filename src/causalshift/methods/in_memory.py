@@ -13,8 +13,8 @@ from causalshift.methods.method import Method
 from causalshift.methods.study import Study, suspected_biases
 from causalshift.methods.trained import Chosen
 from causalshift.shortcuts.find import find
-from causalshift.shortcuts.finding import Finding
 from causalshift.shortcuts.options import Detecting
+from causalshift.shortcuts.stored import SplitDetection
 
 
 def study_of(load: Load, search: Detecting, capturing: Capturing, biases: Sequence[str], runtime: Runtime) -> Study:
@@ -23,10 +23,10 @@ def study_of(load: Load, search: Detecting, capturing: Capturing, biases: Sequen
     def bias(name: str) -> Captured:
         return capture(capturing, load, name, runtime)
 
-    def finding(seed: int) -> Finding:
+    def detection(seed: int) -> SplitDetection:
         return find(search, [(load, suspected_biases(bias, biases))], [seed], runtime)[0][0]
 
-    return Study(load().split, load, finding, bias)
+    return Study(load().split, load, detection, bias)
 
 
 def fit_method(method: Method, study: Study, seed: int, runtime: Runtime, draw: int | None = None) -> Chosen:

@@ -16,7 +16,6 @@ from causalshift.methods.method import Method, selection_name
 from causalshift.methods.study import Study
 from causalshift.methods.trained import Chosen, Trained
 from causalshift.shortcuts.evidence import describe_cut, environment_edges
-from causalshift.shortcuts.treatments import Cues
 from causalshift.training.trainer import train
 
 FORMAT = 1
@@ -28,7 +27,7 @@ def cut_after(method: Method, uncut: Trained, studies: Sequence[Study], runtime:
     for study in studies:
         for start in (fit for fit in uncut.fits if fit.holdout == study.split.name):
             candidate = next(each for each in candidates(method, study, start.seed, runtime) if each.draw == start.draw)
-            given = study.finding(start.seed), start.record()["key"], candidate.fit().key
+            given = study.detection(start.seed), start.record()["key"], candidate.fit().key
             target = runtime.path("cuts", cache_key([__name__], *given))
             fits.append(Chosen(target, method.name, start.holdout, start.seed, start.draw))
             notes += uncut_notes(method, study, start.seed)
@@ -41,10 +40,12 @@ def cut_after(method: Method, uncut: Trained, studies: Sequence[Study], runtime:
 
 
 def _make(candidate: Candidate, start: Chosen, key: str, folder: Path) -> None:
-    source, finding, cut = candidate.study.source(), candidate.study.finding(candidate.seed), candidate.cut
-    fitted, cues = train(candidate.fit()) if cut.strength else start, Cues.of(finding)[0]
+    source, detection, cut = candidate.study.source(), candidate.study.detection(candidate.seed), candidate.cut
+    fitted, cues = train(candidate.fit()) if cut.strength else start, detection.attributes()[0]
     fitted.copy(folder)
-    known = (cut.strength or finding.shortcut or finding.columns) and not candidate.plan.phases[-1].modules.on_factors
+    known = (cut.strength or detection.repaired or detection.columns) and not candidate.plan.phases[
+        -1
+    ].modules.on_factors
     models = {start.method: start, candidate.method: fitted} if known else {}
     edges = {name: environment_edges(source, cues, each, candidate.runtime.device) for name, each in models.items()}
     record = {"format": FORMAT, "key": key, "cut": bool(cut.strength), "name": cut.name, **asdict(cut)}

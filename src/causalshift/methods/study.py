@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from causalshift.bias.named_biases import Captured
 from causalshift.config.bias import PRIOR
 from causalshift.data.store.prepared import Split
+from causalshift.detect.biases import NamedBias
 from causalshift.inputs.source import Load
-from causalshift.shortcuts.finding import Finding
-from causalshift.shortcuts.suspects import NamedBias
+from causalshift.shortcuts.stored import SplitDetection
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """The means to the source rows, to each seed's finding and to each named bias. It is small enough to send."""
+    """The means to the source rows, to each seed's detection and to each named bias. It is small enough to send."""
 
     split: Split
     source: Load
-    finding: Callable[[int], Finding]
+    detection: Callable[[int], SplitDetection]
     bias: Callable[[str], Captured]
 
 

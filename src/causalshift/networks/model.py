@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -81,6 +82,12 @@ class Model(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.classify(self.latents(inputs))
+
+    @torch.no_grad()
+    def ignore(self, features: Sequence[int]) -> None:
+        """Take all weight off some of a frozen trunk's features."""
+        first = self.project if isinstance(self.project, nn.Linear) else self.head
+        first.weight[:, list(features)] = 0
 
     def with_head(self, weight: Tensor, bias: Tensor) -> "Model":
         """A copy of the trunk under a new linear head on its features: weight [K, trunk.width], bias [K]."""

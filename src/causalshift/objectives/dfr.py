@@ -5,8 +5,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from causalshift.config.base import Options
+from causalshift.core.folds import cross_fit
 from causalshift.objectives.erm import ERM
-from causalshift.stats.folds import cross_fit
 
 
 def balanced_head(features: Tensor, labels: Tensor, groups: Tensor, classes: int, l2: float) -> tuple[Tensor, Tensor]:

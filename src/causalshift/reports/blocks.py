@@ -1,5 +1,6 @@
 """What a page is made of: panels of text, tables and pictures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -23,12 +24,16 @@ class Text:
 
 @dataclass(frozen=True)
 class Table:
-    """The row whose first cell is `marked` stands out. With `fold`, the title opens and closes the table."""
+    """The row whose first cell is `marked` stands out, as does the `marked_column`.
+
+    With `fold`, the title opens and closes the table.
+    """
 
     frame: "pd.DataFrame"
     caption: str = ""
     title: str = ""
     marked: str | None = None
+    marked_column: str | None = None
     prose: bool = False
     fold: Literal["open", "closed"] | None = None
 
@@ -46,12 +51,13 @@ class Picture:
 
 @dataclass(frozen=True)
 class Card:
-    """One example, as a text or an image, with a model's `answer`."""
+    """One example with a model's `answer` and the `cue`'s value. Every second piece of its `text` is marked."""
 
     answer: str
     wrong: bool
     name: str
-    text: str = ""
+    cue: str = ""
+    text: Sequence[str] = ()
     jpeg: bytes = b""
 
 
@@ -62,7 +68,24 @@ class Cards:
     caption: str
 
 
-Block = Text | Table | Picture | Cards
+@dataclass(frozen=True)
+class Bar:
+    name: str
+    right: int
+    examples: int
+    marked: bool
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Accuracies in `groups` by class, which the page itself draws."""
+
+    title: str
+    groups: dict[str, list[Bar]]
+    caption: str
+
+
+Block = Text | Table | Picture | Cards | Bars
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from causalshift.data.names import in_order
 from causalshift.data.store.arrays import Store
 from causalshift.inputs.kinds.base import Kind
+from causalshift.mitigate.cut import Trial
 from causalshift.reports.drawing import COLOURS, FAINT, MUTED, figure, text
 from causalshift.reports.tiles import show_texts, show_tiles
-from causalshift.shortcuts.cut import Trial
 
 SAMPLES, TEXT_SAMPLES, MOST_ENVIRONMENTS, MOST_CLASSES = 10, 6, 6, 12
 

@@ -6,8 +6,8 @@ import pandas as pd
 from causalshift.data.store.prepared import META
 from causalshift.reports.drawing import text
 from causalshift.reports.graph_fits import FittedGraph
-from causalshift.shortcuts.diagnosis import within_class_shares
-from causalshift.shortcuts.finding import Finding
+from causalshift.shortcuts.stored import SplitDetection
+from causalshift.stats.association import within_class_shares
 from causalshift.stats.score import balanced_weights
 
 MOST_VALUES, FEWEST_ROWS = 20, 10
@@ -15,7 +15,7 @@ MOST_VALUES, FEWEST_ROWS = 20, 10
 LEAST_SHARE = 0.4
 
 
-def name_latents(fitted: FittedGraph, rows: pd.DataFrame, finding: Finding | None = None) -> None:
+def name_latents(fitted: FittedGraph, rows: pd.DataFrame, detection: SplitDetection | None = None) -> None:
     """Set each latent's `name`: what lies at its low end, against what lies at its high end."""
     labels, shares, scores = pd.factorize(rows["label"])[0], {}, fitted.scores
     for column in (name for name in rows if name == "domain" or name.startswith(META)):
@@ -23,7 +23,7 @@ def name_latents(fitted: FittedGraph, rows: pd.DataFrame, finding: Finding | Non
         if 1 < len(counts) <= MOST_VALUES and len(rows) >= FEWEST_ROWS * len(counts):
             codes = pd.factorize(rows[column], use_na_sentinel=False)[0]
             shares[column] = within_class_shares(scores, labels, codes, balanced_weights(labels, codes))
-    worded = _by_findings(scores, labels, finding.table.iloc[rows.index], finding) if finding else {}
+    worded = _by_findings(scores, labels, detection.table.iloc[rows.index], detection) if detection else {}
     for place, values in enumerate(scores.T):
         node = fitted.graph.nodes[f"z{place}"]
         best = max(shares, key=lambda column: shares[column][place], default=None)
@@ -42,13 +42,15 @@ def _ends(values: np.ndarray, groups: pd.Series) -> str:
     return f"{text(means.idxmin())} vs {text(means.idxmax())}"
 
 
-def _by_findings(scores: np.ndarray, labels: np.ndarray, table: pd.DataFrame, finding: Finding) -> dict[int, str]:
+def _by_findings(
+    scores: np.ndarray, labels: np.ndarray, table: pd.DataFrame, detection: SplitDetection
+) -> dict[int, str]:
     names = {}
-    for each in (each for each in reversed(finding.shortcuts) if each.words):
-        codes = table[each.column("cue")].to_numpy()
+    for each in (each for each in reversed(detection.findings) if each.latent and each.words):
+        codes = table[each.key("cue")].to_numpy()
         shares = within_class_shares(scores, labels, pd.factorize(codes)[0], balanced_weights(labels, codes))
         for place in np.flatnonzero(shares >= LEAST_SHARE):
             means = pd.Series(scores[:, place]).groupby(codes).mean()
-            ends = (each.words[state] for state in sorted(each.words, key=lambda state: means.get(state, 0)))
-            names[int(place)] = " vs ".join(text(words[0]) if words else "not" for words in ends)
+            ends = sorted(filter(None, (each.usual, each.rare)), key=lambda end: means.get(end.values[0], 0))
+            names[int(place)] = " vs ".join(text(end.words[0]) if end.words else "not" for end in ends)
     return names

@@ -14,14 +14,17 @@ from causalshift.reports.blocks import Gallery
 from causalshift.reports.graph_fits import fitted_graph, graphml
 from causalshift.reports.graph_names import name_latents
 from causalshift.reports.subjects import sample
-from causalshift.shortcuts.finding import Finding
+from causalshift.shortcuts.stored import SplitDetection
 
 # Enough for correlations to two digits, and for examples from the far ends of a latent.
 MOST_ROWS, MOST_TUNED_ROWS = 3000, 500
 
 
 def add_graphs(
-    gallery: Gallery, source: Source, fits: Iterable[tuple[Chosen, dict[str, float] | None]], finding: Finding | None
+    gallery: Gallery,
+    source: Source,
+    fits: Iterable[tuple[Chosen, dict[str, float] | None]],
+    detection: SplitDetection | None,
 ) -> None:
     """Each fit comes with the latents that follow the environment, where those were measured."""
     split, graphs = source.split, []
@@ -39,7 +42,7 @@ def add_graphs(
         own = [fitted for fitted in graphs if fitted.method == method]
         graph_seeds.set_recurrence(own, labels)
         for fitted in own:
-            name_latents(fitted, rows, finding)
+            name_latents(fitted, rows, detection)
             gallery.files[f"{split.folder}/{method}-seed-{fitted.seed}.graphml"] = graphml(fitted.graph)
         graph_diagram.add(gallery, split, own[0], rows, inputs)
         graph_latents.add(gallery, split, own[0], rows, inputs)

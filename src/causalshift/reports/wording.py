@@ -7,40 +7,44 @@ from typing import Any
 import pandas as pd
 
 from causalshift.config.names import ABLATION, BASELINE, CAUSAL, ORACLE
-from causalshift.evaluation.verdict import Choice, Fits
-from causalshift.reports.answer import Case, called, commands, effect, headline, lines, to_collect
-from causalshift.shortcuts.finding import AGREES, CONTRADICTS, Finding, outcome_of
+from causalshift.detect.finding import outcome_of
+from causalshift.evaluation.verdict import DEFAULT_CAP, Choice, Fits
+from causalshift.reports import finding_words as words
+from causalshift.reports.answer import WHO, Case, commands, headline, lines
+from causalshift.shortcuts.stored import AGREES, CONTRADICTS, SplitDetection
 from causalshift.stats.intervals import Lead
 from causalshift.stats.score import SMALL_CELL
-from causalshift.words import interleaved, repro_with
+from causalshift.words import repro_with
 
 ONE_CLASS = "It predicts one class for everything in"
 
 
 def evidence(case: Case) -> str:
     """What the search showed beyond the first lines."""
-    findings, finding = case.findings, case.finding
-    sentences = _given_away([each.bias or {} for each in findings]) if finding.bias else []
-    for each in finding.shortcuts:
-        if each.grew:
+    detections, detection = case.detections, case.detection
+    sentences = _given_away([each.bias or {} for each in detections]) if detection.bias else []
+    for each in detection.findings:
+        if each.grew and each.after is not None and each.before is not None and each.after < each.before:
             sentences.append(
-                f"The repair made {called(each)} worse: on the examples that contradict it, a trial model went from "
-                f"{each.before:.0%} right to {each.after:.0%}."
+                f"The repair made {words.called(each)} worse: on the examples that contradict it, a trial model went "
+                f"from {each.before:.0%} right to {each.after:.0%}."
             )
         elif each not in case.shown[:1]:
-            status = "You keep as fair evidence" if each.ruling == "kept" else f"Also {each.counts_as}:"
-            sentences.append(f"{status} {called(each)}. {effect(each, len(finding.table))}")
-    if finding.shortcut and finding.trials and not any(each.grew for each in finding.shortcuts):
-        sentences.append("The repair made no other suspect worse.")
-    if any(each.few_counterexamples for each in findings):
+            status = "You keep as fair evidence" if each.ruling == "kept" else f"Also {each.outcome}:"
+            sentences.append(f"{status} {words.called(each)}. {words.effect(each, WHO)}")
+    if case.shown and detection.relies_on:
+        sentences.append(f"A trial model also relies on {words.reliances(detection.relies_on)}")
+    if any(each.few_counterexamples and not each.repaired[0].span for each in detections):
         sentences.append(
             f"Fewer than {SMALL_CELL} validation examples contradict the shortcut, too few for the balanced score to "
             "rank models."
             + " The trials decide instead, and a repaired model keeps its last checkpoint."
-            * bool(finding.trials)
+            * bool(detection.trials)
         )
-    said = finding.notes[:1] if case.outcome == "untestable" else []
-    return " ".join([*sentences, *dict.fromkeys(note for each in findings for note in each.notes if note not in said)])
+    said = detection.notes[:1] if case.outcome == "untestable" else []
+    return " ".join(
+        [*sentences, *dict.fromkeys(note for each in detections for note in each.notes if note not in said)]
+    )
 
 
 def _given_away(biases: Sequence[dict[str, Any]]) -> list[str]:
@@ -65,7 +69,7 @@ def _given_away(biases: Sequence[dict[str, Any]]) -> list[str]:
     return sentences
 
 
-def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding], named_tests: bool = False) -> str:
+def who_suffers(groups: pd.DataFrame, detections: Sequence[SplitDetection], named_tests: bool = False) -> str:
     """From the rows of groups.csv: ERM's if it ran, and else the causal model's. Named test sets are not pooled."""
     method = BASELINE if (groups["method"] == BASELINE).any() else CAUSAL
     own, name = groups[groups["method"] == method], "ERM" if method == BASELINE else method
@@ -79,9 +83,13 @@ def who_suffers(groups: pd.DataFrame, findings: Sequence[Finding], named_tests: 
     worst = table("test", "group").reset_index().iloc[0]
     text = f"On test data, {name}'s worst group is {worst['group']}: {worst['accuracy']:.1%} of {worst['n']:,.0f}."
     cells = table("val", "environment")
-    if outcome_of(findings) == "found" and findings[0].inferred and {AGREES, CONTRADICTS} <= set(cells.index):
+    if (
+        outcome_of(detections) == "found"
+        and detections[0].cue_points_to_class
+        and {AGREES, CONTRADICTS} <= set(cells.index)
+    ):
         few, most = cells.loc[CONTRADICTS], cells.loc[AGREES]
-        cue = "bias" if findings[0].bias else "cue"
+        cue = "bias" if detections[0].bias else "cue"
         suffer = "suffer" if few["accuracy"] < most["accuracy"] else "do not suffer"
         opening = f"Examples that contradict the {cue} {suffer}: in validation"
         return (
@@ -107,7 +115,10 @@ def comparison(choice: Choice, seeds: int, splits: int = 1) -> list[str]:
     if choice.top not in (None, choice.ship):
         sentences.append(f"{choice.top} has a higher score than {choice.ship}, but not by enough to tell them apart.")
     if choice.too_costly:
-        sentences.append(f"These score higher, and cost more than findings.max_cost: {', '.join(choice.too_costly)}.")
+        sentences.append(
+            "These score higher, but cost more ordinary accuracy than findings.max_cost allows (with no shortcut to "
+            f"repair, {DEFAULT_CAP} point unless you set it): {', '.join(choice.too_costly)}."
+        )
     if choice.in_distribution:
         sentences.append(f"That is under shift; on test data in distribution it is {_against(choice.in_distribution)}.")
     if splits > 1:
@@ -131,25 +142,25 @@ def _against(lead: Lead, other: str = "ERM") -> str:
     )
 
 
-def diagnoses(findings: Sequence[Finding], columns: Sequence[str]) -> list[str]:
+def diagnoses(detections: Sequence[SplitDetection], columns: Sequence[str]) -> list[str]:
     """On the columns that methods take as their groups."""
     advice = {
         "too coarse": "are cut too coarse: most of the variance in a reference model's risk stays inside them",
         "too fine, or no shift": "are cut too fine, or do not shift: a reference model's risk is the same in all",
     }
-    rows = pd.DataFrame([row for finding in findings for row in finding.diagnosis], columns=["column", "grain"])
+    rows = pd.DataFrame([row for detection in detections for row in detection.diagnosis], columns=["column", "grain"])
     usual = rows[rows["column"].isin(columns)].groupby("column")["grain"].agg(lambda grains: grains.mode()[0])
     return [f"The environments under {name!r} {advice[grain]}." for name, grain in usual.items() if grain in advice]
 
 
 def verdict(case: Case, groups: pd.DataFrame, about: dict[str, Any], warnings: Sequence[str]) -> dict[str, Any]:
     """What verdict.json holds for some splits together. `about` says how the run was set up."""
-    choice, findings, finding = case.choice, case.findings, case.finding
+    choice, detections, detection = case.choice, case.detections, case.detection
     sentences = [
         evidence(case),
-        who_suffers(groups, findings, bool(about["named_tests"])),
-        " ".join(comparison(choice, len(about["seeds"]), len(findings))),
-        *diagnoses(findings, ("domain", *finding.columns)),
+        who_suffers(groups, detections, bool(about["named_tests"])),
+        " ".join(comparison(choice, len(about["seeds"]), len(detections))),
+        *diagnoses(detections, ("domain", *detection.columns)),
     ]
     return {
         "outcome": case.outcome,
@@ -158,19 +169,11 @@ def verdict(case: Case, groups: pd.DataFrame, about: dict[str, Any], warnings: S
         "headline": headline(case),
         "answer": lines(case),
         "warnings": list(warnings),
-        "findings": listed_findings(finding),
-        "could_miss": max((each.missed for each in findings if each.missed), default=None),
+        **detection.answers(),
+        "could_miss": max((each.missed for each in detections if each.missed), default=None),
         "sentences": list(filter(None, sentences)),
         "commands": commands(case),
     }
-
-
-def listed_findings(finding: Finding) -> list[dict[str, Any]]:
-    return [
-        each.model_dump(exclude={"kinds", "states", "rare"})
-        | {"words": interleaved(each.words.values()), "collect": to_collect(each, len(finding.table))}
-        for each in finding.shortcuts
-    ]
 
 
 def one_class(splits: Sequence[Fits]) -> list[str]:

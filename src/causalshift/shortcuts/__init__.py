@@ -1,1 +1,1 @@
-"""Finding a shortcut in source data, and cutting it."""
+"""SplitDetection a shortcut in source data, and cutting it."""

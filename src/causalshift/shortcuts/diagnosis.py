@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-TINY = 10
+from causalshift.core.attribute import MIN_GROUP
+
 BAND_AREA = 0.95
 RANDOM_AGREEMENT = 0.2
 SIGNIFICANT = 0.01
@@ -39,7 +40,7 @@ def split_warning(environments: np.ndarray, confidence: np.ndarray) -> str | Non
     names, counts = np.unique(environments, return_counts=True)
     if len(names) == 1:
         return "it is one environment, since nothing sets any example apart"
-    if counts.min() < TINY:
+    if counts.min() < MIN_GROUP:
         return f"its smallest environment holds only {counts.min()} of the examples"
     for one, other in combinations(names, 2):
         first, second = confidence[environments == one], confidence[environments == other]
@@ -47,15 +48,3 @@ def split_warning(environments: np.ndarray, confidence: np.ndarray) -> str | Non
         if max(area, 1 - area) >= BAND_AREA:
             return "it is only the reference model's confidence, cut into bands"
     return None
-
-
-def within_class_shares(values: np.ndarray, labels: np.ndarray, cues: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each column of values [n, m], the share of its weighted variance within classes that the cue explains."""
-    root = np.sqrt(weights)[:, None]
-
-    def left_over(*codes: np.ndarray) -> np.ndarray:
-        design = root * np.hstack([each[:, None] == np.unique(each) for each in codes])
-        return np.square(root * values - design @ np.linalg.lstsq(design, root * values)[0]).sum(0)
-
-    before = left_over(labels)
-    return (before - left_over(labels, cues)) / (before + 1e-12)

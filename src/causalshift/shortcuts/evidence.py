@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from causalshift.core.attribute import Attribute
 from causalshift.inputs.source import Source
+from causalshift.mitigate.cut import Cut
 from causalshift.networks.model import save_tensors
-from causalshift.shortcuts.cut import Cut
-from causalshift.shortcuts.diagnosis import within_class_shares
 from causalshift.shortcuts.swap import MOST_VALUES, Swap
-from causalshift.shortcuts.treatments import Cues, domain_codes, source_swap
+from causalshift.shortcuts.treatments import source_swap
+from causalshift.stats.association import within_class_shares
 from causalshift.stats.score import balanced_weights
 from causalshift.training.fitted import Fitted
 
@@ -21,7 +22,7 @@ MOST_DIRECTIONS, LEAST_SHARE = 9, 0.02
 EDGE_SHARE = 0.1
 
 
-def environment_edges(source: Source, cues: Cues, fitted: Fitted, device: str) -> dict[str, float]:
+def environment_edges(source: Source, cues: Attribute, fitted: Fitted, device: str) -> dict[str, float]:
     """The latents that follow the cue once the class is known, each with the share of its variance that does."""
     rows = _sample(source, cues, SAMPLE)
     latents = source.inputs.map(fitted.model(device).latents, torch.from_numpy(rows), device).double().numpy()
@@ -31,19 +32,19 @@ def environment_edges(source: Source, cues: Cues, fitted: Fitted, device: str) -
     return {f"z{latent}": round(float(share), 3) for latent, share in enumerate(shares) if share >= EDGE_SHARE}
 
 
-def describe_cut(source: Source, cues: Cues, cut: Cut, folder: Path) -> dict[str, Any]:
+def describe_cut(source: Source, cues: Attribute, cut: Cut, folder: Path) -> dict[str, Any]:
     """Examples go by their pixels' keys. Swapped pixels are written to swap.safetensors."""
     if source.inputs.tuned or not source.inputs.kind.pictured:
         return {"directions": []}
     swap = source_swap(source, cues)
     rows = np.sort(_sample(source, cues, min(SAMPLE, MOST_VALUES // int(np.prod(source.inputs.shape)))))
     inputs, keys = source.inputs[torch.from_numpy(rows)], source.inputs.keys[rows]
-    described: dict[str, Any] = {"directions": _directions(swap, cues.kinds, inputs.flatten(1), keys)}
+    described: dict[str, Any] = {"directions": _directions(swap, cues.size, inputs.flatten(1), keys)}
     if cut.swap:
         shown = np.random.default_rng(0).permutation(len(rows))[:SHOWN]
         old = torch.from_numpy(cues.codes[rows][shown])
-        new = (old + 1 + torch.arange(len(shown)) % (cues.kinds - 1)) % cues.kinds
-        home = cues.kinds * torch.from_numpy(domain_codes(source)[rows][shown])
+        new = (old + 1 + torch.arange(len(shown)) % (cues.size - 1)) % cues.size
+        home = cues.size * torch.from_numpy(source.domains[rows][shown])
         after = swap(inputs[shown], home + old, home + new)
         described["before"] = keys[shown].tolist()
         if after.ndim == 4:
@@ -70,7 +71,7 @@ def _directions(swap: Swap, kinds: int, inputs: Tensor, keys: np.ndarray) -> lis
     return found
 
 
-def _sample(source: Source, cues: Cues, most: int) -> np.ndarray:
+def _sample(source: Source, cues: Attribute, most: int) -> np.ndarray:
     """Training rows, drawn so that small environments are kept whole."""
     train = source.train.numpy()
     environments = cues.environments(source.labels.numpy())[train]

@@ -1,4 +1,4 @@
-"""What each seed's reference model adds to a finding: EIIL's splits, clusters, and a diagnosis of the columns."""
+"""What each seed's reference model adds to a detection: EIIL's splits, clusters, and a diagnosis of the columns."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -12,21 +12,21 @@ from sklearn.metrics import adjusted_rand_score
 
 from causalshift.config.training import INFERRED
 from causalshift.data.store.prepared import META
+from causalshift.detect.result import has_enough
 from causalshift.inputs.source import Source
 from causalshift.objectives.irm import scale_gradients
 from causalshift.shortcuts import diagnosis, eiil, probes
-from causalshift.shortcuts.detect import has_enough
-from causalshift.shortcuts.finding import AGREES, CONTRADICTS, Finding
+from causalshift.shortcuts.stored import AGREES, CONTRADICTS, SplitDetection
 from causalshift.training.fit import Fit
 from causalshift.training.state import seed_torch
 
 MOST_DIAGNOSED_VALUES = 100
 
 
-def complete(finding: Finding, plain: Fit, wanted: bool) -> Finding:
+def complete(detection: SplitDetection, plain: Fit, wanted: bool) -> SplitDetection:
     """Unless a reference model is `wanted`, each other way of inferring gives one environment."""
-    table, source = finding.table, plain.source
-    if referred := wanted and has_enough(source):
+    table, source = detection.table, plain.source
+    if referred := wanted and has_enough(source.groups, source.train.numpy()):
         logits, features = probes.reference(plain)
         table = table.assign(**_other_splits(plain, logits, features))
     else:
@@ -34,25 +34,25 @@ def complete(finding: Finding, plain: Fit, wanted: bool) -> Finding:
         table = table.assign(**{name: AGREES for name in INFERRED if name not in table})
     confidence = logits.softmax(1).amax(1).numpy()
     added = {
-        "diagnosis": _diagnose(source, logits, table, finding.shortcut) if referred else [],
+        "diagnosis": _diagnose(source, logits, table, bool(detection.repaired)) if referred else [],
         "warnings": {name: diagnosis.split_warning(table[name].to_numpy(), confidence) for name in INFERRED},
     }
-    return finding.model_copy(update={"table": table, **added})
+    return detection.model_copy(update={"table": table, **added})
 
 
-def between_seeds(findings: Sequence[Finding]) -> dict[str, Any]:
+def between_seeds(detections: Sequence[SplitDetection]) -> dict[str, Any]:
     """For each way of inferring environments: how far the seeds agree, and why it may mean nothing."""
-    tables, agreement, warnings = [finding.table for finding in findings], {}, {}
+    tables, agreement, warnings = [detection.table for detection in detections], {}, {}
     for name in INFERRED:
         seeded = [] if name == "inferred" else tables
         pairs = [adjusted_rand_score(one[name], other[name]) for one, other in combinations(seeded, 2)]
         agreement[name] = float(np.mean(pairs)) if pairs else None
-        if found := next(filter(None, (finding.warnings[name] for finding in findings)), None):
+        if found := next(filter(None, (detection.warnings[name] for detection in detections)), None):
             warnings[name] = found
         elif pairs and np.mean(pairs) < diagnosis.RANDOM_AGREEMENT:
             warnings[name] = f"it is close to random, with an adjusted Rand index of {np.mean(pairs):.2f} between seeds"
-    if not any(finding.columns or finding.shortcuts for finding in findings):
-        cause = "the bias gives nothing away" if findings[0].bias else "no shortcut was found"
+    if not any(detection.columns or detection.findings for detection in detections):
+        cause = "the bias gives nothing away" if detections[0].bias else "no shortcut was found"
         warnings.setdefault("inferred", f"{cause}, so it only sets the hard examples apart")
     return {"agreement": agreement, "warnings": warnings}
 

@@ -1,7 +1,7 @@
 """What decides a search for a shortcut."""
 
 from causalshift.config.base import Options
-from causalshift.config.shortcuts import EnvironmentOptions, Rulings
+from causalshift.config.shortcuts import EnvironmentOptions, Overrides
 from causalshift.training.plan import Plan
 
 
@@ -12,6 +12,6 @@ class Detecting(Options):
 
     plan: Plan
     environments: EnvironmentOptions = EnvironmentOptions()
-    rulings: Rulings = Rulings()
+    overrides: Overrides = Overrides()
     enabled: bool = True
     other_groups: bool = False

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from causalshift.factors.denoising import denoised
-from causalshift.shortcuts.additive import additive_effects, indicator
+from causalshift.mitigate.additive import additive_effects, indicator
 
 # Past this many stored values, all domains share one B.
 MOST_VALUES = 2**25

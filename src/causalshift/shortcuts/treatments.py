@@ -1,94 +1,75 @@
-"""Turn a cut into what a fit is shown: which rows are drawn, how they are edited, and what the loss expects."""
+"""A mitigation as a network's fit takes it: which rows are drawn, how they are edited, and what the loss expects."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import log_softmax
 from torch import Tensor
 
+from causalshift.core.attribute import Attribute
+from causalshift.detect.finding import Detection
 from causalshift.execution.cache import once
 from causalshift.inputs.source import Source
 from causalshift.keys import cache_key
-from causalshift.shortcuts.cut import Cut, log_class_given_cue
-from causalshift.shortcuts.finding import Finding
+from causalshift.mitigate.cut import FIRST_TRIED, Cut
+from causalshift.mitigate.mitigation import Mitigation, mitigation
 from causalshift.shortcuts.swap import MOST_VALUES, Swap, fit_swap
-from causalshift.training.fit import Treatment
+from causalshift.training.fit import Shortcuts, Treatment
 
 
-@dataclass(frozen=True, eq=False)
-class Cues:
-    """Each source row's cue [N], one of `kinds`. An inferred cue is the number of the class that it points to."""
+def treatment(source: Source, attributes: Sequence[Attribute], cut: Cut, draws: bool = True) -> Treatment:
+    """Unless the fit `draws` its batches by the weights, all of the correction goes into the offsets."""
+    found, labels = _mitigation(source, attributes, cut), source.labels.numpy()
+    found = found if draws else replace(found, weighted_share=0)
+    pairs = [torch.from_numpy(source.domains * each.size + each.codes) for each in found.swapped]
+    swaps, removed = once(lambda: [source_swap(source, each) for each in found.swapped]), list(found.removed)
 
-    codes: np.ndarray
-    kinds: int
-    inferred: bool
-
-    @classmethod
-    def of(cls, finding: Finding) -> list["Cues"]:
-        """Those that a cut takes away, strongest first. The first is also the table's `cue`."""
-        first = cls(finding.table["cue"].to_numpy(), finding.kinds, finding.inferred)
-        others = finding.repaired[1:]
-        return [
-            first,
-            *(cls(finding.table[each.column("cue")].to_numpy(), each.kinds, each.inferred) for each in others),
-        ]
-
-    def environments(self, labels: np.ndarray) -> np.ndarray:
-        """Given cues are the environments. Inferred ones make two: 0 agrees with the label, and 1 contradicts it."""
-        return (self.codes != labels).astype(int) if self.inferred else self.codes
-
-    def typicality(self, labels: np.ndarray) -> np.ndarray:
-        """For each row [N], how common its cue is in its class, as a multiple of how common in the average class."""
-        counts = np.zeros((labels.max() + 1, self.kinds))
-        np.add.at(counts, (labels, self.codes), 1)
-        shares = counts / counts.sum(1, keepdims=True).clip(1)
-        return (shares / shares[counts.any(1)].mean(0).clip(1e-12))[labels, self.codes]
-
-    def contradicts(self, labels: np.ndarray) -> np.ndarray:
-        """The rows [N] whose cue points to another class: of given cues, the least typical and those nearly as rare."""
-        if self.inferred:
-            return self.codes != labels
-        typicality = self.typicality(labels)
-        return typicality < (1 + typicality.min()) / 2 - 1e-9
-
-
-def domain_codes(source: Source) -> np.ndarray:
-    return pd.factorize(source.rows["domain"], sort=True)[0]
-
-
-def treatment(source: Source, several: Sequence[Cues], cut: Cut) -> Treatment:
-    """Several cues are taken to be independent within a class.
-
-    The class prior is taken away whole at any strength, or balancing the classes would pass for the cut's gain.
-    """
-    labels, train, classes = source.labels.numpy(), source.train.numpy(), len(source.split.classes)
-    prior = log_class_given_cue(labels[train], np.zeros_like(train), (classes, 1), inferred=False)
-    evidence = np.zeros((len(labels), classes))
-    for cues in several:
-        table = log_class_given_cue(labels[train], cues.codes[train], (classes, cues.kinds), cues.inferred)
-        evidence += (table - prior)[cues.codes]
-    given = prior + cut.strength * (log_softmax(prior + evidence, 1) - prior)
-    pairs = [torch.from_numpy(domain_codes(source) * cues.kinds + cues.codes) for cues in several]
-    swaps = once(lambda: [source_swap(source, cues) for cues in several])
+    def donors(rows: Tensor) -> Tensor:
+        return source.train[torch.randint(len(source.train), rows.shape)]
 
     def edit(inputs: Tensor, rows: Tensor) -> Tensor:
         for swap, own in zip(swaps(), pairs, strict=True):
-            inputs = swap(inputs, own[rows], own[source.train[torch.randint(len(train), rows.shape)]])
+            inputs = swap(inputs, own[rows], own[donors(rows)])
+        if removed:
+            inputs = inputs.clone()
+            inputs[:, removed] = source.inputs[donors(rows)][:, removed].to(inputs.device)
         return inputs
 
-    contents = [(hashlib.sha256(cues.codes.astype("<i8").tobytes()).hexdigest(), cues.inferred) for cues in several]
-    edited = Treatment(cache_key([__name__], contents, cut), edit=edit if cut.swap else None)
-    return edited.against(torch.from_numpy(given).float(), source.labels, 1 if cut.weights_only else 0.5)
+    contents = [
+        (hashlib.sha256(each.codes.astype("<i8").tobytes()).hexdigest(), each.points_to_class, each.span)
+        for each in attributes
+    ]
+    weighs = found.given is not None and draws
+    return Treatment(
+        cache_key([__name__], contents, cut, draws),
+        sampling=torch.from_numpy(found.weights(labels)).float() if weighs else None,
+        offsets=None if found.offsets is None else torch.from_numpy(found.offsets).float(),
+        edit=edit if pairs or removed else None,
+        removed=found.removed,
+    )
 
 
-def source_swap(source: Source, cues: Cues) -> Swap:
+def shortcuts_of(source: Source, detection: Detection, draws: bool) -> Shortcuts | None:
+    """What the causal model takes of the findings that are repaired by default."""
+    if not (repaired := detection.repaired):
+        return None
+    attributes, cut = [each.attribute(detection.table) for each in repaired], FIRST_TRIED[0]
+    weights = replace(_mitigation(source, attributes, cut), weighted_share=1).weights(source.labels.numpy())
+    evidence = [(each.contradicting / len(source.rows), each.gap or 0.0) for each in repaired]
+    return Shortcuts(attributes, evidence, treatment(source, attributes, cut, draws), weights)
+
+
+def _mitigation(source: Source, attributes: Sequence[Attribute], cut: Cut) -> Mitigation:
+    return mitigation(attributes, cut, source.labels.numpy(), source.train.numpy(), len(source.split.classes))
+
+
+def source_swap(source: Source, attribute: Attribute) -> Swap:
     """The swap, fitted on training rows. Where they do not fit in memory, rare pairs of class and cue come first."""
-    labels, domains, rows = source.labels.numpy(), domain_codes(source), source.train.numpy()
-    place_in_cell = pd.Series(rows).groupby([labels[rows], cues.codes[rows], domains[rows]]).cumcount().to_numpy()
+    labels, codes, domains, rows = source.labels.numpy(), attribute.codes, source.domains, source.train.numpy()
+    place_in_cell = pd.Series(rows).groupby([labels[rows], codes[rows], domains[rows]]).cumcount().to_numpy()
     rows = rows[np.argsort(place_in_cell, kind="stable")[: MOST_VALUES // int(np.prod(source.inputs.shape))]]
-    sizes = len(source.split.classes), cues.kinds, int(domains.max()) + 1
-    return fit_swap(source.inputs[torch.from_numpy(rows)], labels[rows], cues.codes[rows], domains[rows], sizes)
+    sizes = len(source.split.classes), attribute.size, int(domains.max()) + 1
+    return fit_swap(source.inputs[torch.from_numpy(rows)], labels[rows], codes[rows], domains[rows], sizes)

@@ -16,19 +16,13 @@ from causalshift.stages.options import method_of
 
 
 def run(params: Params, runtime: Runtime) -> None:
-    methods, splits, findings, counts = (
-        [read_method(name) for name in params.methods if name not in ABLATION],
-        [],
-        [],
-        [],
-    )
-    for study in load_studies():
+    methods = [read_method(name) for name in params.methods if name not in ABLATION]
+    studies, splits = load_studies(), []
+    for study in studies:
         fits = {method.name: [validated(study, *each) for each in fits_in(method, study)] for method in methods}
         splits.append({name: own for name, own in fits.items() if own})
-        findings.append(study.finding(params.seeds[0]))
-        rows = study.source().rows
-        counts.append(rows["label"][rows["part"] == "train"].value_counts().to_numpy())
-    choice = decide(splits, findings, {each.name: method_of(params, each.name).entry for each in methods}, counts)
-    said = headline(Case(choice, findings, pd.DataFrame(), params.enable.environments))
+    detections = [study.detection(params.seeds[0]) for study in studies]
+    choice = decide(splits, detections, {each.name: method_of(params, each.name).entry for each in methods})
+    said = headline(Case(choice, detections, pd.DataFrame(), params.enable.environments))
     write_text(layout.CHOICE, f"{said}\n")
     runtime.notify(f"{said} The stages that are left add test figures and pictures, and cannot change that.")

@@ -1,7 +1,5 @@
 """Refuse a column or a bias that the data lacks, before any stage after `prepare` does its work."""
 
-import re
-
 import pandas as pd
 import pyarrow.parquet as pq
 
@@ -9,7 +7,8 @@ from causalshift.bias.named_biases import named_bias
 from causalshift.config.params import Params
 from causalshift.config.training import INFERRED
 from causalshift.data.store.prepared import META, column, read_splits
-from causalshift.errors import CausalShiftError, suggest
+from causalshift.detect.candidates import check_names
+from causalshift.errors import CausalShiftError
 from causalshift.inputs.kinds.registry import prepared_kind
 from causalshift.stages import layout
 
@@ -30,7 +29,7 @@ def check_columns(params: Params) -> None:
         raise CausalShiftError(
             f"The data has a column {name!r}, and under compare that name means inferred environments. Rename it."
         )
-    _check_rulings(params, [stored.removeprefix(META) for stored in rows if stored.startswith(META)])
+    _check_overrides(params, [stored.removeprefix(META) for stored in rows if stored.startswith(META)])
     for key, names in named.items():
         for name in names:
             try:
@@ -41,12 +40,11 @@ def check_columns(params: Params) -> None:
                 raise CausalShiftError(f"params.yaml: {key}: the label cannot be an environment. Name another column.")
 
 
-def _check_rulings(params: Params, columns: list[str]) -> None:
-    known = [*columns, "domain", *params.biases, "+".join(params.environments.columns), "factor-1", "inferred"]
+def _check_overrides(params: Params, columns: list[str]) -> None:
+    known, kind = (
+        [*columns, "domain", *params.biases, "+".join(params.environments.columns)],
+        prepared_kind(layout.PREPARED),
+    )
     for key in ("keep", "force"):
-        for name in getattr(params.findings, key):
-            if name.casefold() not in map(str.casefold, known) and not re.fullmatch(r"(?i)(factor|inferred)-\d+", name):
-                raise CausalShiftError(
-                    f"params.yaml: findings.{key}: nothing is called {name!r}.{suggest(name, known)} Write a name from "
-                    "the verdict: a column, a bias, factor-N or inferred."
-                )
+        names, where = getattr(params.findings, key), f"params.yaml: findings.{key}"
+        check_names(names, where, list(filter(None, known)), kind.pictured, kind.reads_text, kind.bare_numbers)

@@ -43,23 +43,22 @@ def run(params: Params, runtime: Runtime) -> None:
     details = [detail for fit in fits for detail in fit.details if fit.seed == params.seeds[0]]
     results.about = {"notes": notes, **_about(params), "details": details}
 
-    findings = [study.finding(params.seeds[0]) for study in studies]
+    detections = [study.detection(params.seeds[0]) for study in studies]
     cuts = {name: method_of(params, name).entry for name in params.methods}
     sources = [source_rows(layout.PREPARED, study.split) for study in studies]
-    counts = [rows["label"][rows["part"] == "train"].value_counts().to_numpy() for rows in sources]
     leaks = read_json(layout.PREPARED / "dataset.json", FORMAT).get("leaks", {})
 
     def verdict(places: slice) -> dict[str, Any]:
-        own, held = findings[places], [study.split.name for study in studies[places]]
+        own, held = detections[places], [study.split.name for study in studies[places]]
         rows, groups = (each[each["holdout"].isin(held)] for each in (results.headline, results.groups))
-        repairs = INVARIANT in cuts and any(finding.cut(cuts[INVARIANT]).strength for finding in own)
-        case = Case(decide(scores[places], own, cuts, counts[places]), own, rows, params.enable.environments, repairs)
+        repairs = INVARIANT in cuts and any(detection.cut(cuts[INVARIANT]).strength for detection in own)
+        case = Case(decide(scores[places], own, cuts), own, rows, params.enable.environments, repairs)
         warnings = [leak for name in held for leak in leaks.get(name, ())] + wording.one_class(scores[places])
         return wording.verdict(case, groups, results.about, list(dict.fromkeys(warnings)))
 
     each = [{"holdout": study.split.name} | verdict(slice(at, at + 1)) for at, study in enumerate(studies)]
     results.verdict = verdict(slice(None)) | {"splits": each}
-    results.splits = list(map(SplitResults, (study.split for study in studies), sources, findings))
+    results.splits = list(map(SplitResults, (study.split for study in studies), sources, detections))
     write_results(results)
 
 

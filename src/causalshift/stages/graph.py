@@ -7,7 +7,7 @@ from causalshift.execution.runtime import Runtime
 from causalshift.reports.blocks import Gallery
 from causalshift.reports.graphs import add_graphs
 from causalshift.stages import layout
-from causalshift.stages.artifacts.environments import read_finding
+from causalshift.stages.artifacts.environments import read_detection
 from causalshift.stages.artifacts.examples import load_source
 from causalshift.stages.artifacts.galleries import write_gallery
 from causalshift.stages.artifacts.models import read_cut, read_method
@@ -23,6 +23,6 @@ def run(params: Params, runtime: Runtime) -> None:
             # A cut changes no factor, so only the paper's form has edges from the environment.
             shown = [causal, invariant] if invariant and cut.get("cut") and cut["environment_edges"] else [causal]
             fits += [(fit, cut.get("environment_edges", {}).get(fit.method)) for fit in shown]
-        finding = read_finding(split, params.seeds[0]) if layout.ENVIRONMENTS.is_dir() else None
-        add_graphs(gallery, load_source(split), fits, finding)
+        detection = read_detection(split, params.seeds[0]) if layout.ENVIRONMENTS.is_dir() else None
+        add_graphs(gallery, load_source(split), fits, detection)
     write_gallery(gallery, layout.REPORTS / "graphs")

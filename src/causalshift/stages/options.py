@@ -38,7 +38,7 @@ def search_of(params: Params) -> Detecting:
     return Detecting(
         plan=plan,
         environments=params.environments,
-        rulings=params.findings,
+        overrides=params.findings,
         enabled=params.enable.environments,
         other_groups=others,
     )

@@ -15,7 +15,7 @@ from causalshift.reports.blocks import Gallery, Picture
 from causalshift.reports.page import draw_panels, page
 from causalshift.stages import layout
 from causalshift.stages.artifacts.biases import read_summary
-from causalshift.stages.artifacts.environments import read_between_seeds, read_finding
+from causalshift.stages.artifacts.environments import read_between_seeds, read_detection
 from causalshift.stages.artifacts.evaluated import predictions_file, read_results
 from causalshift.stages.artifacts.galleries import read_gallery, write_gallery
 from causalshift.stages.artifacts.models import read_cut, read_method
@@ -45,7 +45,7 @@ def run(params: Params, runtime: Runtime) -> None:
 def _read_split(split: Split, results: Results) -> SplitResults:
     seed, about = results.seeds[0], results.about
     found = SplitResults(
-        split, source_rows(layout.PREPARED, split), read_finding(split, seed), read_between_seeds(split)
+        split, source_rows(layout.PREPARED, split), read_detection(split, seed), read_between_seeds(split)
     )
     found.biases = [read_summary(split, name) for name in about["biases"] if name != PRIOR]
     found.cut = read_cut(fit := read_method(INVARIANT).find(split.name, seed))

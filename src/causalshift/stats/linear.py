@@ -1,11 +1,8 @@
 """Standardising, and a logistic regression that takes offsets, which scikit-learn's does not."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-
-ITERATIONS = 60
 
 
 def floored(spread: Any) -> Any:
@@ -14,30 +11,36 @@ def floored(spread: Any) -> Any:
 
 
 def logistic(
-    values: np.ndarray, labels: np.ndarray, weights: np.ndarray, offsets: np.ndarray, l2: float
-) -> Callable[[np.ndarray], np.ndarray]:
-    """Minimise the weighted mean of CE(x W + b + offsets, y), plus l2 |W|². Returns x → x W + b.
+    values: np.ndarray, labels: np.ndarray, weights: np.ndarray, offsets: np.ndarray, l2: float, iterations: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Minimise the weighted mean of CE(x Wᵀ + b + offsets, y), plus l2 |W|². Returns W [K, d] and b [K].
 
-    Values are [n, d], labels and weights [n], and offsets [n, K].
+    Values are [n, d], labels and weights [n], and offsets [n, K]. It computes in the values' own precision.
     """
     from scipy.optimize import minimize
 
-    values, weights = values.astype(np.float32, copy=False), (weights / weights.sum()).astype(np.float32)
+    precision, classes = values.dtype, offsets.shape[1]
+    weights = (weights / weights.sum()).astype(precision)
+    # Adding one vector to every class's weights changes nothing, so K - 1 contrasts of the classes hold them all.
+    contrasts = np.linalg.svd(np.ones((1, classes)))[2][1:].T.astype(precision)
     # Classes come first, since numpy reduces a short last axis slowly.
-    offsets, true = np.ascontiguousarray(offsets.T, np.float32), (labels, np.arange(len(labels)))
+    offsets, true = np.ascontiguousarray(offsets.T, precision), (labels, np.arange(len(labels)))
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        weight, bias = np.hsplit(flat.astype(np.float32).reshape(len(offsets), -1), [-1])
-        logits = weight @ values.T + bias + offsets
-        errors = np.exp(logits := logits - logits.max(0))
-        errors /= (total := errors.sum(0))
+        weight, bias = np.hsplit(flat.astype(precision).reshape(classes - 1, -1), [-1])
+        logits = contrasts @ (weight @ values.T + bias) + offsets
+        logits -= logits.max(0)
+        errors = np.exp(logits)
+        total = errors.sum(0)
+        errors /= total
         errors[true] -= 1
-        errors *= weights
+        errors = contrasts.T @ (errors * weights)
         slope = np.column_stack([errors @ values + 2 * l2 * weight, errors.sum(1)])
-        return float(weights @ (np.log(total) - logits[true]) + l2 * np.square(weight).sum()), slope.ravel().astype(
-            float
-        )
+        value = weights @ (np.log(total) - logits[true]) + l2 * np.square(weight).sum()
+        return float(value), slope.ravel().astype(float)
 
-    start, limits = np.zeros(len(offsets) * (values.shape[1] + 1)), {"maxiter": ITERATIONS, "ftol": 1e-5}
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", options=limits).x.reshape(len(offsets), -1)
-    return lambda others: others @ found[:, :-1].T.astype(np.float32) + found[:, -1].astype(np.float32)
+    start = np.zeros((classes - 1) * (values.shape[1] + 1))
+    limits = {"maxiter": iterations, "ftol": 1e-5 if precision == np.float32 else 1e-10}
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", options=limits).x.reshape(classes - 1, -1)
+    found = contrasts @ found.astype(precision)
+    return found[:, :-1], found[:, -1]

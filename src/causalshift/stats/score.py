@@ -8,7 +8,8 @@ SMALL_CELL = 5
 
 def balanced_weights(labels: np.ndarray, environments: np.ndarray) -> np.ndarray:
     """Weights [n] that add up to 1, from codes [n]. A pool weighs as much as the cells in it would."""
-    _, cells, counts = np.unique(np.stack([labels, environments], 1), axis=0, return_inverse=True, return_counts=True)
+    pairs = labels * (environments.max(initial=0) + 1) + environments
+    _, cells, counts = np.unique(pairs, return_inverse=True, return_counts=True)
     weights = 1 / counts[cells]
     small = counts[cells] < SMALL_CELL
     pools = environments[small]

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from causalshift.config.training import INFERRED
+from causalshift.core.attribute import Attribute
 from causalshift.data.store.prepared import META
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.source import Source, group_names, table_digest
@@ -27,6 +29,7 @@ class Treatment:
     The tensors have a row for each source row: `sampling` [N] weighs the draw of training rows, and `offsets` [N, K]
     is added to the logits in the training loss. `edit(inputs, rows)` changes a batch and may use torch's random
     numbers, which are seeded for each step. `bias` [N, K] and `teacher()` [N, K] are handed to the objective.
+    The model ends with no weight on the `removed` features.
     """
 
     key: str
@@ -35,20 +38,26 @@ class Treatment:
     edit: Callable[[Tensor, Tensor], Tensor] | None = None
     bias: Tensor | None = None
     teacher: Callable[[], Tensor] | None = None
+    removed: tuple[int, ...] = ()
 
-    def against(self, given: Tensor, labels: Tensor, drawn: float = 0.5) -> "Treatment":
-        """Train as if a cue were random, from log P(class | cue) [N, K] and labels [N].
 
-        The part `drawn` goes into drawing rare pairs of class and cue more often, and the rest onto the logits (a
-        product of experts). The first alone memorises the few rare rows, and the second alone seldom sees them.
-        """
-        sampling = (-drawn * given[torch.arange(len(labels)), labels]).exp() if drawn else None
-        return replace(self, sampling=sampling, offsets=(1 - drawn) * given)
+@dataclass(frozen=True, eq=False)
+class Shortcuts:
+    """The detector's findings, as the causal modules take them.
+
+    Each of the `attributes` has its `evidence`: the share of rows that contradict it, and the gap in accuracy. Under
+    the `treatment` and the `weights` [N], they say nothing of the class.
+    """
+
+    attributes: list[Attribute]
+    evidence: list[tuple[float, float]]
+    treatment: Treatment
+    weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`environments` is a finding's table for these rows, where `plan.train` needs it.
+    """`environments` is a detection's table for these rows, where `plan.train` needs it.
 
     One that goes `straight` through leaves no folders for its earlier phases, and ends with the same weights.
     """
@@ -60,6 +69,7 @@ class Fit:
     environments: pd.DataFrame | None = None
     treatment: Treatment | None = None
     straight: bool = False
+    shortcuts: Shortcuts | None = None
 
     @cached_property
     def groups(self) -> pd.Series:
@@ -88,6 +98,7 @@ class Fit:
             (self.source.key, self.seed, self.device.type, self.bfloat16, self.runtime.run.ranks),
             None if self.environments is None else table_digest(self.environments),
             self.treatment and self.treatment.key,
+            self.plan.marks_shortcuts and self.shortcuts and (self.shortcuts.treatment.key, self.shortcuts.evidence),
         )
 
     @property

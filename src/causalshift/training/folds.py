@@ -3,22 +3,24 @@
 import numpy as np
 from torch import Tensor
 
-from causalshift.inputs.source import Source, units
+from causalshift.core.folds import fold_numbers
+from causalshift.inputs.source import Source
 from causalshift.training.fit import Fit
 from causalshift.training.trainer import train
 
 FOLDS = 2
 
 
-def folds(source: Source, strata: np.ndarray, seed: int, count: int = FOLDS) -> list[Source]:
-    """Each fold in turn is judged by a model of the others' training rows. Related examples stay in one fold.
+def folds(source: Source, seed: int, count: int = FOLDS) -> list[Source]:
+    """Each fold in turn is judged by a model of the others' training rows.
 
     Validation rows are judged and never trained on: they may hold less of the shortcut than the real fits see.
     """
-    _, first, image = np.unique(units(source).to_numpy(str), return_index=True, return_inverse=True)
     trains = (source.rows["part"] == "train").to_numpy()
-    order = np.lexsort((np.random.default_rng([seed, 2]).random(len(first)), strata[first], trains[first]))
-    fold_of, otherwise = (order.argsort() % count)[image], np.where(trains, "train", "unused")
+    fold_of, otherwise = (
+        fold_numbers(source.groups, source.labels.numpy(), trains, seed, count),
+        np.where(trains, "train", "unused"),
+    )
     return [source.parted(np.where(fold_of == fold, "val", otherwise)) for fold in range(count)]
 
 

@@ -52,17 +52,15 @@ class FitModule(nn.Module):
         """
         if self.state.causal is None or (structure := self.state.causal.structure) is None:
             return
-        from causalshift.training.structure import class_given_shortcuts, complete  # scikit-learn is slow to import
+        from causalshift.training.structure import complete  # scikit-learn is slow to import
 
         complete(structure, self.fit)
-        treated, labels = self.treatment, self.source.labels
-        corrected = any(each is not None for each in (treated.sampling, treated.offsets, treated.bias))
-        if corrected or not (self.phase.modules.counterfactual and structure.shortcut.any()):
+        shortcuts = self.fit.shortcuts
+        if self.fit.treatment or not (shortcuts and self.phase.modules.counterfactual):
             return
-        given = class_given_shortcuts(structure, self.fit)
-        self.treatment = treated.against(given, labels, 0.5 * (self.options.batches == "plain"))
+        self.treatment = shortcuts.treatment
         if self.rule == "accuracy":  # which would choose the checkpoint that leans most on the shortcuts
-            self.rule, self.val_weights = REWEIGHTED, (-given[self.source.val, labels[self.source.val]]).exp().numpy()
+            self.rule, self.val_weights = REWEIGHTED, shortcuts.weights[self.source.val.numpy()]
 
     @cached_property
     def whole_batch(self) -> Tensor | None:
@@ -200,6 +198,8 @@ class FitModule(nn.Module):
         state = self.state
         if not np.isfinite(train_loss):
             raise self._diverged(state.step - 1, "the loss")
+        if self.treatment.removed:
+            state.judged.ignore(self.treatment.removed)
         if state.model.backbone is not None:  # its output moves too fast for running statistics
             trained = self.options.steps * self.batches.size // self.options.checks
             self.measure_latents(state.judged, min(max(trained // TRAINED_FOR_ONE, FEWEST_MEASURED), MOST_MEASURED))

@@ -100,6 +100,12 @@ class Plan(Options):
         return (step + 1 - start) * checks // left > (step - start) * checks // left
 
     @property
+    def marks_shortcuts(self) -> bool:
+        """Whether it has a graph over factors, in which the detector's findings are marked."""
+        modules = self.phases[-1].modules
+        return modules.on_factors and modules.dag is not None
+
+    @property
     def compares_groups(self) -> bool:
         return any(objective_type(phase.objective.name).compares_groups for phase in self.phases)
 

@@ -1,4 +1,4 @@
-"""Fit the factors and their graph on a fit's training rows, and say what the graph's shortcuts imply for training."""
+"""Fit the factors and their graph on a fit's training rows, and mark those that follow the detector's findings."""
 
 import numpy as np
 import pandas as pd
@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 from causalshift.causal.structure import Structure
-from causalshift.config.training import KEPT
+from causalshift.detect.thresholds import ALIKE
 from causalshift.factors.denoising import denoised
-from causalshift.factors.independent import Factors, within_classes
-from causalshift.factors.suspects import class_given_states, weigh_evidence
+from causalshift.factors.independent import within_classes
+from causalshift.stats.association import within_class_shares
 from causalshift.training.fit import Fit
 from causalshift.training.state import seed_torch
-from causalshift.training.views import factor_scores, fitted_rows, source_factors, views_of
+from causalshift.training.views import fitted_rows, source_factors, views_of
 
 NOISE_ROWS = 500
 
@@ -20,7 +20,7 @@ NOISE_ROWS = 500
 def complete(structure: Structure, fit: Fit) -> None:
     """Fit what the modules so far call for, unless an earlier phase has."""
     source, rows, device = fit.source, fitted_rows(fit.source), structure.axes.device
-    labels, graph = source.labels[rows].numpy(), structure.cpu().graph
+    graph = structure.cpu().graph
     if structure.count < 0:
         _fit_factors(structure, fit, rows)
     if graph is not None and not graph.frozen:
@@ -28,29 +28,23 @@ def complete(structure: Structure, fit: Fit) -> None:
         domains = torch.tensor(pd.factorize(source.rows["domain"].iloc[rows.numpy()], sort=True)[0])
         seed_torch(torch.device("cpu"), fit.seed, 4)
         graph.search(scores, source.labels[rows], domains)
-        evidence = weigh_evidence(scores[:, :count].double().numpy(), labels)
-        suspect = graph.linked[:count].numpy() & ~_kept(fit, rows, evidence.contradicts)
         structure.domains.fill_(int(domains.max()) + 1)
-        structure.shortcut[:count] = torch.from_numpy(evidence.shortcuts(suspect))
-        structure.contradicting[:count] = torch.from_numpy(evidence.contradicts.mean(0))
-        structure.drop[:count] = torch.from_numpy(evidence.drop)
+        _mark(structure, fit, scores[:, :count].double().numpy(), rows.numpy())
     structure.to(device)
 
 
-def class_given_shortcuts(structure: Structure, fit: Fit) -> Tensor:
-    """log P(class | the states of the factors that are marked as shortcuts) [N, K], for every source row."""
-    source, rows, chosen = fit.source, fitted_rows(fit.source), structure.shortcut
-    parts = structure.centre, structure.axes[chosen], structure.stability[chosen]
-    marked = factor_scores(fit, Factors(*(each.cpu().numpy() for each in parts))).astype(float)
-    given = class_given_states(marked[rows], source.labels[rows].numpy(), len(source.split.classes))
-    return torch.from_numpy(given(marked)).float()
-
-
-def _kept(fit: Fit, rows: Tensor, contradicts: np.ndarray) -> np.ndarray:
-    """The factors [m] whose contradicting examples are mostly those of a finding that the user keeps as fair."""
-    if fit.environments is None or KEPT not in fit.environments:
-        return np.zeros(contradicts.shape[1], bool)
-    return 2 * contradicts[fit.environments[KEPT].to_numpy()[rows.numpy()]].sum(0) > contradicts.sum(0)
+def _mark(structure: Structure, fit: Fit, scores: np.ndarray, rows: np.ndarray) -> None:
+    """The factors that the graph links to the label and that follow a finding. The strongest finding's mark stays."""
+    if not (fit.shortcuts and structure.graph and scores.size):
+        return
+    labels, linked = fit.source.labels.numpy(), structure.graph.linked[: scores.shape[1]].numpy()
+    for attribute, (contradicting, gap) in reversed(
+        [*zip(fit.shortcuts.attributes, fit.shortcuts.evidence, strict=True)]
+    ):
+        weights = attribute.balanced_weights(labels, rows)
+        shares = within_class_shares(scores, labels[rows], attribute.codes[rows], weights)
+        marked = torch.from_numpy(np.flatnonzero(linked & (shares >= ALIKE)))
+        structure.shortcut[marked], structure.contradicting[marked], structure.drop[marked] = True, contradicting, gap
 
 
 def _fit_factors(structure: Structure, fit: Fit, rows: Tensor) -> None:

@@ -1,5 +1,6 @@
 """A source's independent factors, and the views of its inputs in which they are linear."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from causalshift.causal.structure import view
+from causalshift.core.dataset import Dataset
 from causalshift.execution.cache import cached
 from causalshift.factors.independent import Factors, find_factors
+from causalshift.inputs.dataset import LazyRows, dataset_of
 from causalshift.inputs.source import Source
 from causalshift.keys import cache_key
 from causalshift.networks.model import save_tensors
@@ -49,7 +52,19 @@ def source_factors(fit: Fit, count: int) -> Factors:
     return Factors(factors.centre * scale, factors.axes / scale, factors.stability)
 
 
-def factor_scores(fit: Fit, factors: Factors) -> np.ndarray:
-    """[N, m], for every source row."""
-    parts = torch.arange(len(fit.source.rows)).split(MOST_ROWS)
-    return np.concatenate([factors(views_of(fit, part).numpy()) for part in parts])
+def source_dataset(fit: Fit, array_kind: str | None) -> Dataset:
+    """A source as the detector reads it, with its views as the features."""
+    source, inputs = fit.source, fit.source.inputs
+
+    @cache
+    def untuned() -> np.ndarray:
+        return torch.cat([views_of(fit, part) for part in torch.arange(len(inputs)).split(MOST_ROWS)]).numpy()
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        return untuned()[rows] if inputs.tuned else views_of(fit, torch.from_numpy(rows)).numpy()
+
+    width = inputs.tuned.width if inputs.tuned else view(torch.zeros(1, *inputs.shape)).shape[1]
+    features, pixels = LazyRows(read, (len(inputs), width)), not inputs.tuned and len(inputs.shape) > 1
+    return dataset_of(
+        source.rows, source.split.classes, inputs.kind, inputs.originals, features, array_kind, pixels=pixels
+    )

@@ -30,7 +30,7 @@ def read_image(source: Path | bytes, size: int, resize: Resize = "stretch") -> n
     name = "an image" if isinstance(source, bytes) else str(source)
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
-            image = _open(stream, name)
+            image = open_image(stream, name)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             # JPEG can decode a camera's picture at a fraction of its size, several times faster.
@@ -44,7 +44,7 @@ def read_image(source: Path | bytes, size: int, resize: Resize = "stretch") -> n
     return np.array(fit(image, (size, size), Image.Resampling.BICUBIC))
 
 
-def _open(stream: IO[bytes], name: str) -> Image.Image:
+def open_image(stream: IO[bytes], name: str) -> Image.Image:
     if not (start := stream.read(132)):
         raise Unreadable(name, "the file is empty")
     stream.seek(0)

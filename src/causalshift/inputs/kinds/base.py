@@ -34,6 +34,8 @@ class Kind(Reader):
     pictured: ClassVar[bool] = False
     # Whether examples have `fields` of text, which is known before those are.
     reads_text: ClassVar[bool] = False
+    # Whether an example is a vector of the user's own, which may be an embedding or a row of a table.
+    bare_numbers: ClassVar[bool] = False
     # The first column of predictions: each input's `path`, or its `row` from 1.
     listed_by: ClassVar[Literal["path", "row"]] = "row"
     # Examples that are classified at a time.
@@ -83,6 +85,10 @@ class Kind(Reader):
     def learnt(self, store: Store, keys: Iterable[str]) -> Self:
         """With what may only be taken from a split's training rows, which these are."""
         return self
+
+    def spans(self) -> dict[str, tuple[int, ...]]:
+        """For a table, once it is `learnt`: the features that each input column fills."""
+        return {}
 
     def stacked(self, items: Any) -> np.ndarray:
         """Examples as a network with no backbone reads them."""

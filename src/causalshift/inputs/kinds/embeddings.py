@@ -25,7 +25,7 @@ from causalshift.inputs.kinds.base import Kind
 class Embeddings(Kind):
     name, noun, unit, preset = "embeddings", "vector", "row", "embeddings"
     foreign_keys = ("columns.text", "columns.pair", "generator", "unused", "name_pattern", "path_pattern")
-    export_key = "embeddings"
+    export_key, bare_numbers = "embeddings", True
 
     width: int = 0
 

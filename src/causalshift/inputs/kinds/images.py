@@ -19,7 +19,7 @@ from causalshift.data.builtin.downloads import PINNED, download
 from causalshift.data.builtin.synthetic import generate
 from causalshift.data.examples import Examples, Unreadable, joined, unlabelled
 from causalshift.data.named_tests import list_test_set
-from causalshift.data.readers.decoding import read_images
+from causalshift.data.readers.decoding import read_images, read_with_provenance
 from causalshift.data.readers.folders import is_image
 from causalshift.data.readers.paths import existing
 from causalshift.data.readers.sources import list_images
@@ -72,6 +72,9 @@ class Images(Kind):
 
     def read(self, examples: Examples) -> Iterator[np.ndarray | Unreadable]:
         return read_images(examples, self.size, self.resize)
+
+    def read_with_provenance(self, examples: Examples) -> Iterator[tuple[np.ndarray | Unreadable, dict[str, str]]]:
+        return read_with_provenance(examples, self.size, self.resize)
 
     def doubt(self, item: np.ndarray) -> str | None:
         dark = "Nearly black, as 12-bit scans in 16-bit files are: {}. Stretch such scans to the full range first."

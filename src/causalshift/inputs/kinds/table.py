@@ -88,6 +88,11 @@ class Tables(Strings):
             )
         return self.model_copy(update={"encoding": encoding})
 
+    def spans(self) -> dict[str, tuple[int, ...]]:
+        ends = np.cumsum([each.width for each in self.encoding]).tolist()
+        columns = zip(self.inputs, self.encoding, ends, strict=True)
+        return {name: tuple(range(end - encoding.width, end)) for name, encoding, end in columns}
+
     def stacked(self, items: Sequence[Text]) -> np.ndarray:
         columns = zip(*items, strict=True) if len(items) else [()] * len(self.encoding)
         return np.hstack([encode(cells) for encode, cells in zip(self.encoding, columns, strict=True)])

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from causalshift.config.training import INFERRED
+from causalshift.detect.finding import Finding
 from causalshift.evaluation.results import Results, SplitResults, contradicting_file
 from causalshift.keys import slug
-from causalshift.reports import cut_pictures
-from causalshift.reports.answer import called, effect, gain, to_collect
+from causalshift.reports import cut_pictures, finding_blocks
+from causalshift.reports.answer import WHO
 from causalshift.reports.blocks import Block, Panel, Picture, Table, Text, drawn
+from causalshift.reports.finding_words import called
 from causalshift.reports.panels.verdict import opening
-from causalshift.shortcuts.finding import AGREES, CONTRADICTS, Finding
+from causalshift.shortcuts.stored import AGREES, CONTRADICTS, SplitDetection
 
 WAYS = {
     "inferred": "Examples that agree with the inferred cue, and those that contradict it.",
@@ -29,60 +31,66 @@ DIAGNOSIS = (
 
 def panels(run: Results) -> Iterator[Panel]:
     for found in run.splits:
-        if not (finding := found.finding):
+        if not (detection := found.detection):
             continue
         blocks: list[Block] = [
-            *_findings(run, found, finding),
-            *_cut(run, found, finding),
-            *_environments(run, found, finding),
+            *_findings(run, found, detection),
+            *_cut(run, found, detection),
+            *_environments(run, found, detection),
         ]
         if len(run.splits) > 1:
             verdict = run.verdict_of(found.split)
             blocks[:0] = [Text(verdict["headline"], "heading"), *opening(verdict), Text(" ".join(verdict["sentences"]))]
         if rows := [
-            (row["column"], row["environments"], f"{row['share']:.1%}", row["grain"]) for row in finding.diagnosis
+            (row["column"], row["environments"], f"{row['share']:.1%}", row["grain"]) for row in detection.diagnosis
         ]:
             table = pd.DataFrame(rows, columns=["Column", "Environments", "Risk explained", "As environments"])
             blocks.append(Table(table, DIAGNOSIS, "Do the data's own columns make good environments?"))
         yield Panel("shortcut", "The evidence on a shortcut", blocks, found.split.name)
 
 
-def _findings(run: Results, found: SplitResults, finding: Finding) -> Iterator[Block]:
-    table, rows = finding.table, len(finding.table)
-    for each in finding.shortcuts:
-        ruled = {"kept": ", and kept by you as fair evidence", "forced": ", and forced by you", None: ""}[each.ruling]
-        outcome = "too weak to be found" if each.outcome == "none" else each.outcome
-        yield Text(f"{called(each)}: {outcome}{ruled}", "heading")
-        after = "" if each.after is None else f" With the best repair it gets {each.after:.0%} of those right."
-        tried = "" if each.gain is None else f" Repairing it changes the balanced score by {gain(each)}."
-        yield Text(effect(each, rows) + after + tried)
-        yield Text(f"More examples of {'; '.join(to_collect(each, rows))}.", title="Collect")
+def _findings(run: Results, found: SplitResults, detection: SplitDetection) -> Iterator[Block]:
+    assert run.kind is not None
+    for each in detection.findings:
+        yield Text(f"{called(each)}: {'kept' if each.ruling == 'kept' else each.outcome}", "heading")
+        yield from finding_blocks.evidence(each, WHO)
+        if each.after is not None and each.remedy == "repair":
+            yield Text(f"With the best repair, it gets {each.after:.0%} of the contradicting examples right.")
         yield Text(f"`reports/tables/{contradicting_file(found.split, each.name)}`", title="The contradicting examples")
-        against = table[each.column("contradicts")]
-        sides = (
-            np.where(against, CONTRADICTS, AGREES)
-            if each.inferred
-            else np.array(each.states)[table[each.column("cue")]]
-        )
-        order = np.argsort(-table[each.column("value")].where(against, -np.inf).to_numpy(), kind="stable")
-        assert run.kind is not None
-        fig = cut_pictures.environments_picture(
-            found.rows.iloc[order], pd.Series(sides[order]), run.kind, run.originals
-        )
-        caption = "Source examples with their classes, and on the right how many each side holds of each class."
-        yield drawn(found.split.name, f"finding-{slug(each.name)}", fig, f"The sides of {each.name}", caption)
+        if run.kind.pictured:
+            yield _sides(run, found, detection.table, each)
+        elif "prediction" in detection.table:
+            answers = np.array(found.split.classes)[detection.table["prediction"]]
+            shown = finding_blocks.Shown(found.rows, answers, run.kind, run.originals)
+            yield from finding_blocks.examples(each, detection.table, shown)
+    if detection.tested:
+        yield Text("What a trial model relies on, with no reason for doubt", "heading")
+        yield from finding_blocks.reliances(detection.relies_on, WHO)
+        yield finding_blocks.tested(detection)
 
 
-def _environments(run: Results, found: SplitResults, finding: Finding) -> Iterator[Picture]:
+def _sides(run: Results, found: SplitResults, table: pd.DataFrame, finding: Finding) -> Picture:
+    assert run.kind is not None
+    against = table[finding.key("contradicts")]
+    sides = np.where(against, CONTRADICTS, AGREES)
+    if not finding.points_to_class:
+        sides = np.array(finding.values)[table[finding.key("cue")]]
+    order = np.argsort(-table[finding.key("value")].where(against, -np.inf).to_numpy(), kind="stable")
+    fig = cut_pictures.environments_picture(found.rows.iloc[order], pd.Series(sides[order]), run.kind, run.originals)
+    caption = "Source examples with their classes, and on the right how many each side holds of each class."
+    return drawn(found.split.name, f"finding-{slug(finding.name)}", fig, f"The sides of {finding.name}", caption)
+
+
+def _environments(run: Results, found: SplitResults, detection: SplitDetection) -> Iterator[Picture]:
     def picture(name: str, column: str, title: str, caption: str) -> Picture:
         assert run.kind is not None
-        fig = cut_pictures.environments_picture(found.rows, finding.table[column], run.kind, run.originals)
+        fig = cut_pictures.environments_picture(found.rows, detection.table[column], run.kind, run.originals)
         return drawn(found.split.name, name, fig, title, caption)
 
-    if finding.columns and not any(each.origin == "column" for each in finding.shortcuts):
-        yield picture("given", "environment", "Given environments", f"The values of {', '.join(finding.columns)}.")
+    if detection.columns and not any(each.origin == "column" for each in detection.findings):
+        yield picture("given", "environment", "Given environments", f"The values of {', '.join(detection.columns)}.")
     # A finding's own picture stands for the inferred environments.
-    shown = set(run.about["inferred"]) - ({"inferred"} if finding.shortcuts or finding.bias else set())
+    shown = set(run.about["inferred"]) - ({"inferred"} if detection.findings or detection.bias else set())
     for way in (name for name in INFERRED if name in shown):
         caption = WAYS[way] + ("" if way == "inferred" else f" Seed {run.seeds[0]}.")
         if (alike := found.between_seeds["agreement"][way]) is not None:
@@ -92,14 +100,14 @@ def _environments(run: Results, found: SplitResults, finding: Finding) -> Iterat
         yield picture(way, way, f"Inferred environments: {way}" if way != "inferred" else "Inferred cue", caption)
 
 
-def _cut(run: Results, found: SplitResults, finding: Finding) -> Iterator[Block]:
+def _cut(run: Results, found: SplitResults, detection: SplitDetection) -> Iterator[Block]:
     cut, picture = found.cut, partial(drawn, found.split.name)
-    if finding.trials:
+    if detection.trials:
         caption = "Short trials on source data, each example scored by a model that did not see it."
         caption += f" Ringed is the one that invariant took: {cut['name']}." if cut.get("cut") else ""
-        cap = finding.rulings.max_cost
+        cap = detection.overrides.max_cost
         caption += "" if cap is None else f" The dashed line is your cap of {cap:g} points."
-        chart = cut_pictures.trade_off_chart(finding.trials, cut["name"] if cut.get("cut") else None, cap)
+        chart = cut_pictures.trade_off_chart(detection.trials, cut["name"] if cut.get("cut") else None, cap)
         yield picture("trade-off", chart, "What each repair gains and costs", caption)
     if cut.get("cut") and run.kind and not run.kind.pictured:
         yield Text(f"The pictures of what was cut are made of pixels, so {run.kind.noun}s have none.", "note")

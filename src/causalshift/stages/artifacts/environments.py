@@ -12,18 +12,18 @@ from typing import Any
 
 from causalshift.data.store.prepared import Split
 from causalshift.files import read_json, write_json
-from causalshift.shortcuts.finding import FORMAT, Finding
+from causalshift.shortcuts.stored import FORMAT, SplitDetection
 from causalshift.stages import layout
 
 
-def write_findings(folder: Path, findings: Mapping[int, Finding], between_seeds: dict[str, Any]) -> None:
-    for seed, finding in findings.items():
-        finding.save(folder / f"seed-{seed}")
+def write_detections(folder: Path, detections: Mapping[int, SplitDetection], between_seeds: dict[str, Any]) -> None:
+    for seed, detection in detections.items():
+        detection.save(folder / f"seed-{seed}")
     write_json(folder / "split.json", {"format": FORMAT} | between_seeds)
 
 
-def read_finding(split: Split, seed: int) -> Finding:
-    return Finding.load(layout.ENVIRONMENTS / split.folder / f"seed-{seed}")
+def read_detection(split: Split, seed: int) -> SplitDetection:
+    return SplitDetection.load(layout.ENVIRONMENTS / split.folder / f"seed-{seed}")
 
 
 def read_between_seeds(split: Split) -> dict[str, Any]:

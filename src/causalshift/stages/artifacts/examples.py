@@ -9,7 +9,7 @@ from causalshift.inputs.source import HeldOut, Inputs, Source, read_inputs
 from causalshift.methods.study import Study
 from causalshift.stages import layout
 from causalshift.stages.artifacts.biases import read_bias
-from causalshift.stages.artifacts.environments import read_finding
+from causalshift.stages.artifacts.environments import read_detection
 
 
 def load_inputs() -> Inputs:
@@ -38,6 +38,6 @@ def load_held_out(split: Split) -> HeldOut:
 def load_studies() -> list[Study]:
     """Each split's, which reads what the earlier stages wrote when it is asked for it."""
     return [
-        Study(split, partial(load_source, split), partial(read_finding, split), partial(read_bias, split))
+        Study(split, partial(load_source, split), partial(read_detection, split), partial(read_bias, split))
         for split in read_splits(layout.PREPARED)
     ]

@@ -5,32 +5,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.config.shortcuts import Rulings
+from causalshift.config.shortcuts import Overrides
 from causalshift.stats.score import weighted_gain
 
 
 @dataclass(frozen=True)
 class Cut:
     """`swap` shows each example under a random cue. `strength` is the part of log P(class | cue) that is taken away,
-    by weights and offsets on the logits together, or by `weights_only`.
+    by weights and offsets on the logits together, or by `weights_only`. Where every shortcut is a column of a table,
+    the cut is `columns_only`: they are left out, and nothing else changes.
     """
 
     swap: bool
     strength: float
     weights_only: bool = False
+    columns_only: bool = False
 
     @property
     def name(self) -> str:
         if not self.strength:
             return "no cut"
+        if self.columns_only:
+            return "leave the column out"
         way = "swap and rebalance" if self.swap else "reweight" if self.weights_only else "rebalance"
         return f"{way} at {self.strength:g}"
 
 
-NO_CUT = Cut(False, 0.0)
-# A suspect that gains nothing by the first is not put through the others.
+NO_CUT, LEAVE_OUT = Cut(False, 0.0), Cut(False, 1.0, columns_only=True)
+# A candidate that gains nothing by the first is not put through the others.
 FIRST_TRIED = (Cut(False, 1.0), Cut(True, 1.0))
-CANDIDATES = (*FIRST_TRIED, Cut(False, 1.0, weights_only=True), Cut(False, 0.5), Cut(True, 0.5))
+ALL_CUTS = (*FIRST_TRIED, Cut(False, 1.0, weights_only=True), Cut(False, 0.5), Cut(True, 0.5))
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,15 @@ class Trial:
     hardest: float
     cost: float = 0.0
     weights_only: bool = False
+    columns_only: bool = False
 
     @property
     def cut(self) -> Cut:
-        return Cut(self.swap, self.strength, self.weights_only)
+        return Cut(self.swap, self.strength, self.weights_only, self.columns_only)
 
 
 def judge_cuts(
-    correct: Mapping[Cut, np.ndarray], weights: np.ndarray, against: np.ndarray, ordinary: float, units: np.ndarray
+    correct: Mapping[Cut, np.ndarray], weights: np.ndarray, conflicting: np.ndarray, ordinary: float, groups: np.ndarray
 ) -> list[Trial]:
     """From whether each cut's probe got each example right [n], the score's weights [n], the examples [n] that
     contradict the cue, ordinary training's accuracy, and the codes [n] that related examples share.
@@ -65,32 +70,18 @@ def judge_cuts(
             cut.swap,
             cut.strength,
             float(weights @ right),
-            *weighted_gain(right - correct[NO_CUT].astype(float), weights, units),
+            *weighted_gain(right - correct[NO_CUT].astype(float), weights, groups),
             float(right.mean()),
-            float(right[against].mean()),
+            float(right[conflicting].sum() / max(conflicting.sum(), 1)),
             ordinary - float(right.mean()),
             cut.weights_only,
+            cut.columns_only,
         )
         for cut, right in correct.items()
     ]
 
 
-def best_trial(trials: Sequence[Trial], rulings: Rulings) -> Trial | None:
+def best_trial(trials: Sequence[Trial], overrides: Overrides) -> Trial | None:
     """The cut with the best score, of those that cost no more than the user allows."""
-    allowed = [trial for trial in trials if trial.strength and rulings.allow(trial.cost)]
+    allowed = [trial for trial in trials if trial.strength and overrides.allow(trial.cost)]
     return max(allowed, key=lambda trial: trial.score, default=None)
-
-
-def log_class_given_cue(labels: np.ndarray, cues: np.ndarray, sizes: tuple[int, int], inferred: bool) -> np.ndarray:
-    """log P(class | cue) [C, K], with one imagined example a cell.
-
-    Inferred cues are too many for a count in each cell, so a class's contradicting examples are spread over them.
-    """
-    classes, kinds = sizes
-    counts = np.bincount(cues * classes + labels, minlength=kinds * classes).reshape(kinds, classes).astype(float)
-    if inferred:
-        agreeing = np.diag(counts)
-        counts = np.where(np.eye(classes), agreeing + 1, (counts.sum(0) - agreeing + 1) / (classes - 1))
-    else:
-        counts += 1
-    return np.log(counts / counts.sum(1, keepdims=True))

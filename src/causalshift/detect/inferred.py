@@ -6,7 +6,7 @@ examples that it got right in spite of the cue, and hard EM under the additive m
 
 import numpy as np
 
-from causalshift.shortcuts.additive import additive_effects, whitening
+from causalshift.mitigate.additive import additive_effects, whitening
 
 # The prior that a cue matches its label, and the weight of the reference's opinion. EM left free would drift off it.
 AGREEMENT, ANCHOR, ROUNDS = 0.95, 3.0, 8

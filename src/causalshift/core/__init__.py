@@ -1,0 +1,1 @@
+"""What the detector and the mitigation share: a data set, an attribute of its rows, folds and the gap test."""

@@ -1,0 +1,106 @@
+"""Labelled examples as the detector reads them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from causalshift.stats.linear import floored
+
+# The most rows that anything is fitted on, and the values in one batch of a pass over all rows.
+MAX_FITTED_ROWS, BATCH_VALUES = 20_000, 2**22
+# Narrower arrays are tables and wider ones are embeddings. Between the two, the columns decide.
+MIN_EMBEDDING_WIDTH, MAX_TABLE_WIDTH = 32, 500
+
+
+class Rows(Protocol):
+    """An array [n, d], or something that reads such rows from disk when it is asked for them."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, rows: Any) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Every array and frame has a row for each example.
+
+    features     what a linear model reads. Unless they are `scaled` already, it standardises them
+    labels       places in `classes`
+    groups       codes that copies and related rows share, as in `GroupKFold`
+    trains       the rows that a probe may be trained on; the others are only judged
+    columns      a table's input columns, and in `spans` the features that each one fills
+    metadata     columns that are no input. The one called `domain_name` holds the domains
+    provenance   how each example was recorded, such as an image's size
+    """
+
+    features: Rows
+    labels: np.ndarray
+    classes: tuple[str, ...]
+    groups: np.ndarray
+    trains: np.ndarray
+    scaled: bool = False
+    columns: pd.DataFrame = field(default_factory=pd.DataFrame)
+    spans: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    metadata: pd.DataFrame = field(default_factory=pd.DataFrame)
+    domain_name: str = "domain"
+    provenance: pd.DataFrame = field(default_factory=pd.DataFrame)
+    texts: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def is_table(self) -> bool:
+        return bool(self.spans)
+
+    @cached_property
+    def domains(self) -> np.ndarray:
+        """Codes [n], which are all 0 without domains."""
+        if self.domain_name not in self.metadata:
+            return np.zeros(len(self), int)
+        return pd.factorize(self.metadata[self.domain_name], sort=True)[0]
+
+    def sample(self, most: int = MAX_FITTED_ROWS) -> np.ndarray:
+        """Training rows in order, the same for every seed. Small classes are kept whole."""
+        order = np.random.default_rng(0).permutation(np.flatnonzero(self.trains))
+        turns = pd.Series(order).groupby(self.labels[order]).cumcount().to_numpy()
+        return np.sort(order[np.argsort(turns, kind="stable")[:most]])
+
+    @cached_property
+    def standard(self) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and scale [d] that standardise the features."""
+        values = self.features[self.sample()]
+        spread = np.ones(values.shape[1], values.dtype) if self.scaled else values.std(0)
+        if self.is_table:  # its columns have units of their own, so a small spread is no sign of a dead column
+            return values.mean(0), np.where(spread > 0, spread, 1)
+        return values.mean(0), floored(spread)
+
+    def map(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray | None = None) -> np.ndarray:
+        """Apply a function to the features of all or some rows, a batch at a time."""
+        rows = np.arange(len(self)) if rows is None else rows
+        size = max(BATCH_VALUES // self.features.shape[1], 1)
+        batches = (self.features[rows[start : start + size]] for start in range(0, max(len(rows), 1), size))
+        return np.concatenate([function(batch) for batch in batches])
+
+
+def looks_like_table(values: np.ndarray) -> bool:
+    """Whether an array [n, d] holds measurements and not embeddings.
+
+    It does if it is narrow, if a tenth of its columns take few values, or if its columns have very different units.
+    """
+    width = values.shape[1]
+    if not MIN_EMBEDDING_WIDTH <= width <= MAX_TABLE_WIDTH:
+        return width < MIN_EMBEDDING_WIDTH
+    some = np.sort(values[:: 1 + len(values) // 2000].astype(float), axis=0)
+    distinct = 1 + (np.diff(some, axis=0) != 0).sum(0)
+    varying = distinct > 1
+    if not varying.any():
+        return True
+    few_values = distinct[varying] <= min(20, len(some) / 4)
+    narrow, wide = np.quantile(some.std(0)[varying], [0.1, 0.9])
+    return bool(few_values.mean() >= 0.1 or wide > 30 * narrow)

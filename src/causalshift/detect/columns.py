@@ -1,0 +1,125 @@
+"""Candidates from columns: a table's inputs, the metadata, and what an image's file tells of how it was recorded."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalshift.core.attribute import MIN_GROUP, Attribute
+from causalshift.core.dataset import Dataset
+from causalshift.data.readers.provenance import PROPERTIES, SIZE
+from causalshift.detect.candidate import Candidate
+from causalshift.detect.values import MAX_LEVELS, Values, categories, numbers_of, quantile_cuts, ranges, values_of
+
+MAX_ENVIRONMENTS = 1000
+_SITE = re.compile(
+    r"(study )?(site|hospital|clinic|cent(er|re)|facility|institution|lab|scanner|camera|batch|annotator|data ?set)"
+    r"( ?(id|name|code|no|number))?"
+)
+_IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|index|row|row ?(id|number)|serial( no| number)?)|unnamed \d+")
+_LABEL = re.compile(r"\b(labels?|class|target|category|diagnosis|y)\b")
+# The numbers that people type where they have none.
+MISSING_CODES = (0, -1, -9, -99, -999, -9999, 99, 999, 9999, 99999, 999999)
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().casefold()
+
+
+def names_a_site(name: str) -> bool:
+    return bool(_SITE.fullmatch(_words(name)))
+
+
+def names_an_id(name: str) -> bool:
+    return bool(_IDENTIFIER.fullmatch(_words(name)))
+
+
+def names_a_label(name: str) -> bool:
+    return bool(_LABEL.search(_words(name)))
+
+
+def _column(name: str, cells: pd.Series, found: Values, about: str, span: tuple[int, ...] = ()) -> Candidate:
+    attribute, numbers = Attribute(found.codes, len(found.words), span=span), numbers_of(cells)
+    scores = cells.to_numpy() if numbers is None else numbers
+    return Candidate(name, "column", about, attribute, found.words, scores=scores, column=name)
+
+
+def _as_provenance(candidate: Candidate, **changes: Any) -> Candidate:
+    return replace(candidate, reason="provenance", recorded=True, **changes)
+
+
+def input_columns(data: Dataset) -> Iterator[Candidate]:
+    """Each is fair evidence, unless its name says that it is a site or an id."""
+    for name, cells in data.columns.items():
+        plain = _column(name, cells, values_of(name, cells), "a column of the table", data.spans.get(name, ()))
+        if names_a_site(name):
+            yield _as_provenance(plain, about="a column that says where a row was recorded")
+        elif names_an_id(name):
+            yield _as_provenance(plain, about="a column of ids", marks=tuple(range(plain.attribute.size)))
+        else:
+            yield plain
+
+
+def missing_values(data: Dataset) -> Iterator[Candidate]:
+    """For each input column, its gaps, and any usual code for "missing" that lies far from all its other numbers."""
+    for name, cells in data.columns.items():
+        numbers = numbers_of(cells)
+        gaps = (cells == "").to_numpy() if numbers is None else np.isnan(numbers)
+        flags = {f"no {name}": (gaps, f"{name} filled in", "the gaps in a column")}
+        for code in _detached_codes(numbers[~gaps]) if numbers is not None and not gaps.all() else ():
+            about = "a number far from all others in its column, which may stand for 'missing'"
+            flags[f"{name}={code}"] = numbers == code, f"{name} other than {code}", about
+        for words, (flagged, otherwise, about) in flags.items():
+            if MIN_GROUP <= flagged.sum() <= len(data) - MIN_GROUP:
+                attribute = Attribute(flagged.astype(int), 2, span=data.spans.get(name, ()))
+                candidate = Candidate(words, "missing", about, attribute, (otherwise, words), column=name)
+                yield _as_provenance(candidate, marks=(1,))
+
+
+def _detached_codes(numbers: np.ndarray) -> Iterator[int]:
+    for code in MISSING_CODES:
+        if code in (numbers.min(), numbers.max()) and len(np.unique(rest := numbers[numbers != code])) > MAX_LEVELS:
+            lowest, low, high, highest = np.quantile(rest, [0.01, 0.25, 0.75, 0.99])
+            if max(lowest - code, code - highest) > high - low:
+                yield code
+
+
+def metadata_columns(data: Dataset) -> Iterator[Candidate]:
+    for name, cells in data.metadata.items():
+        if name == data.domain_name:
+            found, about = categories(name, cells, MAX_ENVIRONMENTS, 1), "the site or source of an example"
+        else:
+            found, about = values_of(name, cells), "a column that is no input to the model"
+        recorded = name == data.domain_name or names_a_site(name)
+        yield replace(_column(name, cells, found, about), reason="metadata", recorded=recorded)
+
+
+def joined(several: Sequence[Candidate]) -> Candidate:
+    """The combinations of some columns' values, as one."""
+    pairs, codes = np.unique(np.stack([each.attribute.codes for each in several], 1), axis=0, return_inverse=True)
+    words = tuple(", ".join(each.values[code] for each, code in zip(several, pair, strict=True)) for pair in pairs)
+    span = tuple(feature for each in several for feature in each.attribute.span)
+    name, attribute = "+".join(each.name for each in several), Attribute(codes, len(words), span=span)
+    return Candidate(name, "column", "several columns together", attribute, words)
+
+
+def file_properties(data: Dataset) -> Iterator[Candidate]:
+    for name, cells in data.provenance.items():
+        found = _sizes(cells) if name == SIZE else categories(name, cells)
+        yield _as_provenance(_column(name, cells, found, PROPERTIES[name]), origin="file", column=None)
+
+
+def _sizes(cells: pd.Series) -> Values:
+    """A size that a twentieth of the images have stands alone. The others go by their longer side."""
+    shares = cells.value_counts(normalize=True).sort_index()
+    common = shares.index[(shares >= 0.05) | (shares.index == "")]
+    codes, words = common.get_indexer(cells), [f"{SIZE}={size}" if size else f"no {SIZE}" for size in common]
+    if (rare := codes < 0).any():
+        sides = cells[rare].map(lambda size: max(map(int, size.split("x")))).to_numpy(float)
+        what = f"{'another ' * bool(words)}{SIZE}, with a longer side"
+        found = ranges(what, sides, quantile_cuts(sides, 3))
+        codes[rare], words = len(words) + found.codes, [*words, *found.words]
+    return Values(codes, tuple(words))

@@ -1,0 +1,223 @@
+"""Test every candidate for reliance, then select the doubtful ones in turn, each beside those found before it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from causalshift.config.shortcuts import EnvironmentOptions, Overrides, Ruling
+from causalshift.core.dataset import Dataset
+from causalshift.detect import reasons
+from causalshift.detect.candidate import Candidate
+from causalshift.detect.domains import Domains
+from causalshift.detect.finding import OUTCOMES
+from causalshift.detect.giveaway import giveaways
+from causalshift.detect.latent import Latents, numbered
+from causalshift.detect.probe import LinearProbe, Probe
+from causalshift.detect.reasons import Doubt, Judge
+from causalshift.detect.reliance import Reliance, RelianceTest
+from causalshift.detect.rest import RestOfTable
+from causalshift.detect.thresholds import Thresholds
+from causalshift.detect.trials import Trials
+
+# Of latent candidates, and of those whose link differs between domains. Each takes several fits to try.
+MAX_LATENT_FOUND, MAX_SHIFTING_TRIED = 3, 5
+
+
+@dataclass(eq=False)
+class Detector:
+    """`predicted` [n] are the classes of the model to judge, with -1 for one that the data lacks. Without them the
+    probe stands in.
+
+    After `run`, `reliance` has every candidate's test and `doubts` the findings, the strongest first. `repaired` are
+    those that a repair takes away, and `remarks` say why some other candidates are no finding.
+    """
+
+    data: Dataset
+    probe: Probe
+    options: EnvironmentOptions
+    overrides: Overrides
+    predicted: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        self.trials, self.domains = Trials(self.data, self.probe), Domains(self.data, self.options.seed)
+        self.answers = self.trials.plain.argmax(1) if self.predicted is None else self.predicted
+        self.reliance: dict[Candidate, Reliance] = {}
+        self.doubts: list[Doubt] = []
+        self.repaired: list[Candidate] = []
+        self.remarks: dict[Candidate, str] = {}
+        self.twins: dict[Candidate, Candidate] = {}
+
+    @cached_property
+    def latents(self) -> Latents:
+        return Latents(self.data, self.options.seed)
+
+    @cached_property
+    def guess(self) -> Candidate:
+        """The likeliest cue behind a briefly trained model's mistakes, whether or not there is one."""
+        return self.latents.inferred(self.probe.references(self.options.references))
+
+    def run(self, named: Sequence[Candidate]) -> None:
+        """In a table the columns are the only candidates: a factor of its columns is those columns."""
+        data, settling = self.data, giveaways(self.data, named)
+        named = [settling[each].candidate if each in settling else each for each in named]
+        factors = [] if data.is_table else self.latents.factors()
+        # A given model is tested twice on each: by the link in this data, and by one that it learnt elsewhere.
+        tests = (len(named) + len(factors) + (not data.is_table)) * (1 if self.predicted is None else 2)
+        thresholds = Thresholds(self.options.alpha, self.options.min_gap / 100, max(tests, 1))
+        rest = (
+            RestOfTable(self.probe, self.trials.plain)
+            if data.is_table and isinstance(self.probe, LinearProbe)
+            else None
+        )
+        self.test = RelianceTest(data, thresholds, self.predicted is not None, rest)
+        self.judge = Judge(data, self.trials, self.domains, thresholds, self.predicted)
+
+        candidates = [each for each in named if each.origin != "bias"]
+        candidates += [] if data.is_table else self._latent_candidates(factors)
+        candidates += [each for each in named if each.origin == "bias"]
+        self.reliance = {each: self.test(each, self.answers) for each in candidates}
+
+        for giveaway in settling.values():
+            if doubt := reasons.by_giveaway(giveaway, self.reliance[giveaway.candidate], data):
+                self._add(doubt)
+            else:
+                self.remarks[giveaway.candidate] = "It restates the class, and is no input to the model."
+        self._force()
+        self._select(candidates)
+        for each in self.unlisted():
+            if doubt := reasons.by_link(each, self.reliance[each], data.labels):
+                self._add(doubt)
+        self._compare_domains()
+        self.doubts.sort(key=lambda doubt: OUTCOMES.index(doubt.outcome))
+
+    def ruling(self, candidate: Candidate) -> Ruling | None:
+        """Keeping a column keeps its code for "missing" too."""
+        of_column = candidate.column and self.overrides.on(candidate.column) == "kept"
+        return self.overrides.on(candidate.name) or ("kept" if of_column else None)
+
+    def _latent_candidates(self, factors: list[Candidate]) -> list[Candidate]:
+        """factor-1 is the one that the probe most surely relies on. The most distinct come first."""
+        on_probe, own = replace(self.test, learnt_elsewhere=False), self.trials.plain.argmax(1)
+        found = [self.guess, *numbered(sorted(factors, key=lambda each: -on_probe(each, own).gap.z))]
+        # One factor cannot hold a cue with a value for each of many classes.
+        many = len(self.data.classes) > 2
+        return sorted(found, key=lambda each: (not (many and each is self.guess), -(each.separation or 0)))
+
+    def unlisted(self) -> list[Candidate]:
+        """Those that are no finding, nor the twin of one."""
+        listed = {doubt.candidate for doubt in self.doubts}
+        return [each for each in self.reliance if each not in listed and each not in self.twins]
+
+    def _add(self, doubt: Doubt) -> None:
+        candidate, ruling = doubt.candidate, self.ruling(doubt.candidate)
+        if candidate in self.twins:
+            return
+        if ruling:
+            doubt = (
+                replace(doubt, outcome="none") if ruling == "kept" else replace(doubt, outcome="found", reason="forced")
+            )
+        self.doubts.append(doubt)
+        if doubt.outcome == "found" and doubt.repairable:
+            self.repaired.append(candidate)
+        for other in self.unlisted():
+            if self._stands_for(candidate, other):
+                self.twins[other] = candidate
+
+    def _stands_for(self, listed: Candidate, other: Candidate) -> bool:
+        """Each input column has to be left out by itself, and what the user asks about is answered by itself."""
+        if other.named or self.overrides.on(other.name):
+            return False
+        if other.attribute.span:
+            return other.column == listed.column
+        if other.recorded and other.origin != listed.origin:
+            return False
+        return other.is_like(listed, self.data.labels)
+
+    def _force(self) -> None:
+        for each in self.unlisted():
+            if self.ruling(each) == "forced":
+                self._add(Doubt(each, self.reliance[each], "found", "forced"))
+
+    def _select(self, waiting: list[Candidate]) -> None:
+        """Forward selection. A repair can bring out another cue, in the probe's new mistakes."""
+        tries, tests, beside = self.probe.max_tried, dict(self.reliance), 0
+        while True:
+            while beside < len(self.repaired):
+                beside, waiting = len(self.repaired), waiting + self._next_inferred()
+                self._force()
+                tests = self._tested_again([each for each in waiting if each.reason])
+            room = tries > 0 and sum(each.latent for each in self.repaired) < MAX_LATENT_FOUND
+            still_open = set(self.unlisted())
+            waiting = [each for each in waiting if each in still_open]
+            affordable = [each for each in waiting if room or not each.latent]
+            if not (candidate := self._strongest(affordable, tests)):
+                return
+            waiting.remove(candidate)
+            tries -= candidate.latent
+            doubt = self.judge(candidate, tests[candidate], self.repaired)
+            if doubt.outcome != "none":
+                self._add(doubt)
+            elif not candidate.latent:
+                self.remarks[candidate] = self._dismissal(candidate)
+
+    def _dismissal(self, candidate: Candidate) -> str:
+        if candidate.name == self.data.domain_name:
+            return "A repair did not win with each domain left out in turn."
+        return "The class can hardly be told within its values, so it may only restate the class."
+
+    def _strongest(self, waiting: Sequence[Candidate], tests: dict[Candidate, Reliance]) -> Candidate | None:
+        """The user's suspects go first. Of candidates that are alike, the most exact that could be found."""
+        labels, most = self.data.labels, {each: self.judge.ceiling(each, tests[each]) for each in waiting}
+        strong = [each for each in waiting if most[each] != "none"]
+        if not strong:
+            return None
+        if asked := [each for each in strong if each.named and each.origin != "bias"]:
+            return asked[0]
+        # By how large the gap surely is, since z alone favours whatever divides the rows evenly.
+        strongest = max(strong, key=lambda each: (each.origin != "bias", tests[each].gap.low))
+        alike = [each for each in strong if each is strongest or each.is_like(strongest, labels)]
+        return next((each for each in alike if most[each] == "found"), alike[0])
+
+    def _tested_again(self, waiting: Sequence[Candidate]) -> dict[Candidate, Reliance]:
+        """Among rows that the findings so far treat alike. A probe is repaired for those first."""
+        answers = self.trials.best(self.repaired).argmax(1) if self.predicted is None else self.predicted
+        doubts = [each for each in self.doubts if each.candidate in self.repaired]
+        tests = {}
+        for each in waiting:
+            # A second copy of an input column, or a second suspect, is no less relied on for being like the first.
+            apart = each.attribute.span or each.named
+            tests[each] = self.test(
+                each, answers, [] if apart else [doubt.reliance.conflicting for doubt in doubts[:8]]
+            )
+            if each.named and self.reliance[each].shown:
+                tests[each] = self.reliance[each]
+        return self.reliance | tests
+
+    def _next_inferred(self) -> list[Candidate]:
+        if self.data.is_table or sum(each.latent for each in self.repaired) >= MAX_LATENT_FOUND:
+            return []
+        guess = self.latents.inferred([self.trials.best(self.repaired)], self.repaired)
+        if any(guess.is_like(each.candidate, self.data.labels) for each in self.doubts):
+            return []
+        guess = replace(guess, name=f"inferred-{len(self.repaired) + 1}")
+        self.reliance[guess] = self.test(guess, self.answers)
+        return [guess]
+
+    def _compare_domains(self) -> None:
+        """Fair evidence differs between sites too, so a link that differs is only noted, unless a repair wins."""
+        domains, thresholds = self.domains, self.test.thresholds
+        if len(domains.largest) < 2:
+            return
+        relied = [each for each in self.reliance if self.reliance[each].shown and each.name != domains.name]
+        chances = {each: domains.chance_of_one_link(each.attribute) for each in relied if each not in self.twins}
+        shifting = sorted((each for each in chances if thresholds.significant(chances[each])), key=chances.__getitem__)
+        for each in shifting:
+            self.remarks.setdefault(each, f"Its link to the class differs with {domains.name!r}.")
+        fair = [each for each in shifting if each in self.unlisted() and each.origin != "inferred"]
+        tests = self._tested_again(fair) if self.repaired else self.reliance
+        for each in [each for each in fair if tests[each].shown][:MAX_SHIFTING_TRIED]:
+            doubt = Doubt(each, self.reliance[each], "found", "domains")
+            if doubt.repairable and domains.repair_wins(each.attribute, thresholds):
+                self._add(doubt)

@@ -1,0 +1,240 @@
+"""What the detector says. A finding has this one schema in an audit, a verdict and an estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+from causalshift.config.shortcuts import CutOptions, Overrides, Ruling
+from causalshift.core.attribute import Attribute
+from causalshift.detect.candidate import Origin, Reason
+from causalshift.mitigate.cut import FIRST_TRIED, NO_CUT, Cut, Trial, best_trial
+from causalshift.words import interleaved
+
+Outcome = Literal["found", "suspected", "none", "untestable"]
+OUTCOMES: tuple[Outcome, ...] = ("found", "suspected", "none", "untestable")
+
+
+class End(BaseModel):
+    """The rows of one class that have one of some `values`: how many `examples`, and how many of them are `right`.
+
+    `state` describes exactly those rows. `words` name them, where any fit.
+    """
+
+    state: str
+    values: list[int]
+    words: list[str] = []
+    right: int
+    examples: int
+
+
+class Cell(BaseModel):
+    """The same for one class and one state, and whether its rows `contradict` the cue."""
+
+    label: str
+    state: str
+    right: int
+    examples: int
+    contradicts: bool
+
+
+class Cue(BaseModel):
+    """Something that a model relies on.
+
+    So many rows are `contradicting`, and accuracy on them is lower by a `gap`, with a standard `error`, than on
+    comparable rows. In the class `label`, which shows that best, `rare` is some of them and `usual` is not.
+    """
+
+    model_config = ConfigDict(populate_by_name=True)
+
+    name: str
+    origin: Origin
+    about: str
+    values: list[str]
+    label: str | None = Field(default=None, alias="class")
+    usual: End | None = None
+    rare: End | None = None
+    cells: list[Cell] = []
+    contradicting: int
+    gap: float | None = None
+    error: float | None = None
+    column: str | None = None
+    phrase: str | None = None
+    resembles: str | None = None
+    note: str = ""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def words(self) -> list[str]:
+        """Those of both ends in turn."""
+        return interleaved(end.words for end in (self.usual, self.rare) if end)
+
+    @property
+    def latent(self) -> bool:
+        return self.origin in ("factor", "inferred")
+
+    @property
+    def points_to_class(self) -> bool:
+        """Whether its value is the class that an example's look points to."""
+        return self.origin in ("inferred", "bias")
+
+    def called(self, end: End) -> str:
+        """One of its ends, by its words if it has no name of its own."""
+        other = self.rare if end is self.usual else self.usual
+        if self.latent and end.words:
+            return ", ".join(end.words[:3])
+        if self.latent and other and other.words:
+            return f"no {', '.join(other.words[:3])}"
+        return end.state
+
+    def key(self, what: Literal["cue", "contradicts", "value"]) -> str:
+        """A column of a detection's table. The higher its `value`, the more surely a contradicting row is one."""
+        return f"{what}:{self.name}"
+
+    def contradicting_rows(self, table: pd.DataFrame) -> np.ndarray:
+        """Their places, the surest first."""
+        rows = np.flatnonzero(table[self.key("contradicts")])
+        return rows[np.argsort(-table[self.key("value")].to_numpy()[rows], kind="stable")]
+
+
+class Marks(BaseModel):
+    """A `state` that goes with a class: `inside` of its `of_class` rows have it, and `outside` of the `others`."""
+
+    label: str
+    state: str
+    inside: int
+    of_class: int
+    outside: int
+    others: int
+
+
+class Finding(Cue):
+    """A cue with a `reason` for doubt. One that the user keeps as fair evidence has the outcome `none`.
+
+    followed            whether the model was shown to rely on it; a finding may rest on its link to the class alone
+    marks, settles      that link where it is strong, and the share of a blind guess's mistakes that it takes away
+    before, after       accuracy on the contradicting rows: the model's, and a probe's after the repair
+    others              the model's on the rest of their classes
+    gain, gain_error    what its best repair adds to the balanced score, and the standard error of that
+    grew                whether another's repair made it worse
+    remedy              what can be done: leave its `column` out, `repair` by its contradicting rows, or only change
+                        the `data`. `span` has that column's features
+    """
+
+    outcome: Outcome
+    reason: Reason
+    ruling: Ruling | None = None
+    followed: bool = True
+    marks: Marks | None = None
+    settles: float | None = None
+    before: float | None = None
+    after: float | None = None
+    others: float | None = None
+    gain: float | None = None
+    gain_error: float | None = None
+    grew: bool = False
+    separation: float | None = None
+    remedy: Literal["column", "repair", "data"] = "repair"
+    span: tuple[int, ...] = ()
+    in_table: bool = False
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def rows(self) -> int:
+        return self.contradicting
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def collect(self) -> list[str]:
+        """The rare examples that would help. A table's rows are facts, and nobody can go and get other ones."""
+        if self.in_table or not self.rare:
+            return []
+        return [f"class {self.label!r} with [{self.called(self.rare)}]: you have {self.rare.examples:,}"]
+
+    def attribute(self, table: pd.DataFrame) -> Attribute:
+        return Attribute(table[self.key("cue")].to_numpy(), len(self.values), self.points_to_class, self.span)
+
+
+class Tested(BaseModel):
+    """One candidate, whatever came of it: its counts, its gap with a 95% interval, and its `outcome` in a few words."""
+
+    name: str
+    origin: Origin
+    values: int
+    contradicting: int
+    contradicting_right: int
+    others: int
+    others_right: int
+    gap: float | None
+    low: float | None
+    high: float | None
+    outcome: str
+    reason: Reason | None = None
+
+
+class Detection(BaseModel):
+    """Two answers: what the model `relies_on` with no reason for doubt, and the `findings`. The strongest come first.
+
+    `table` has a row for each example, with the model's `prediction` and the columns of both. `trials` are of the
+    findings that are `cut_along` together: those that are found or, failing those, suspected. A gap under `missed`
+    might not have shown.
+    """
+
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, populate_by_name=True)
+
+    table: pd.DataFrame = Field(default_factory=pd.DataFrame, exclude=True)
+    findings: list[Finding] = []
+    relies_on: list[Cue] = []
+    tested: list[Tested] = []
+    testable: bool = False
+    cut_along: list[str] = []
+    trials: list[Trial] = []
+    overrides: Overrides = Overrides()
+    missed: float | None = None
+    notes: list[str] = []
+
+    @property
+    def outcome(self) -> Outcome:
+        outcomes = {each.outcome for each in self.findings}
+        if "found" in outcomes:
+            return "found"
+        if "suspected" in outcomes:
+            return "suspected"
+        return "none" if self.testable else "untestable"
+
+    @property
+    def repaired(self) -> list[Finding]:
+        """Those that are repaired by default."""
+        return [each for each in self.findings if each.outcome == "found" and each.name in self.cut_along]
+
+    def answers(self) -> dict[str, list[dict[str, Any]]]:
+        """As audit.json and verdict.json hold them."""
+        return self.model_dump(mode="json", by_alias=True, include={"findings", "relies_on", "tested"})
+
+    def attributes(self) -> list[Attribute]:
+        """Those that a cut takes away."""
+        named = {each.name: each for each in self.findings}
+        return [named[name].attribute(self.table) for name in self.cut_along]
+
+    def cut(self, options: CutOptions) -> Cut:
+        """The winner of the trials, where there is a shortcut or a suspect, or the user insists."""
+        wanted = options.cut == "on" or (options.cut == "auto" and bool(self.cut_along))
+        if not (wanted and self.testable):
+            return NO_CUT
+        best = best_trial(self.trials, Overrides() if options.strength else self.overrides)
+        if self.trials and not best:
+            return NO_CUT
+        cut = best.cut if best else FIRST_TRIED[0]
+        return Cut(cut.swap, options.strength or cut.strength, cut.weights_only, cut.columns_only)
+
+
+def outcome_of(detections: Sequence[Detection]) -> Outcome:
+    """Over splits: found in half of them, or else suspected if found in one or suspected in half."""
+    outcomes = [each.outcome for each in detections]
+    if 2 * outcomes.count("found") >= len(outcomes):
+        return "found"
+    if "found" in outcomes or 2 * outcomes.count("suspected") >= len(outcomes):
+        return "suspected"
+    return "untestable" if set(outcomes) == {"untestable"} else "none"

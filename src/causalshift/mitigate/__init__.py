@@ -1,0 +1,1 @@
+"""From findings to weights, logit offsets and counterfactual edits, all as arrays."""

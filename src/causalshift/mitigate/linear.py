@@ -1,0 +1,64 @@
+"""A logistic regression under a mitigation. Probes, the audit's stand-in and `RobustClassifier` are all this one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalshift.core.dataset import MAX_FITTED_ROWS, Dataset
+from causalshift.mitigate.additive import additive_effects
+from causalshift.mitigate.mitigation import Mitigation
+from causalshift.stats.linear import logistic
+
+# On embeddings this much L2 does what dropout does in a trained head.
+EMBEDDING_L2 = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """Logits = (x - centre) weightᵀ + bias, with weight [K, d]."""
+
+    centre: np.ndarray
+    weight: np.ndarray
+    bias: np.ndarray
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return (features - self.centre) @ self.weight.T + self.bias
+
+
+def default_l2(data: Dataset, rows: int) -> float:
+    """For a table it is scikit-learn's C = 1."""
+    return 0.5 / max(rows, 1) if data.is_table else EMBEDDING_L2
+
+
+def fit_linear(
+    data: Dataset,
+    rows: np.ndarray,
+    mitigation: Mitigation,
+    l2: float | None = None,
+    seed: int = 0,
+    *,
+    max_rows: int = MAX_FITTED_ROWS,
+    iterations: int = 100,
+) -> LinearModel:
+    """Train on some rows. Of more than `max_rows`, so many are drawn by their weights."""
+    rng, classes = np.random.default_rng([seed, 5]), len(data.classes)
+    weights = mitigation.weights(data.labels)[rows]
+    if len(rows) > max_rows:
+        rows, weights = np.sort(rng.choice(rows, max_rows, p=weights / weights.sum())), np.ones(max_rows)
+    labels, domains, (centre, scale) = data.labels[rows], data.domains[rows], data.standard
+    values = data.features[rows] - centre
+    values /= scale
+    values[:, list(mitigation.removed)] = 0
+
+    shifted = values
+    for attribute in mitigation.swapped:
+        codes, sizes = attribute.codes[rows], (classes, attribute.size, int(data.domains.max()) + 1)
+        effects = additive_effects(values, labels, codes, domains, sizes)[1]
+        donors = rng.integers(len(rows), size=len(rows))
+        shifted = shifted + (effects[domains[donors], codes[donors]] - effects[domains, codes])
+
+    offsets = mitigation.offsets
+    offsets = np.zeros((len(rows), classes)) if offsets is None else offsets[rows]
+    l2 = default_l2(data, len(rows)) if l2 is None else l2
+    weight, bias = logistic(shifted, labels, weights, offsets, l2, iterations)
+    return LinearModel(centre, weight / scale, bias)

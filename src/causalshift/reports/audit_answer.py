@@ -1,0 +1,52 @@
+"""An audit's answer in a few lines."""
+
+from causalshift.evaluation.audited import Audited
+from causalshift.reports import finding_words as words
+
+
+def who(run: Audited) -> str:
+    return "The stand-in model" if run.stand_in else "Your model"
+
+
+def headline(run: Audited) -> str:
+    opening = words.opening(run.outcome, sum(each.outcome == "found" for each in run.open_findings))
+    return f"{opening} {words.effect(run.open_findings[0], who(run))}" if run.open_findings else opening
+
+
+def lines(run: Audited) -> dict[str, str]:
+    """Those that follow the headline, by their titles."""
+    model = f"It gets {run.accuracy:.1%} of {len(run.examples):,} examples right."
+    if run.stand_in:
+        stand_in = "a linear model stands in, with its classes balanced and tested on rows that it did not train on"
+        model = f"None was given, so {stand_in}. {model}"
+    said, relies_on = {"Model": model}, words.reliances(run.detection.relies_on)
+    if run.outcome == "untestable":
+        advice = "Add examples that the model has not seen, above all those that break the pattern you suspect."
+        return said | {"Why": run.notes[0], "Next": advice}
+    if kept := [each.name for each in run.detection.findings if each.ruling == "kept"]:
+        said["Kept"] = f"{', '.join(kept)}, as fair evidence."
+    if not run.open_findings:
+        return said | {"Relies on": relies_on, "How sure": words.could_miss([run.detection]), "Next": _if_none(run)}
+
+    first, *others = run.open_findings
+    unnamed = f" {words.NO_NAME}" if first.latent and not first.words else ""
+    said |= {"Found": f"{words.called(first)}. {words.why(first)}{unnamed}", "How sure": words.sureness(first)}
+    if others:
+        said["Also"] = "; ".join(f"{words.called(each)}: {each.outcome}" for each in others) + "."
+    return said | {"Relies on": relies_on, "Next": f"Look at the examples. {words.advice(first)}{_repair(run)}"}
+
+
+def _if_none(run: Audited) -> str:
+    how = "--suspect" if run.command else "suspect="
+    return f"If the model should not rely on one of those, name it with {how}. To test another cue, add it as a column."
+
+
+def _repair(run: Audited) -> str:
+    """Only what is found is repaired by default."""
+    if not run.detection.repaired or run.open_findings[0].ruling or run.asked:
+        return ""
+    if run.command:
+        return f" To train a repaired model, run `{run.command}`, then `causalshift repro` in that folder."
+    if run.kind.audited_with == "none":
+        return " To train a repaired model, use causalshift.RobustClassifier."
+    return " To train a repaired model, see `causalshift init -h`."

@@ -1,0 +1,160 @@
+"""The parts of a page by which a reader can check a finding: its chart, its examples, and all else that was tested."""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from causalshift.data.readers.provenance import FILE
+from causalshift.data.store.arrays import Store
+from causalshift.data.store.prepared import META
+from causalshift.detect.finding import Cue, Detection, Finding
+from causalshift.detect.phrases import pattern_of
+from causalshift.inputs.kinds.base import Kind
+from causalshift.reports import finding_words as words
+from causalshift.reports.blocks import Bar, Bars, Block, Card, Cards, Table, Text
+
+TYPICAL, RANKED, MAX_COLUMNS, SIDE, MAX_LETTERS = 8, 16, 12, 160, 240
+TESTED = (
+    "The gap is how much less often the model is right on the examples that contradict a candidate than on comparable "
+    "ones of their classes, with a 95% interval. For a table's column, comparable rows are alike in the other columns, "
+    "so the gap can differ from the two counts."
+)
+ORIGINS = {
+    "column": "column",
+    "missing": "gap or code for one",
+    "file": "of the image's file",
+    "phrase": "word or phrase",
+    "bias": "named bias",
+    "factor": "unnamed pattern in the inputs",
+    "inferred": "look behind the model's mistakes",
+}
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The examples that were searched: their `rows`, and in `answers` [n] the class that the model gave each."""
+
+    rows: pd.DataFrame
+    answers: np.ndarray
+    kind: Kind
+    originals: Store
+
+
+def evidence(finding: Finding, who: str) -> Iterator[Block]:
+    yield Text(f"{words.why(finding)} {finding.note}".strip(), title=f"Reason ({finding.reason})")
+    unnamed = f" {words.NO_NAME}" if finding.latent and not finding.words else ""
+    yield Text(f"{words.effect(finding, who)} {words.sureness(finding)}{unnamed}")
+    if finding.ruling != "kept":
+        yield Text(words.advice(finding), title="What to do")
+    if finding.cells:
+        yield chart(finding, who)
+
+
+def chart(cue: Cue, who: str) -> Bars:
+    named = {end.state: cue.called(end) for end in (cue.usual, cue.rare) if end}
+    groups = {}
+    for label, cells in groupby(cue.cells, lambda cell: cell.label):
+        own = named if label == cue.label else {}  # another class's usual look is another
+        groups[label] = [
+            Bar(own.get(each.state, each.state), each.right, each.examples, each.contradicts) for each in cells
+        ]
+    return Bars("Accuracy by class and cue", groups, f"{who}'s right answers. Orange examples contradict the cue.")
+
+
+def examples(cue: Cue, table: pd.DataFrame, shown: Shown) -> Iterator[Block]:
+    """Some of each end, and those that contradict it most."""
+    codes, own = table[cue.key("cue")].to_numpy(), (shown.rows["label"] == cue.label).to_numpy()
+    for end in filter(None, (cue.usual, cue.rare)):
+        rows = np.flatnonzero(own & np.isin(codes, end.values))
+        caption = f"Drawn at random. {end.right:,} of {end.examples:,} such examples are right."
+        places = np.random.default_rng(0).permutation(rows)[:TYPICAL]
+        yield _listed(f"Class {cue.label!r} with [{cue.called(end)}]", caption, places, cue, shown)
+    if len(ranked := cue.contradicting_rows(table)[:RANKED]):
+        caption = "Check their labels: a wrong label looks just like a contradiction."
+        yield _listed("The examples that contradict it most", caption, ranked, cue, shown)
+
+
+def _listed(title: str, caption: str, places: np.ndarray, cue: Cue, shown: Shown) -> Block:
+    rows, answers, kind = shown.rows.iloc[places], shown.answers[places], shown.kind
+    if not (kind.pictured or kind.reads_text):
+        return Table(_cells(rows, answers, cue, shown), caption, title, marked_column=cue.column)
+    cards = []
+    for item, said, (_, row) in zip(shown.originals.take(rows["key"]), answers, rows.iterrows(), strict=True):
+        name, wrong = row["id"], said != row["label"]
+        answer = f"{row['label']}, taken for {said}" if wrong else row["label"]
+        value = row.get(FILE + cue.name, row.get(META + cue.name, row.get(cue.column or "")))
+        note = "" if value is None or cue.phrase or cue.latent else f"{cue.name}: {value or 'none'}"
+        if kind.pictured:
+            Image.fromarray(item).resize((SIDE, SIDE)).save(stream := io.BytesIO(), "JPEG", quality=85)
+            name = "/".join(Path(name).parts[-2:]) if Path(name).is_absolute() else name
+            cards.append(Card(answer, wrong, name, note, jpeg=stream.getvalue()))
+        else:
+            cards.append(Card(answer, wrong, name, note, text=excerpt(" | ".join(item), cue)))
+    return Cards(title, cards, caption)
+
+
+def excerpt(text: str, cue: Cue) -> list[str]:
+    """A part of a text that holds the cue, in pieces of which every second is to be marked."""
+    patterns = [pattern_of(word) for word in ([cue.phrase] if cue.phrase else cue.words if cue.latent else [])]
+    found = sorted(match.span() for pattern in patterns for match in pattern.finditer(text))
+    start = max(found[0][0] - MAX_LETTERS // 3, 0) if found and found[0][1] > MAX_LETTERS else 0
+    end, pieces, done = start + MAX_LETTERS, [], start
+    for first, last in found:
+        if done <= first < end:
+            pieces += [text[done:first], text[first:last]]
+            done = last
+    pieces.append(text[done:end] + "…" * (len(text) > max(end, done)))
+    return ["…" * bool(start) + pieces[0], *pieces[1:]]
+
+
+def _cells(rows: pd.DataFrame, answers: np.ndarray, cue: Cue, shown: Shown) -> pd.DataFrame:
+    """The cue's column comes first, after what names a row."""
+    known = rows.filter(regex=f"^{META}|^domain$").rename(columns=lambda name: name.removeprefix(META))
+    if rows["domain"].nunique() == 1 and cue.column != "domain":
+        known = known.drop(columns="domain")
+    if shown.kind.bare_numbers and cue.column and cue.column not in known:
+        numbers = pd.DataFrame(shown.originals.take(rows["key"]), rows.index).add_prefix("x")
+        known = pd.concat([numbers.map("{:.4g}".format), known], axis=1)
+    order = sorted(known, key=lambda name: name != cue.column)[:MAX_COLUMNS]
+    named = pd.DataFrame({"Example": rows["id"], "Class": rows["label"], "Model's answer": answers})
+    return pd.concat([named, known[order]], axis=1)
+
+
+def reliances(cues: Sequence[Cue], who: str) -> Iterator[Block]:
+    yield Text("A model has to rely on something. Nothing suggests that these are unfair, and none is repaired.")
+    rows = [(words.called(each), words.effect(each, who), _gap(each), each.note) for each in cues]
+    frame = pd.DataFrame(rows, columns=["Relies on", "For example", "Gap in accuracy", "Note"])
+    if not rows:
+        yield Text("Nothing else that was tested stands out.", "note")
+    else:
+        yield Table(frame if frame["Note"].any() else frame.drop(columns="Note"), prose=True)
+
+
+def _gap(cue: Cue) -> str:
+    return "" if cue.gap is None or cue.error is None else words.interval(cue.gap, cue.error)
+
+
+def tested(detection: Detection) -> Table:
+    """Folded away where it is long."""
+    rows = [
+        (
+            each.name,
+            ORIGINS[each.origin],
+            f"{each.contradicting_right:,} of {each.contradicting:,}",
+            f"{each.others_right:,} of {each.others:,}",
+            ""
+            if each.gap is None
+            else f"{100 * each.gap:.0f} ({100 * (each.low or 0):.0f} to {100 * (each.high or 0):.0f})",
+            each.outcome + (f": {each.reason}" if each.reason else ""),
+        )
+        for each in detection.tested
+    ]
+    titles = ["Candidate", "What it is", "Right where it misleads", "Right elsewhere", "Gap, points", "Outcome"]
+    title = f"All {len(rows):,} candidates" if len(rows) > 1 else "The candidate"
+    return Table(pd.DataFrame(rows, columns=titles), TESTED, title, fold="open" if len(rows) <= 40 else "closed")

@@ -1,0 +1,146 @@
+"""A finding in words. The audit, the verdict and the estimator all say it this way."""
+
+from collections.abc import Sequence
+
+from causalshift.detect.finding import Cue, Detection, End, Finding
+from causalshift.stats.metrics import Z
+
+NO_NAME = "No name fits: look at the examples."
+OPENINGS = {
+    "found": "There is a shortcut.",
+    "suspected": "A shortcut is suspected.",
+    "none": "No shortcut was found.",
+    "untestable": "No shortcut could be tested.",
+}
+REASONS = {
+    "metadata": "It is not what the model is meant to judge by, and the class can be told without it.",
+    "provenance": "It tells how an example was recorded, which can change with the next site, device or source.",
+    "giveaway": "By itself it all but settles the label, as a leak does.",
+    "domains": "Its link to the class differs between domains, and a model without it does better on an unseen one.",
+    "separable": "It varies apart from the class, and the class can be learnt without it.",
+    "forced": "You forced it.",
+}
+MAX_LISTED = 5
+
+
+def opening(outcome: str, count: int) -> str:
+    return f"There are {count} shortcuts." if outcome == "found" and count > 1 else OPENINGS[outcome]
+
+
+def called(cue: Cue) -> str:
+    """Its name, as `keep` and `force` take it, with what it is."""
+    what = cue.about
+    if cue.latent and cue.words and cue.usual and cue.rare:
+        what = f"a pattern in the inputs: {cue.called(cue.usual)} vs {cue.called(cue.rare)}"
+    elif cue.resembles:
+        what = f"a pattern in the inputs, much like the column {cue.resembles!r}"
+    return f"{cue.name}, {what}" if cue.name.endswith(")") else f"{cue.name} ({what})"
+
+
+def title(cue: Cue) -> str:
+    """A few words that a reader understands with no other."""
+    if not cue.latent:
+        return cue.name
+    return " vs ".join(cue.called(end) for end in (cue.usual, cue.rare) if end) if cue.words else "an unnamed pattern"
+
+
+def effect(cue: Cue, who: str) -> str:
+    """What the model does with it or, where that was not shown, how it goes with the class."""
+    if isinstance(cue, Finding) and (not cue.followed or cue.reason == "giveaway") and (marks := cue.marks):
+        return (
+            f"{marks.inside:,} of {marks.of_class:,} examples of class {marks.label!r} have [{marks.state}], against "
+            f"{marks.outside:,} of the {marks.others:,} others."
+        )
+    if not (cue.usual and cue.rare and cue.gap and _share(cue.usual) > _share(cue.rare)):
+        return f"{cue.contradicting:,} examples contradict {cue.name}."
+    return (
+        f"{who} gets {_share(cue.usual):.0%} of class {cue.label!r} right with [{cue.called(cue.usual)}], and "
+        f"{_share(cue.rare):.0%} with [{cue.called(cue.rare)}]."
+    )
+
+
+def _share(end: End) -> float:
+    return end.right / end.examples
+
+
+def why(finding: Finding) -> str:
+    """The reason for doubt."""
+    if finding.ruling == "kept":
+        return "You keep it as fair evidence."
+    if finding.reason == "giveaway" and finding.outcome == "found":
+        return "It is the label under another name."
+    if finding.reason == "giveaway" and finding.remedy != "column" and not finding.phrase:
+        return "It all but settles the label, so nothing can show whether a model reads it or the class."
+    if finding.reason == "metadata" and finding.origin == "bias":
+        return "You named it as a bias."
+    if finding.reason == "metadata" and finding.outcome != "found":
+        return "It is not what the model is meant to judge by, though it may only restate the class."
+    return REASONS[finding.reason]
+
+
+def interval(size: float, error: float, sign: str = "") -> str:
+    low, high = (100 * min(max(size + side * Z * error, -1), 1) for side in (-1, 1))
+    digits = 1 if sign else 0
+    return f"{100 * size:{sign}.{digits}f} points ({low:{sign}.{digits}f} to {high:{sign}.{digits}f})"
+
+
+def gap(cue: Cue) -> str:
+    if cue.gap is None or cue.error is None:
+        return f"{cue.contradicting:,} examples contradict it, which does not show whether a model follows it."
+    return (
+        f"{cue.contradicting:,} examples contradict it. The gap in accuracy between them and comparable examples of "
+        f"their classes is {interval(cue.gap, cue.error)}."
+    )
+
+
+def sureness(finding: Finding) -> str:
+    degree = "Confident." if finding.outcome == "found" else "Not enough to act on by itself."
+    parts = [] if finding.ruling == "kept" else ["You forced it." if finding.ruling else degree]
+    if finding.settles is not None:
+        parts.append(f"Guessing from it alone takes away {finding.settles:.0%} of a blind guess's mistakes.")
+    elif finding.origin == "bias" and finding.gap is None:
+        parts.append("It predicts the class by itself, and no model was tested.")
+    else:
+        parts.append(gap(finding))
+    if finding.gain is not None and finding.gain_error is not None and finding.remedy == "repair":
+        parts.append(
+            f"In trials, a repair changes the balanced score by {interval(finding.gain, finding.gain_error, '+')}."
+        )
+    return " ".join(parts)
+
+
+def advice(finding: Finding) -> str:
+    """What to do about it, apart from any command."""
+    if finding.remedy == "column":
+        unless = (
+            "is known when you predict, and is fair evidence" if finding.reason == "giveaway" else "is fair evidence"
+        )
+        return f"Unless {finding.column or finding.name} {unless}, train without that column."
+    if finding.phrase:
+        return f"Unless it is fair evidence, remove {finding.name} from the texts of every class, and train again."
+    if finding.origin == "file":
+        return f"Test the model on images whose {finding.name.removeprefix('image ')} does not go with the class."
+    if finding.remedy == "data" or not finding.collect:
+        return "Unless it is fair evidence, test the model on data in which it does not go with the class."
+    return f"Unless it is fair evidence, collect more of {finding.collect[0]}."
+
+
+def reliances(cues: Sequence[Cue]) -> str:
+    """The first answer, which is no accusation."""
+    if not cues:
+        return "Nothing else that was tested stands out."
+    named = [each for each in cues if each.words or not each.latent]
+    shown = [called(each) if each.latent else f'"{each.name}"' if each.phrase else each.name for each in named]
+    shown = shown[:MAX_LISTED]
+    if unnamed := len(cues) - len(named):
+        shown.append(f"{unnamed} pattern{'s' * (unnamed > 1)} in the inputs that no word names")
+    return f"{', '.join(shown)}. Nothing suggests that this is unfair."
+
+
+def could_miss(detections: Sequence[Detection]) -> str:
+    missed, count = max(each.missed or 0 for each in detections), max(len(each.tested) for each in detections)
+    faint = f"one with a gap under about {100 * missed:.0f} points" if missed < 1 else "any"
+    return (
+        f"{count:,} candidate{'s were' if count != 1 else ' was'} tested. Of cues that one example in twenty "
+        f"contradicts, {faint} could have been missed. So could a cue that no column, word or distinct pattern holds."
+    )
