@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+from causalshift.shortcuts.detect import detect
 from planted import CUES, PAIRS, Planted, pair, project_row, real, without_shortcut
 from runs import arguments, machine, markdown, run_row, start
 
 from causalshift.config.params import load_params
-from causalshift.shortcuts.detect import detect
 from causalshift.stages.artifacts.examples import load_studies
 from causalshift.stages.options import search_of
 from causalshift.stages.runtime import project_runtime
@@ -57,11 +57,13 @@ def main() -> None:
         )
         with contextlib.chdir(folder):
             params = load_params()
-            finding = detect(search_of(params), load_studies()[0].source, [], project_runtime(params))
-        counts.setdefault(line, Counter())[finding.outcome] += 1
+            detection = detect(search_of(params), load_studies()[0].source, [], project_runtime(params))
+        counts.setdefault(line, Counter())[detection.outcome] += 1
         shown = {"name", "outcome", "rows", "strength", "gain", "error", "separation"}
-        listed = [each.model_dump(include=shown) for each in finding.shortcuts]
-        print(f"{line}: {name}, {len(finding.table):,} rows: {finding.outcome} {listed}", file=sys.stderr, flush=True)
+        listed = [each.model_dump(include=shown) for each in detection.shortcuts]
+        print(
+            f"{line}: {name}, {len(detection.table):,} rows: {detection.outcome} {listed}", file=sys.stderr, flush=True
+        )
     rows = [[line, str(own.total()), *(str(own[each]) for each in OUTCOMES)] for line, own in counts.items()]
     print(f"{markdown(['Sets', 'How many', *OUTCOMES], rows)}\n\nSeed {given.seed}; {machine()}.")
 

@@ -19,7 +19,7 @@ from causalshift.data.store.prepared import read_splits, test_rows
 from causalshift.networks.cam import grad_cam
 from causalshift.networks.model import load_model
 from causalshift.stages import layout
-from causalshift.stages.artifacts.environments import read_finding
+from causalshift.stages.artifacts.environments import read_detection
 from causalshift.stages.artifacts.examples import load_inputs
 from causalshift.stages.artifacts.models import read_method
 from causalshift.stats.metrics import spread
@@ -113,7 +113,7 @@ def describe(folder: Path) -> str:
     figures = ["val_accuracy", "score", "accuracy", "worst_group", "train_worst_group"]
     rows = [[str(name), *(spread(own[each]) for each in figures)] for name, own in seeds.groupby("method", sort=False)]
     with contextlib.chdir(folder):
-        found = [read_finding(split, run.seeds[0]).shortcut for split in read_splits(layout.PREPARED)]
+        found = [read_detection(split, run.seeds[0]).outcome == "found" for split in read_splits(layout.PREPARED)]
     picks = ", ".join(each["ship"] for each in run.verdict["splits"])
     text = f"{run.verdict['headline']} A shortcut in {sum(found)} of {len(found)} splits. Each split ships: {picks}."
     if len(found) > 1:

@@ -29,7 +29,7 @@ from causalshift.pipeline import run_stage
 from causalshift.project import init as project
 from causalshift.stages import layout
 from causalshift.stages.artifacts.biases import read_summary
-from causalshift.stages.artifacts.environments import read_finding
+from causalshift.stages.artifacts.environments import read_detection
 from causalshift.stages.artifacts.examples import load_source, load_studies
 from causalshift.stages.artifacts.models import read_method
 from causalshift.stats.metrics import spread
@@ -53,7 +53,7 @@ def make_project(folder: Path, options: argparse.Namespace) -> None:
 
 def on_validation(fit: Chosen, split: Split) -> dict[str, float]:
     source = load_source(split)
-    rows = read_finding(split, fit.seed).table.iloc[source.val.numpy()]
+    rows = read_detection(split, fit.seed).table.iloc[source.val.numpy()]
     rows = rows.assign(right=fit.validation()["predictions"] == source.labels[source.val].numpy())
     by_environment = rows.groupby("environment")["right"].mean().add_prefix("validation, ")
     return {"score": rows["right"] @ rows["weight"], "validation": rows["right"].mean(), **by_environment}

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from causalshift.evaluation.slices import Answers
 from sklearn.metrics import roc_auc_score
 from tiny_exports import command
 from tiny_vectors import records, tied
@@ -14,7 +15,6 @@ from tiny_vectors import records, tied
 import causalshift
 from causalshift import CausalShiftError, audit
 from causalshift.api import searching
-from causalshift.evaluation.slices import Answers
 
 X, Y, CUE = tied()
 NAMES = np.array(["cat", "dog"])

@@ -4,15 +4,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from causalshift.shortcuts.finding import Finding, outcome_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
 from causalshift.config.shortcuts import CutOptions
+from causalshift.mitigate.cut import NO_CUT, Cut, Trial, judge_cuts, log_class_given_cue
 from causalshift.shortcuts import diagnosis, eiil
-from causalshift.shortcuts.cut import NO_CUT, Cut, Trial, judge_cuts, log_class_given_cue
-from causalshift.shortcuts.finding import Finding, outcome_of
 from causalshift.stats.association import explained
 from causalshift.stats.linear import logistic
 from causalshift.stats.score import balanced_weights, weighted_gain

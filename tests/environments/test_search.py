@@ -7,6 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from causalshift.shortcuts.describing import grown, measured
+from causalshift.shortcuts.detect import detect
+from causalshift.shortcuts.finding import Finding
+from causalshift.shortcuts.hearing import Hearing
+from causalshift.shortcuts.suspects import NamedBias, Suspect, bias_of, columns_of, factors_of
 
 from causalshift.config.params import Params
 from causalshift.config.run import RunOptions
@@ -17,11 +22,6 @@ from causalshift.execution.runtime import Runtime
 from causalshift.inputs.kinds.embeddings import Embeddings
 from causalshift.inputs.source import Inputs, Source
 from causalshift.shortcuts import evidence_rule
-from causalshift.shortcuts.describing import grown, measured
-from causalshift.shortcuts.detect import detect
-from causalshift.shortcuts.finding import Finding
-from causalshift.shortcuts.hearing import Hearing
-from causalshift.shortcuts.suspects import NamedBias, Suspect, bias_of, columns_of, factors_of
 from causalshift.shortcuts.treatments import Cues
 from causalshift.stages.options import search_of
 from causalshift.training.fit import Fit

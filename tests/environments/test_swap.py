@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import torch
+from causalshift.shortcuts.cues import infer_cues, separation
 
 from causalshift.factors.denoising import denoised, garrote
-from causalshift.shortcuts.additive import additive_effects, whitening
-from causalshift.shortcuts.cues import infer_cues, separation
+from causalshift.mitigate.additive import additive_effects, whitening
 from causalshift.shortcuts.swap import colour_maps, fit_swap, move
 
 CLASSES, COUNT = 3, 900

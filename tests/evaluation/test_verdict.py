@@ -3,13 +3,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from causalshift.shortcuts.finding import Finding
 from sklearn.metrics import roc_auc_score
 
-from causalshift.config.shortcuts import Rulings
+from causalshift.config.shortcuts import Overrides
 from causalshift.evaluation.verdict import Choice, choose
 from causalshift.reports import wording
 from causalshift.reports.answer import Case, headline
-from causalshift.shortcuts.finding import Finding
 from causalshift.stats.intervals import paired_lead
 from causalshift.stats.metrics import auroc, spread, summarise, wilson_interval
 
@@ -79,7 +79,7 @@ def test_a_method_that_costs_more_than_the_cap_is_not_shipped():
     split = {"erm": fits(300), "causal": fits(280), "irm": fits(296)}
     for name, score in (("causal", 0.9), ("irm", 0.8)):
         split[name][0].score = score
-    choices = [choose([split], True, rulings=Rulings(max_cost=cap)) for cap in (5, 4.9, 0)]
+    choices = [choose([split], True, rulings=Overrides(max_cost=cap)) for cap in (5, 4.9, 0)]
     assert [(each.ship, each.too_costly) for each in choices] == [
         ("causal", ()),
         ("irm", ("causal",)),

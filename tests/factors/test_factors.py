@@ -4,10 +4,10 @@ import sys
 
 import numpy as np
 import pytest
+from causalshift.factors.suspects import accuracy_drop, class_given_states, weigh_evidence
 
 from causalshift.factors.independent import find_factors, match_factors, within_classes
 from causalshift.factors.states import States, _of_any, _of_two, fit_states
-from causalshift.factors.suspects import accuracy_drop, class_given_states, weigh_evidence
 
 
 def planted(seed=0, agreement=0.9, classes=2, rows=1500):

@@ -16,7 +16,7 @@ from causalshift.config.names import CHAIN
 from causalshift.config.run import RunOptions
 from causalshift.execution.ranks import on_ranks
 from causalshift.execution.runtime import Runtime
-from causalshift.shortcuts.cut import Cut
+from causalshift.mitigate.cut import Cut
 from causalshift.shortcuts.treatments import Cues, treatment
 from causalshift.training import ranks
 from causalshift.training.fitted import STATE

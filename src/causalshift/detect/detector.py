@@ -12,7 +12,7 @@ from causalshift.detect import reasons
 from causalshift.detect.candidate import Candidate
 from causalshift.detect.domains import Domains
 from causalshift.detect.finding import OUTCOMES
-from causalshift.detect.giveaway import giveaways
+from causalshift.detect.giveaway import Giveaway, giveaways
 from causalshift.detect.latent import Latents, numbered
 from causalshift.detect.probe import LinearProbe, Probe
 from causalshift.detect.reasons import Doubt, Judge
@@ -79,17 +79,20 @@ class Detector:
         candidates += [each for each in named if each.origin == "bias"]
         self.reliance = {each: self.test(each, self.answers) for each in candidates}
 
-        for giveaway in settling.values():
-            if doubt := reasons.by_giveaway(giveaway, self.reliance[giveaway.candidate], data):
-                self._add(doubt)
-            else:
-                self.remarks[giveaway.candidate] = "It restates the class, and is no input to the model."
+        # A giveaway that has another reason, and that the model follows, may be found for that one.
+        followed = [each for each in settling.values() if each.candidate.reason and self.reliance[each.candidate].shown]
+        self._add_giveaways([each for each in settling.values() if each not in followed])
         self._force()
         self._select(candidates)
+        self._add_giveaways([each for each in followed if each.candidate in self.unlisted()])
         for each in self.unlisted():
             if doubt := reasons.by_link(each, self.reliance[each], data.labels):
                 self._add(doubt)
         self._compare_domains()
+        if self.repaired:  # beside a found cue, a model's mistakes are that cue again, or what every repair leaves
+            self.doubts = [
+                each for each in self.doubts if (each.candidate.origin, each.outcome) != ("inferred", "suspected")
+            ]
         self.doubts.sort(key=lambda doubt: OUTCOMES.index(doubt.outcome))
 
     def ruling(self, candidate: Candidate) -> Ruling | None:
@@ -134,6 +137,13 @@ class Detector:
         if other.recorded and other.origin != listed.origin:
             return False
         return other.is_like(listed, self.data.labels)
+
+    def _add_giveaways(self, several: Sequence[Giveaway]) -> None:
+        for each in sorted(several, key=lambda each: -each.settles):
+            if doubt := reasons.by_giveaway(each, self.reliance[each.candidate], self.data):
+                self._add(doubt)
+            else:
+                self.remarks[each.candidate] = "It restates the class, and is no input to the model."
 
     def _force(self) -> None:
         for each in self.unlisted():

@@ -86,7 +86,7 @@ class Cue(BaseModel):
         if self.latent and end.words:
             return ", ".join(end.words[:3])
         if self.latent and other and other.words:
-            return f"no {', '.join(other.words[:3])}"
+            return f"without {', '.join(other.words[:3])}"
         return end.state
 
     def key(self, what: Literal["cue", "contradicts", "value"]) -> str:

@@ -85,7 +85,7 @@ def _markup(text: str) -> Iterator[str]:
     yield from _MARKUP.findall(text)
     parts = [part.strip() for part in _BREAK.split(text)]
     for part in parts if len(parts) > 1 else ():
-        if len(part) <= 200 and (part.count(" ") >= 4 or _HEADER.match(part)):
+        if len(part) <= 200 and (part.count(" ") >= 3 or _HEADER.match(part)):
             yield part
 
 

@@ -80,7 +80,7 @@ class Judge:
         if not (candidate.reason and reliance.shown):
             return "none"
         if candidate.latent:
-            return min(self._in_data(candidate, reliance), self._elsewhere(candidate, reliance), key=OUTCOMES.index)
+            return _stronger(self._in_data(candidate, reliance), self._elsewhere(candidate, reliance))
         return "found" if candidate.marks is None or link_of(candidate, self.data.labels) else "none"
 
     def __call__(self, candidate: Candidate, reliance: Reliance, repaired: Sequence[Candidate]) -> Doubt:
@@ -121,8 +121,8 @@ class Judge:
         reaches = reach(candidate.attribute.counts(labels)) >= bars.MIN_REACH
         if not (reliance.tied and (reaches or link_of(candidate, labels))):
             return "none"
-        return max(
-            distinct(candidate), self._by_size(reliance.gap), "found" if reaches else "suspected", key=OUTCOMES.index
+        return _weakest(
+            self._distinct(candidate), self._by_size(candidate, reliance.gap), "found" if reaches else "suspected"
         )
 
     def _elsewhere(self, candidate: Candidate, reliance: Reliance) -> Outcome:
@@ -132,10 +132,26 @@ class Judge:
         data, correct = self.data, self.trials.correct(self.trials.plain)
         own = accuracy_gap(correct, reliance.conflicting, data.labels, data.groups)
         excess = Gap(reliance.gap.size - max(own.size, 0), reliance.gap.error)
-        return max(distinct(candidate), self._by_size(excess), key=OUTCOMES.index)
+        return _weakest(self._distinct(candidate), self._by_size(candidate, excess))
 
-    def _by_size(self, gap: Gap) -> Outcome:
-        if self.thresholds.surely_large(gap):
+    def _distinct(self, candidate: Candidate) -> Outcome:
+        """How far a latent cue's states bear a finding out.
+
+        An object alone decides a picture's class, but any of a text's words may be evidence. So there, only a reader
+        of the examples can turn a suspicion into a finding.
+        """
+        if candidate.origin == "inferred":
+            apart = candidate.separation or 0
+            if apart < bars.SUSPECTED_SEPARATION:
+                return "none"
+            clear = apart >= bars.FOUND_SEPARATION
+        else:
+            clear = candidate.depth >= bars.MIN_DEPTH
+        return "found" if clear and not len(self.data.texts) else "suspected"
+
+    def _by_size(self, candidate: Candidate, gap: Gap) -> Outcome:
+        plain = (candidate.separation or 0) >= bars.PLAIN_SEPARATION
+        if self.thresholds.surely_large(gap) or (plain and self.thresholds.passes(gap)):
             return "found"
         return "suspected" if gap.low >= bars.LARGE_GAP else "none"
 
@@ -143,8 +159,7 @@ class Judge:
         """It has distinct states, and the class can be learnt without it: a repair gains, or a probe needs none."""
         doubt = Doubt(candidate, reliance, self._elsewhere(candidate, reliance), "separable")
         most = self._in_data(candidate, reliance)
-        # Beside a found cue, a model's mistakes are that cue again, or those that every repair leaves.
-        leftover = repaired and candidate.origin == "inferred" and most != "found"
+        leftover = repaired and candidate.origin == "inferred" and most != "found"  # not worth its trials
         if most == "none" or leftover:
             return doubt
         for cuts in (FIRST_TRIED, ALL_CUTS):
@@ -152,11 +167,7 @@ class Judge:
             if gain < max(0.75 * bars.MIN_GAIN, error):
                 return replace(doubt, gain=(gain, error))
         wins = gain >= Z * error and min(gain, self._net(gain, candidate, repaired)) >= bars.MIN_GAIN
-        if repaired and candidate.origin == "inferred" and not wins:
-            return doubt
-        return replace(
-            doubt, outcome=min(most if wins else "suspected", doubt.outcome, key=OUTCOMES.index), gain=(gain, error)
-        )
+        return replace(doubt, outcome=_stronger(most if wins else "suspected", doubt.outcome), gain=(gain, error))
 
     def _net(self, gain: float, candidate: Candidate, repaired: Sequence[Candidate]) -> float:
         """A repair's gain, less what it takes from the scores of those before it."""
@@ -166,11 +177,9 @@ class Judge:
         return gain + float(self.trials.weights(repaired) @ (after - before.astype(float)))
 
 
-def distinct(candidate: Candidate) -> Outcome:
-    """How far a latent cue's states bear a finding out."""
-    if candidate.origin != "inferred":
-        return "found" if candidate.depth >= bars.MIN_DEPTH else "suspected"
-    apart = candidate.separation or 0
-    if apart >= bars.FOUND_SEPARATION:
-        return "found"
-    return "suspected" if apart >= bars.SUSPECTED_SEPARATION else "none"
+def _stronger(one: Outcome, other: Outcome) -> Outcome:
+    return min(one, other, key=OUTCOMES.index)
+
+
+def _weakest(*outcomes: Outcome) -> Outcome:
+    return max(outcomes, key=OUTCOMES.index)

@@ -25,6 +25,8 @@ MIN_REACH = 1 / 3
 # separable: how many spreads apart an inferred cue's conflicting rows lie, to be `found` and to be `suspected`. The
 # tail of a bell curve, which is what merely hard examples are, lies two to four away.
 FOUND_SEPARATION, SUSPECTED_SEPARATION = 5.0, 4.25
+# separable: states that lie so far apart are a mark and no feature of nature, and need no large gap.
+PLAIN_SEPARATION = 10.0
 # separable: a factor may be the class itself, contradicted half way between its states, where the class is unclear.
 # A cue's conflicting rows lie so much of the way towards the other state.
 MIN_DEPTH = 0.8

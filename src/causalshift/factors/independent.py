@@ -17,9 +17,11 @@ from causalshift.factors.states import MIN_GAIN, States, two_states
 
 # Two factors are the same one from this correlation up, within classes.
 SAME_FACTOR = 0.8
+# From this one up, two axes that are being refined will end in the same place.
+MERGED = 0.9
 # Factors whose sizes correlate by more than this are not independent.
 TOGETHER = 0.5
-ROWS_A_FACTOR, REFITS, SHARPENING_ROUNDS = 10, 2, 5
+ROWS_A_FACTOR, REFITS, SHARPENING_ROUNDS = 10, 2, 10
 # In spreads.
 HINT_OF_STATES = 2.0
 
@@ -151,16 +153,17 @@ def _sharpened(
 
     # EM under the mixture prior, in all components. A hint of two states is enough to start from.
     scores, states = fitted(starts)
-    hinted = [each.gain >= MIN_GAIN / 4 and np.ptp(each.centres) >= HINT_OF_STATES * each.spread for each in states]
-    places = _first_of_each(starts, covariance, np.flatnonzero(hinted))
-    found, scores, states = starts[places], scores[places], [states[place] for place in places]
-    for _ in range(SHARPENING_ROUNDS if places else 0):
-        upper = np.stack([each.upper(row, labels) for each, row in zip(states, scores, strict=True)])
+    found = starts
+    for _ in range(SHARPENING_ROUNDS):
+        hinted = [each.gain >= MIN_GAIN / 4 and np.ptp(each.centres) >= HINT_OF_STATES * each.spread for each in states]
+        if not (places := _first_of_each(found, covariance, np.flatnonzero(hinted), MERGED)):
+            return axes
+        upper = np.stack([states[place].upper(scores[place], labels) for place in places])
         found = (upper @ residuals) @ inverse
         found /= np.sqrt(((found @ covariance) * found).sum(1, keepdims=True)) + 1e-30
         scores, states = fitted(found)
     distinct = [each.distinct(row, labels) for each, row in zip(states, scores, strict=True)]
-    for axis in found[_first_of_each(found, covariance, np.flatnonzero(distinct))]:
+    for axis in found[_first_of_each(found, covariance, np.flatnonzero(distinct), SAME_FACTOR)]:
         sharp.setdefault(int(np.abs(axes @ covariance @ axis).argmax()), axis)
     if not sharp:
         return axes
@@ -170,9 +173,9 @@ def _sharpened(
     return axes / np.sqrt(((axes @ covariance) * axes).sum(1, keepdims=True))
 
 
-def _first_of_each(axes: np.ndarray, covariance: np.ndarray, places: np.ndarray) -> list[int]:
-    """Of some places among axes [m, k] with variance 1, those that are not the same factor as an earlier one."""
-    same, kept = np.abs(axes @ covariance @ axes.T) >= SAME_FACTOR, list[int]()
+def _first_of_each(axes: np.ndarray, covariance: np.ndarray, places: np.ndarray, alike: float) -> list[int]:
+    """Of some places among axes [m, k] with variance 1, those that correlate less than `alike` with each earlier one."""
+    same, kept = np.abs(axes @ covariance @ axes.T) >= alike, list[int]()
     for place in places:
         if not same[place, kept].any():
             kept.append(int(place))
