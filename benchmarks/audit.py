@@ -12,32 +12,28 @@ import resource
 import subprocess
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import numpy as np
 import pandas as pd
-from planted import CUES, real, without_shortcut
+from planted import CUES, real
 from runs import Row, arguments, machine, markdown, read_row, run_row, start
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from causalshift import RobustClassifier, audit
-from causalshift.inputs import embed as embedding
+from causalshift.api import auditing
 from causalshift.stats.metrics import spread
 
 # No setting was chosen with these seeds. Each draws nine tenths of the training rows for `ranking`.
 SEEDS, FIRST = (800, 801, 802), 25
 RARE = {"celeba": ("blond", "male"), "waterbirds": ("waterbird", "land")}
-OUTCOMES = ("found", "suspected", "none", "untestable")
 Rows = Iterator[list[str]]
 
 
@@ -89,7 +85,7 @@ def names(given: argparse.Namespace) -> Rows:
                 inputs = pd.read_csv(source)["comment"][table["row"].astype(int)].tolist()
             else:
                 inputs = [source / file for file in table["file"]]
-            with mock.patch.object(embedding, "embed", _timed(embedding.embed, times)):
+            with mock.patch.object(auditing, "embed", _timed(auditing.embed, times)):
                 _timed(audit, times)(inputs, table["label"], size=size)
             result = _timed(audit, times)(inputs, table["label"], size=size)
             result.save(given.folder / name)
@@ -106,19 +102,6 @@ def _timed(function: Callable[..., Any], times: list[str]) -> Callable[..., Any]
         return result
 
     return timed
-
-
-def alarms(given: argparse.Namespace) -> Rows:
-    """The sets of alarms.py that have no shortcut, with the cross-fitted predictions of two kinds of model in turn."""
-    yield ["Model", *OUTCOMES]
-    models = {"logistic": LogisticRegression(C=0.01, max_iter=300), "5 neighbours": KNeighborsClassifier()}
-    counts = {name: Counter[str]() for name in models}
-    sets = without_shortcut(given.features, given.mnist, SEEDS[0]) if given.mnist else ()
-    for name, (_, (values, table)) in zip(cycle(models), sets, strict=False):
-        labels = table["label"].to_numpy(str)
-        said = cross_val_predict(make_pipeline(StandardScaler(), models[name]), values, labels)
-        counts[name][audit(values, labels, said).outcome] += 1
-    yield from ([name, *(str(own[outcome]) for outcome in OUTCOMES)] for name, own in counts.items())
 
 
 def estimator(given: argparse.Namespace) -> Rows:
@@ -175,14 +158,14 @@ def adult(given: argparse.Namespace) -> Rows:
             yield [str(method), spread(own["accuracy"]), spread(own["worst_group"])]
 
 
-ROWS = {each.__name__: each for each in (ranking, names, alarms, estimator, scale, adult)}
+ROWS = {each.__name__: each for each in (ranking, names, estimator, scale, adult)}
 
 
 def main() -> None:
     parser = arguments(__doc__, ROWS)
     parser.add_argument("--features", type=Path, required=True)
     parser.add_argument("--most", type=int, default=10_000, help="examples for `names`")
-    for name in (*CUES, "mnist", "adult"):
+    for name in (*CUES, "adult"):
         parser.add_argument(f"--{name}", type=Path)
     given = start(parser)
     for name in given.rows:

@@ -29,7 +29,9 @@ SHARED: dict[str, Any] = {
     "seeds": SEEDS,
     "train.select": "accuracy",
     "train.average": 0.0,
-    **{f"enable.{name}": False for name in ("environments", "invariant", "ablation")},
+    **{f"enable.{name}": False for name in ("invariant", "ablation")},
+    "environments.seed": SEEDS[0],
+    "environments.other_columns": False,
 }
 # Under M_CR the classes weigh the same too, so `balanced` shows how much of a gain is only that.
 BESIDE = {

@@ -198,5 +198,5 @@ def test_a_method_with_a_cut_is_fitted_on_arrays_with_no_project_and_no_side_eff
     state = torch.get_rng_state()
     fitted = fit_method(method, study, 0, runtime)
     assert torch.equal(state, torch.get_rng_state()) and [each.name for each in tmp_path.iterdir()] == ["work"]
-    assert study.finding(0).shortcut
+    assert study.detection(0).outcome == "found"
     assert (inputs.map(fitted.model()).argmax(1)[400:] == torch.arange(80) % 2).float().mean() > 0.8

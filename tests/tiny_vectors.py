@@ -8,6 +8,8 @@ from tiny_projects import TINY, set_params
 
 from causalshift.project import init as project
 
+# The narrowest array that is taken for embeddings.
+WIDTH = 32
 QUICK = {key: value for key, value in TINY.items() if not key.startswith(("data.", "backbone."))} | {
     **{f"enable.{name}": False for name in ("disentangle", "dag", "ablation", "tsne")},
     "environments.references": 1,
@@ -45,7 +47,7 @@ def make_vector_project(folder, settings=None):
 def tied(tie=0.92, count=1200, seed=0):
     """Vectors whose columns 0 and 1 show the class, and 2 and 3 a loud cue. Returns them, the labels and the cues."""
     rng = np.random.default_rng(seed)
-    labels, values = rng.integers(2, size=count), rng.normal(size=(count, 8)).astype(np.float32)
+    labels, values = rng.integers(2, size=count), rng.normal(size=(count, WIDTH)).astype(np.float32)
     cues = labels ^ (rng.random(count) > tie)
     values[:, :2] += 1.8 * labels[:, None]
     values[:, 2:4] += 7 * cues[:, None]

@@ -1,20 +1,21 @@
 """`audit` on planted data: what it finds, for each form of data and of model."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pandas as pd
 import pytest
-from causalshift.evaluation.slices import Answers
+from bs4 import BeautifulSoup
 from sklearn.metrics import roc_auc_score
 from tiny_exports import command
-from tiny_vectors import records, tied
+from tiny_vectors import WIDTH, records, tied
 
 import causalshift
 from causalshift import CausalShiftError, audit
-from causalshift.api import searching
 
 X, Y, CUE = tied()
 NAMES = np.array(["cat", "dog"])
@@ -41,10 +42,10 @@ def files():
 
 @pytest.fixture
 def unembedded(monkeypatch):
-    monkeypatch.setattr("causalshift.api.auditing.source_of", lambda *_: pytest.fail("it got as far as embedding"))
+    monkeypatch.setattr("causalshift.api.auditing.subject_of", lambda *_: pytest.fail("it got as far as embedding"))
 
 
-def save_onnx(width=8, classes=2, batch="n"):
+def save_onnx(width=WIDTH, classes=2, batch="n"):
     """Logits that follow column 2."""
     weight, bias = np.zeros((width, classes), np.float32), np.zeros(classes, np.float32)
     weight[2, 1], bias[1] = 1, -3.5
@@ -55,19 +56,11 @@ def save_onnx(width=8, classes=2, batch="n"):
     return "m.onnx"
 
 
-def test_a_gap_is_taken_within_classes():
-    # Class 0: 6 of 6 against 3 of 6. Class 1: 3 of 6 against 3 of 6. Class 2 has one side, and counts for nothing.
-    right = np.array([1] * 9 + [0] * 3 + [1, 0] * 6 + [0] * 6, bool)
-    against, labels = np.tile(np.arange(12) >= 6, 3)[:30], np.repeat([0, 1, 2], [12, 12, 6])
-    gap, error = Answers(right, labels, np.arange(30)).gap(against, labels)
-    assert (gap, error) == pytest.approx((0.25, np.sqrt(12 * (3 / 16 + 1 / 4)) / 12))
-
-
 def test_with_no_model_a_head_stands_in_and_the_cue_is_ranked():
     result = audit(X, Y)
     (finding,) = result.findings
     assert result.outcome == finding["outcome"] == "found" and auc(result, CUE) > 0.99
-    assert "a linear head stands in" in str(result) and "No name fits" in str(result) and not finding["words"]
+    assert "a linear model stands in" in str(result) and "No name fits" in str(result) and not finding["words"]
     assert list(result.examples) == ["id", "label", "prediction", finding["name"], f"{finding['name']}.contradicts"]
     assert (result.examples["label"] == Y).all() and ((result.examples.iloc[:, 4] > 0.5) == (CUE != Y)).mean() > 0.99
     assert "&lt;h2&gt;There is a shortcut." in result._repr_html_()
@@ -77,7 +70,7 @@ def test_the_answer_is_about_the_given_model():
     result = audit(X, Y, leaning(X), {"sky": np.array(["dark", "blue"])[CUE]})
     first = result.findings[0]
     assert (result.outcome, first["name"], set(first["words"])) == ("found", "sky", {"sky=dark", "sky=blue"})
-    assert first["rare"]["right"] == 0 < first["rare"]["examples"] < 0.8 * first["contradicting_in_class"]
+    assert first["rare"]["right"] == 0 and first["rare"]["examples"] == ((CUE != Y) & (int(first["class"]) == Y)).sum()
     result = audit(X, Y, model=fair)
     assert result.outcome == "none" and "do not follow it" in result._page
 
@@ -99,8 +92,9 @@ def test_predictions_on_training_rows_get_a_warning_and_no_clean_bill():
 
 
 @pytest.mark.parametrize("metadata", [None, {"sky": CUE}, {"glare": X[:, 2]}])
-def test_rows_beyond_the_sample_get_values_too(monkeypatch, metadata):
-    monkeypatch.setattr(searching, "MOST_ROWS", 800)
+def test_rows_beyond_those_that_are_fitted_on_get_values_too(monkeypatch, metadata):
+    monkeypatch.setattr("causalshift.detect.latent.MAX_ROWS", 800)
+    monkeypatch.setattr("causalshift.api.subject.HELD_BYTES", 0)
     result = audit(X, Y, metadata=metadata)
     assert len(result.examples) == len(X) and auc(result, CUE) > 0.99
     assert ((result.examples.iloc[:, 4] > 0) == (CUE != Y)).mean() > 0.95
@@ -167,7 +161,7 @@ def test_bad_files_are_refused_before_embedding(files, unembedded):
         ((X, [None, *Y[1:]]), "no label"),
         ((X, "cat"), "y is str"),
         ((X,), "needs the labels"),
-        ((X, Y, X), "gives 8 scores"),
+        ((X, Y, X), "gives 32 scores"),
         ((X, Y, 7), "predictions is int"),
         ((X, Y, lambda values: Y[:3]), "has 3 rows"),
         ((X, Y, None, [1]), "metadata is list"),
@@ -179,3 +173,46 @@ def test_bad_files_are_refused_before_embedding(files, unembedded):
 def test_bad_arguments_are_refused_before_embedding(unembedded, arguments, said):
     with pytest.raises(CausalShiftError, match=said):
         causalshift.audit(*arguments)
+
+
+def test_a_gate_that_could_not_test_does_not_pass(files):
+    pd.DataFrame({"prediction": NAMES[Y]}).to_csv("p.csv", index=False)
+    assert command(*files, "--predictions", "p.csv") == 0
+    assert command(*files, "--predictions", "p.csv", "--fail-on", "found") == 4
+
+
+def test_the_command_takes_suspects_and_the_last_word(capsys):
+    records().rename(columns={"site": "ward"}).to_csv("t.csv", index=False)
+    words = "audit", "t.csv", "--out", "out", "--fail-on", "found"
+    assert command(*words) == 0 and "Relies on: ward" in capsys.readouterr().out
+    assert command(*words, "--suspect", "ward") == command(*words, "--force-finding", "noise") == 3
+    assert command(*words, "--suspect", "ward", "--keep-finding", "ward") == 0
+    assert command(*words, "--suspect", "ward", "--min-gap", 100) == 0
+    assert "alpha: input should be less than 1" in command(*words, "--alpha", 5)
+
+
+def test_a_narrow_array_is_a_table_unless_it_is_said_to_be_embeddings(files):
+    assert audit(X[:, :8], Y).outcome == "none" and audit(X[:, :8], Y, kind="embeddings").outcome == "found"
+    assert command(*files, "--kind", "table", "--fail-on", "suspected") == 0
+    assert json.loads(Path("out/audit.json").read_bytes())["relies_on"][0]["name"] in ("x2", "x3")
+
+
+def test_the_page_shows_all_that_was_tested_and_a_tables_rows_with_the_cue_marked():
+    table = records().assign(**{"<i>": "same"}).drop(columns="split")
+    result = audit(table.drop(columns="label"), table["label"], metadata={"note": [f"n{at}" for at in range(900)]})
+    assert set(result.tested["name"]) == {"ID", "dose", "no dose", "site", "noise", "<i>", "note"}
+    page = BeautifulSoup(result._page, "html.parser")
+    assert [row.th.text for row in page.select("#tested tbody tr")] == list(result.tested["name"])
+    assert {cell.text for cell in page.select("#finding-1 td.marked")} == {"North", "South"}
+    assert len(page.select("#finding-1 .bars rect")) == 4 and not page.select("i")
+
+
+def test_an_audit_of_an_array_or_a_table_and_the_estimator_import_no_torch(files):
+    records().to_csv("t.csv", index=False)
+    code = f"""if True:
+        import sys, numpy, causalshift
+        from causalshift.cli import main
+        assert main({list(files)}) == main(["audit", "t.csv", "--out", "table"]) == 0
+        causalshift.RobustClassifier().fit(numpy.load("x.npy"), numpy.arange({len(Y)}) % 2).predict(numpy.load("x.npy"))
+        sys.exit("torch" in sys.modules)"""
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -22,7 +22,9 @@ from causalshift.inputs.kinds.embeddings import Embeddings
 from causalshift.inputs.source import Inputs, Source
 from causalshift.methods.plans import method_plans
 from causalshift.networks.model import Model, ModelSpec
-from causalshift.stages.options import method_of
+from causalshift.shortcuts.search import search_split
+from causalshift.shortcuts.treatments import shortcuts_of
+from causalshift.stages.options import method_of, search_of
 from causalshift.training.fit import Fit, Treatment
 from causalshift.training.loop import FitModule
 from causalshift.training.trainer import train
@@ -39,14 +41,19 @@ VALUES, TABLE = vectors()
 TESTED = (TABLE["split"] == "test").to_numpy()
 
 
-def fitted(folder, method="causal", treatment=None, **changes):
+def fitted(folder, method="causal", treatment=None, search=None, **changes):
     keys = [str(row) for row in np.flatnonzero(~TESTED)]
     store, rows = ArrayStore(keys, VALUES[~TESTED]), TABLE[~TESTED][["label"]]
     rows = rows.assign(id=keys, key=keys, domain="all", part=np.where(rows.index % 5, "train", "val"))
     source = Source(Split("none", "none", (), ("no", "yes")), rows, Inputs(Embeddings(), store, store).of(keys))
     params = Params(**{name: values | changes.get(name, {}) for name, values in SECTIONS.items()})
     plan = method_plans(method_of(params, method))[0][1]
-    return train(Fit(plan, source, 0, Runtime(folder, RunOptions(device="cpu")), treatment=treatment))
+    runtime, asked = (
+        Runtime(folder, RunOptions(device="cpu")),
+        {"environments": {"kind": "embeddings"}} | (search or {}),
+    )
+    shortcuts = shortcuts_of(source, search_split(search_of(Params(**asked)), lambda: source, [], runtime), True)
+    return train(Fit(plan, source, 0, runtime, treatment=treatment, shortcuts=shortcuts))
 
 
 def accuracy(fit):
@@ -68,9 +75,17 @@ def test_the_cue_is_marked_and_the_gain_needs_the_factors_the_graph_and_the_inte
     assert accuracy(whole) > 0.85 and whole.rule() == "reweighted"
 
     no_edges = fitted(tmp_path, dag={"threshold": 50})
-    assert not structure_of(no_edges).shortcut.any() and no_edges.rule() == "accuracy"
-    for lacking in (no_edges, fitted(tmp_path, "ablation-IV"), fitted(tmp_path, "ablation-V")):
+    assert not structure_of(no_edges).shortcut.any()
+    for lacking in (fitted(tmp_path, "ablation-IV"), fitted(tmp_path, "ablation-V")):
         assert accuracy(lacking) < accuracy(whole) - 0.15
+
+
+@pytest.mark.parametrize(
+    "search", [{"environments": {"kind": "table"}}, {"findings": {"keep": ["factor-1", "inferred"]}}]
+)
+def test_it_marks_nothing_but_the_detectors_findings(tmp_path, search):
+    fit = fitted(tmp_path, search=search)
+    assert not structure_of(fit).shortcut.any() and fit.rule() == "accuracy"
 
 
 def test_an_intervention_changes_the_shortcut_alone_and_a_killed_fit_ends_the_same(tmp_path):

@@ -15,7 +15,7 @@ from causalshift import CausalShiftError
 from causalshift.cli import checking, main
 from causalshift.config.base import naming_keys
 from causalshift.data import examples
-from causalshift.data.pitfalls import findings
+from causalshift.data.pitfalls import pitfalls
 from causalshift.data.readers import decoding
 from causalshift.data.store.csv_files import read_csv, write_csv
 from causalshift.data.store.pixels import PixelStore
@@ -215,12 +215,13 @@ def test_ties_are_found_in_training_rows_and_not_by_chance():
         "meta.patient": rng.integers(80, size=600),
     }
     rows = pd.DataFrame(columns).astype(str)
-    assert [note.split("'")[1] for note in findings(rows, [()])] == ["place", "age"]
-    assert "tied to the domain (Cramér's V 1.00)" in "".join(findings(rows.assign(domain=rows["label"]), [()]))
+    assert [note.split("'")[1] for note in pitfalls(rows, [()])] == ["place", "age"]
+    assert [note.split("'")[1] for note in pitfalls(rows, [()], inputs=["age"])] == ["place"], "an input is evidence"
+    assert "tied to the domain" in "".join(pitfalls(rows.assign(domain=rows["label"]), [()]))
 
 
 def test_cramers_v():
     table = pd.DataFrame([[30, 10], [0, 40]])
-    strength, chance = cramers_v(table.stack()[lambda cells: cells > 0])
+    strength, chance = cramers_v(table.to_numpy())
     assert strength == pytest.approx(((0.6 - 1 / 79) / (1 - 1 / 79)) ** 0.5)
     assert chance == pytest.approx(chi2_contingency(table, correction=False).pvalue)

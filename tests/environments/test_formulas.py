@@ -4,16 +4,18 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from causalshift.shortcuts.finding import Finding, outcome_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
 from causalshift.config.shortcuts import CutOptions
-from causalshift.mitigate.cut import NO_CUT, Cut, Trial, judge_cuts, log_class_given_cue
+from causalshift.core.attribute import Attribute
+from causalshift.detect.finding import Detection, outcome_of
+from causalshift.mitigate.cut import NO_CUT, Cut, Trial, judge_cuts
+from causalshift.mitigate.mitigation import log_class_given
 from causalshift.shortcuts import diagnosis, eiil
-from causalshift.stats.association import explained
+from causalshift.stats.association import explained, within_class_shares
 from causalshift.stats.linear import logistic
 from causalshift.stats.score import balanced_weights, weighted_gain
 from causalshift.training.selection import clearly_behind
@@ -45,10 +47,12 @@ def test_gain_and_its_error():
 
 def test_class_given_cue():
     labels, cues = np.array([0, 0, 0, 1]), np.array([0, 0, 1, 1])
-    assert np.exp(log_class_given_cue(labels, cues, (2, 2), False)) == pytest.approx(np.array([[3, 1], [2, 2]]) / 4)
+    assert np.exp(log_class_given(Attribute(cues, 2), labels, labels >= 0, 2)) == pytest.approx(
+        np.array([[3, 1], [2, 2]]) / 4
+    )
     # Class 0's one contradiction and its imagined one are shared between cues 1 and 2.
     expected = np.array([[3, 0.5, 0.5], [1, 2, 0.5], [1, 0.5, 1]])
-    found = np.exp(log_class_given_cue(labels, cues, (3, 3), True))
+    found = np.exp(log_class_given(Attribute(cues, 3, points_to_class=True), labels, labels >= 0, 3))
     assert found == pytest.approx(expected / expected.sum(1, keepdims=True))
 
 
@@ -80,7 +84,8 @@ def test_the_logistic_head_is_scikit_learns_and_takes_offsets():
     labels, weights = rng.integers(3, size=300), rng.random(300)
     values = rng.normal(size=(300, 4)) + labels[:, None]
     peer = LogisticRegression(C=1 / (2 * 0.05 * weights.sum())).fit(values, labels, weights).decision_function(values)
-    ours = [logistic(values, labels, weights, np.tile([shift, 0, -shift], (300, 1)), 0.05)(values) for shift in (0, 1)]
+    fits = [logistic(values, labels, weights, np.tile([shift, 0, -shift], (300, 1)), 0.05, 100) for shift in (0, 1)]
+    ours = [values @ weight.T + bias for weight, bias in fits]
     assert ours[0] == pytest.approx(peer, abs=0.05)
     assert (ours[0] - ours[1]).mean(0) == pytest.approx([1, 0, -1], abs=0.05)
 
@@ -103,8 +108,8 @@ def test_the_user_can_force_the_cut_and_cap_its_cost(options, shortcut, cap, exp
         Trial(True, 0.5, 0.8, 0, 0, 0, 0, 0.05),
         Trial(False, 1, 0.7, 0, 0, 0, 0, 0.03, True),
     ]
-    finding = Finding(kinds=2, shortcut=shortcut, tested=True, trials=trials, rulings={"max_cost": cap})
-    assert finding.cut(CutOptions(**options)) == expected
+    detection = Detection(cut_along=["cue"] * shortcut, testable=True, trials=trials, overrides={"max_cost": cap})
+    assert detection.cut(CutOptions(**options)) == expected
 
 
 @pytest.mark.parametrize(
@@ -178,7 +183,7 @@ def test_a_latent_that_follows_only_the_class_has_no_environment_edge():
     labels = rng.integers(3, size=600)
     cues = np.where(rng.random(600) < 0.7, labels, rng.integers(3, size=600))
     values = np.stack([labels, cues], 1) + 0.05 * rng.normal(size=(600, 2))
-    assert diagnosis.within_class_shares(values, labels, cues, np.ones(600)) == pytest.approx([0, 1], abs=0.03)
+    assert within_class_shares(values, labels, cues, np.ones(600)) == pytest.approx([0, 1], abs=0.03)
 
 
 @pytest.mark.parametrize(("lost", "behind"), [(0, False), (2, False), (4, True)])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from causalshift.shortcuts.cues import infer_cues, separation
 
+from causalshift.detect.inferred import infer_cues, separation
 from causalshift.factors.denoising import denoised, garrote
 from causalshift.mitigate.additive import additive_effects, whitening
 from causalshift.shortcuts.swap import colour_maps, fit_swap, move

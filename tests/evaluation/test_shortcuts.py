@@ -14,7 +14,7 @@ from causalshift.data.store.csv_files import read_csv
 from causalshift.data.store.prepared import read_splits
 from causalshift.networks.model import load_model, save_model
 from causalshift.stages import layout
-from causalshift.stages.artifacts.environments import read_finding
+from causalshift.stages.artifacts.environments import read_detection
 from causalshift.stages.artifacts.evaluated import read_results
 from causalshift.stages.artifacts.examples import load_source
 from causalshift.training.folds import folds
@@ -123,15 +123,13 @@ def test_unbalanced_classes_are_not_a_shortcut(tmp_path, monkeypatch):
         pixels = rng.normal(120 + 3 * rare, 30, (12, 12, 3)).clip(0, 255).astype(np.uint8)
         Image.fromarray(pixels).save(tmp_path / "images" / domain / ("down" if rare else "across") / f"{number}.png")
     run_through("environments")
-    finding = json.loads(Path("artifacts/environments/west/seed-0.json").read_text())
-    assert finding["tested"]
-    assert not finding["shortcut"]
+    assert read_detection(read_splits(layout.PREPARED)[0], 0).outcome == "none"
 
 
 def test_all_seeds_share_one_score_and_thin_validation_is_named(tmp_path, monkeypatch):
     settings = QUICK | ERM_ALONE | {"seeds": [0, 1], "data.val_fraction": 0.05, "train.steps": 150}
     found = evaluate(tmp_path, monkeypatch, settings, {"east": (200, 0.96), "north": (200, 0.96), "west": (5, 0.0)})
-    first, second = (read_finding(read_splits(layout.PREPARED)[0], seed).table for seed in (0, 1))
+    first, second = (read_detection(read_splits(layout.PREPARED)[0], seed).table for seed in (0, 1))
     assert first[["cue", "weight"]].equals(second[["cue", "weight"]])
     assert "too few for the balanced score" in found.verdict["sentences"][0]
     assert found.verdict["ship"] == "invariant"
@@ -147,6 +145,6 @@ def test_related_examples_share_a_fold(tmp_path, monkeypatch):
     run("prepare", "embed")
     source = load_source(read_splits(layout.PREPARED)[0])
     patients = source.rows["domain"] + source.rows["id"].map(lambda path: str(int(Path(path).stem) // 3))
-    for fold in folds(source, source.labels.numpy(), 0):
+    for fold in folds(source, 0):
         assert len(fold.train)
         assert not set(patients[fold.train.numpy()]) & set(patients[fold.val.numpy()])

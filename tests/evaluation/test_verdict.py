@@ -3,13 +3,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from causalshift.shortcuts.finding import Finding
 from sklearn.metrics import roc_auc_score
 
 from causalshift.config.shortcuts import Overrides
 from causalshift.evaluation.verdict import Choice, choose
 from causalshift.reports import wording
 from causalshift.reports.answer import Case, headline
+from causalshift.shortcuts.stored import SplitDetection
 from causalshift.stats.intervals import paired_lead
 from causalshift.stats.metrics import auroc, spread, summarise, wilson_interval
 
@@ -67,19 +67,27 @@ def test_the_repair_that_won_the_trials_ships_unless_it_is_clearly_beaten():
         )
 
     assert (shipped(302).ship, shipped(302).top) == ("invariant", "causal")
-    assert (shipped(350).ship, shipped(350, few=True).ship) == ("causal", "invariant")
+    assert (shipped(350).ship, shipped(350, blind=True).ship) == ("causal", "invariant")
 
 
-def test_with_uneven_classes_the_baseline_to_beat_is_the_balanced_one():
-    split = {"erm": fits(200), "balanced": fits(300), "causal": fits(302)}
-    assert (choose([split], False, uneven=True).ship, choose([split], False).ship) == ("balanced", "causal")
+def test_with_no_shortcut_a_better_score_is_not_bought_with_accuracy():
+    split = {"erm": fits(320), "balanced": fits(296), "causal": fits(320)}
+    # The balanced model trades 40 rows of the common class for 16 of the rare one, which weigh ten times as much.
+    weights, rows = np.where(np.arange(N) >= 320, 10.0, 1.0), np.arange(N)
+    split["balanced"][0].val_correct = (rows >= 40) & (rows < 336)
+    for own in split.values():
+        own[0].weights = weights / weights.sum()
+        own[0].score = own[0].weights @ own[0].val_correct
+    choice = choose([split], False)
+    assert (choice.ship, choice.too_costly) == ("erm", ("balanced",))
+    assert choose([split], False, overrides=Overrides(max_cost=10)).ship == choose([split], True).ship == "balanced"
 
 
 def test_a_method_that_costs_more_than_the_cap_is_not_shipped():
     split = {"erm": fits(300), "causal": fits(280), "irm": fits(296)}
     for name, score in (("causal", 0.9), ("irm", 0.8)):
         split[name][0].score = score
-    choices = [choose([split], True, rulings=Overrides(max_cost=cap)) for cap in (5, 4.9, 0)]
+    choices = [choose([split], True, overrides=Overrides(max_cost=cap)) for cap in (5, 4.9, 0)]
     assert [(each.ship, each.too_costly) for each in choices] == [
         ("causal", ()),
         ("irm", ("causal",)),
@@ -92,7 +100,7 @@ def test_a_large_and_sure_fall_is_in_the_headline_whatever_the_outcome(tested, h
     rows = pd.DataFrame(
         [{"method": "erm", "seed": 0, "holdout": "west", "val_accuracy": 0.97, "accuracy": tested, "high": high}]
     )
-    case = Case(Choice("erm", "causal"), [Finding(kinds=2, shortcut=False, tested=True)], rows)
+    case = Case(Choice("erm", "causal"), [SplitDetection(cue_values=2, testable=True)], rows)
     fall = "Even so, ERM falls from 97% in validation to 49% on the test data. " * said
     assert headline(case) == f"No shortcut was found. {fall}No method beat ERM: ship erm."
 

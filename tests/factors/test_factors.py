@@ -1,13 +1,11 @@
 import math
-import subprocess
-import sys
 
 import numpy as np
 import pytest
-from causalshift.factors.suspects import accuracy_drop, class_given_states, weigh_evidence
+from scipy.stats import norm
 
 from causalshift.factors.independent import find_factors, match_factors, within_classes
-from causalshift.factors.states import States, _of_any, _of_two, fit_states
+from causalshift.factors.states import States, fit_states, two_states
 
 
 def planted(seed=0, agreement=0.9, classes=2, rows=1500):
@@ -63,10 +61,9 @@ def test_the_names_of_the_classes_and_constant_columns_change_no_score():
     ],
     ids=["constant", "only the class", "five rows", "one class", "wide"],
 )
-def test_odd_tables_give_as_many_factors_as_they_can_bear_and_no_shortcut(values, labels, count):
+def test_odd_tables_give_as_many_factors_as_they_can_bear(values, labels, count):
     scores = find_factors(values, labels)(values)
     assert scores.shape == (len(values), count) and np.isfinite(scores).all()
-    assert not weigh_evidence(scores, labels).shortcuts().any()
 
 
 def test_factors_pair_up_through_order_sign_and_scale():
@@ -81,57 +78,30 @@ def test_states_by_hand():
     scores, labels = np.array([1.0, 1.0, 2.0, 0.0]), np.array([0, 1, 0, 0])
     np.testing.assert_allclose(states.posterior(scores[:1]), [[0.5, 0.5]])
     np.testing.assert_allclose(states.posterior(scores, labels)[:3, 1], [0.1, 0.9, 1 / (1 + 9 * math.exp(-8))])
-    assert states.contradicts(scores, labels).tolist() == [False, False, True, False]
+    np.testing.assert_allclose(states.upper(scores, labels), states.posterior(scores, labels)[:, 1])
     assert states.separation(scores, labels) == 4
-    assert states.information == pytest.approx(0.9 * math.log(1.8) + 0.1 * math.log(0.2))
 
 
 @pytest.mark.parametrize("classes", [2, 5])
 def test_a_cue_has_its_planted_states_and_a_bell_curve_a_class_gains_nothing(classes):
     _, labels, sources = planted(classes=classes)
-    states = fit_states(sources[:, 0], labels)
+    bell_curves = 3.0 * labels + np.random.default_rng(0).normal(size=len(labels))
+    states, plain = fit_states(np.stack([sources[:, 0], bell_curves]), labels)
     np.testing.assert_allclose(states.centres, 6 * np.arange(classes), atol=0.2)
     np.testing.assert_allclose(np.diag(states.shares), 0.9, atol=0.03)
     assert states.spread == pytest.approx(1, abs=0.05) and states.gain > 0.2
-    assert fit_states(3.0 * labels + np.random.default_rng(0).normal(size=len(labels)), labels).gain < 0.005
+    assert plain.gain < 0.005
 
 
-def test_the_drop_is_pooled_within_classes():
-    # In class 0, 1 of 2 inside and 2 of 2 outside are right. Class 1 is harder, and has none inside.
-    right, inside = np.array([0, 1, 1, 1, 0, 0], bool), np.array([1, 1, 0, 0, 0, 0], bool)
-    assert accuracy_drop(right, inside, np.array([0, 0, 0, 0, 1, 1])) == pytest.approx((0.5, 0.5 / math.sqrt(3 / 16)))
-
-
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("classes", [2, 5])
-def test_the_cue_alone_is_a_shortcut_and_only_while_it_goes_with_the_class(seed, classes):
-    values, labels, sources = planted(seed, classes=classes)
-    scores = find_factors(values, labels, 6, seed)(values)
-    evidence, cue = weigh_evidence(scores, labels), match_factors(sources, scores)[0][0]
-    assert np.flatnonzero(evidence.shortcuts()).tolist() == [cue]
-    assert evidence.contradicts[:, cue].mean() == pytest.approx(0.1, abs=0.03)
-    assert not evidence.shortcuts(np.arange(6) != cue).any()
-    assert not weigh_evidence(scores, labels, right=np.ones(len(labels), bool)).shortcuts().any()
-
-    values, labels, _ = planted(seed, 1 / classes, classes)
-    assert not weigh_evidence(find_factors(values, labels, 6, seed)(values), labels).shortcuts().any()
-
-
-def test_the_class_given_the_states_is_the_planted_share_and_an_absent_class_is_rare():
-    _, labels, sources = planted()
-    given = class_given_states(sources[:, :1], 2 * labels, 3)(np.array([[0.0], [6.0]]))
-    np.testing.assert_allclose(np.exp(given), [[0.9, 0, 0.1], [0.1, 0, 0.9]], atol=0.03)
-    assert np.isfinite(given).all()
-
-
-def test_it_needs_no_torch():
-    code = "import sys, causalshift.factors.suspects; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
-
-
-def test_the_quick_step_for_two_states_is_the_general_one():
-    rng = np.random.default_rng(0)
-    given = 3 * rng.standard_t(3, 500), rng.integers(3, size=500), np.array([-1.0, 2.5]), 0.4
-    shares = np.log(rng.dirichlet([1, 1], 3))
-    for quick, general in zip(_of_two(*given, shares), _of_any(*given, shares), strict=True):
-        assert quick == pytest.approx(general, abs=1e-6)
+def test_two_states_from_histograms_are_those_from_the_examples(monkeypatch):
+    _, labels, sources = planted(classes=2)
+    binned = two_states(sources[:, :1].T, labels)[0]
+    monkeypatch.setattr("causalshift.factors.states.BINS", len(labels))
+    exact = two_states(sources[:, :1].T, labels)[0]
+    assert [*binned.centres, binned.spread, binned.gain] == pytest.approx(
+        [*exact.centres, exact.spread, exact.gain], abs=2e-3
+    )
+    density = sum(exact.shares[labels, at] * norm.pdf(sources[:, 0], exact.centres[at], exact.spread) for at in (0, 1))
+    own = [sources[labels == label, 0] for label in (0, 1)]
+    plain = np.concatenate([norm.logpdf(each, each.mean(), each.std()) for each in own])
+    assert exact.gain == pytest.approx(np.log(density).mean() - plain.mean(), abs=2e-3)

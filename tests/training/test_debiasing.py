@@ -18,14 +18,16 @@ from causalshift.bias.named_biases import named_bias
 from causalshift.config.params import load_params
 from causalshift.data.store.csv_files import read_csv
 from causalshift.data.store.prepared import read_splits
+from causalshift.detect.biases import NamedBias
 from causalshift.inputs.source import Source
 from causalshift.project.refit import refit_of
+from causalshift.shortcuts.search import search_split
 from causalshift.stages import layout
 from causalshift.stages.artifacts.biases import bias_folder, read_bias, read_summary
-from causalshift.stages.artifacts.environments import read_finding
+from causalshift.stages.artifacts.environments import read_detection
 from causalshift.stages.artifacts.examples import load_source
 from causalshift.stages.artifacts.models import read_method
-from causalshift.stages.options import capturing_of
+from causalshift.stages.options import capturing_of, search_of
 from causalshift.stages.runtime import project_runtime
 
 pytestmark = pytest.mark.xdist_group("debiasing")
@@ -61,6 +63,13 @@ def split(finished, tmp_path, monkeypatch):
     return read_splits(layout.PREPARED)[0]
 
 
+def gives_away(split, captured):
+    params, bias = load_params(), NamedBias(captured.cues, captured.opinion(None), captured.summary)
+    return (
+        search_split(search_of(params), partial(load_source, split), [bias], project_runtime(params)).outcome == "found"
+    )
+
+
 @pytest.mark.parametrize("name", ["claim_only", "negation"])
 def test_the_challenge_set_is_the_rows_planted_against_the_giveaway(split, name):
     rows, folder = load_source(split).rows, bias_folder(split, name)
@@ -68,17 +77,16 @@ def test_the_challenge_set_is_the_rows_planted_against_the_giveaway(split, name)
     present = (rows["label"] == "refutes") != differs if name == "negation" else True
     assert set(read_csv(folder / "challenge.csv")["id"]) == set(rows["id"][differs & present])
     assert set(read_csv(folder / "easy.csv")["id"]) == set(rows["id"][~differs & present])
-    assert read_summary(split, name)["gives_away"]
+    assert gives_away(split, read_bias(split, name))
     assert np.exp(read_bias(split, name).opinion("logistic")).max(1).mean() == pytest.approx(0.9, abs=0.04)
-    assert ((read_finding(split, 0).table["inferred"] == "contradicts") == differs).all()
+    assert ((read_detection(split, 0).table["inferred"] == "contradicts") == differs).all()
 
 
 def test_a_field_without_the_label_gives_nothing_away_and_the_prior_is_the_class_shares(split):
     params, source = load_params(), load_source(split)
     small = params.model_copy(update={"bias": params.bias.model_copy(update={"models": ("logistic",)})})
-    assert not capture(capturing_of(small), partial(load_source, split), "overlap", project_runtime(params)).summary[
-        "gives_away"
-    ]
+    overlap = capture(capturing_of(small), partial(load_source, split), "overlap", project_runtime(params))
+    assert not gives_away(split, overlap)
     counts = source.labels[source.train].bincount().numpy() + 1
     assert np.exp(read_bias(split, "prior").opinion(None)[0]) == pytest.approx(counts / counts.sum())
 

@@ -14,10 +14,11 @@ from tiny_projects import PAPER, candidates_of, refusal, set_params
 from causalshift.bias.debiasing import with_bias
 from causalshift.config.names import CHAIN
 from causalshift.config.run import RunOptions
+from causalshift.core.attribute import Attribute
 from causalshift.execution.ranks import on_ranks
 from causalshift.execution.runtime import Runtime
 from causalshift.mitigate.cut import Cut
-from causalshift.shortcuts.treatments import Cues, treatment
+from causalshift.shortcuts.treatments import treatment
 from causalshift.training import ranks
 from causalshift.training.fitted import STATE
 from causalshift.training.lightning import run_steps
@@ -85,7 +86,7 @@ def test_ranks_draw_alike_after_a_trunk_that_drew_differently():
 
 def test_treated_fits_can_be_sent_to_ranks_that_are_not_forked():
     fit = fit_on(1, {"objective": "erm"})
-    cut = treatment(fit.source, [Cues(fit.source.labels.numpy(), 2, inferred=True)], Cut(True, 1.0))
+    cut = treatment(fit.source, [Attribute(fit.source.labels.numpy(), 2, points_to_class=True)], Cut(True, 1.0))
     taught = with_bias(
         fit_on(1, {"objective": "distil", "bias": "prior"}, plain=True), np.zeros((len(fit.source.rows), 2))
     )

@@ -68,7 +68,7 @@ class ItemStore(Store):
 
 
 def keyed(kind: Kind, examples: Examples, runtime: Runtime, skip_unreadable: bool) -> Examples:
-    """The readable ones, each with its `key`, `unit` and provenance, and with one spelling for every name."""
+    """The readable ones, each with its `key` and provenance, and with one spelling for every name."""
     faults = [f"{place}: {fault}" for place, fault in examples.unreadable.items()]
 
     def read() -> pd.DataFrame:
@@ -99,7 +99,8 @@ def keyed(kind: Kind, examples: Examples, runtime: Runtime, skip_unreadable: boo
     rows = examples.rows
     for name in (name for name in rows if name == "label" or name.startswith(META)):
         rows[name] = respell(rows[name], usual_spellings(rows[name]))
-    rows["unit"] = units_of(rows, "exact")
+    if "together" in rows:
+        rows["unit"] = units_of(rows, "exact")
     return examples
 
 

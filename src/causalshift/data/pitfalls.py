@@ -1,16 +1,22 @@
 """What in a data set could mislead a model or its figures, in plain sentences."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
+from causalshift.core.values import values_of
 from causalshift.data.names import in_order, merged_spellings, respell, usual_spellings
 from causalshift.data.store.prepared import META
+from causalshift.stats.association import cross_table, strong_link
 from causalshift.words import counted, some
 
 FEWEST_EXAMPLES = 3
 MOST_DOMAINS_NAMED = 8
 
 
-def pitfalls(rows: pd.DataFrame, holdouts: list[tuple[str, ...]], noun: str = "image") -> list[str]:
+def pitfalls(
+    rows: pd.DataFrame, holdouts: list[tuple[str, ...]], noun: str = "image", inputs: Sequence[str] = ()
+) -> list[str]:
     """Notes on rows with id, key, label and domain, given the domains that each split holds out."""
     notes = merged_spellings(rows["label"], "class")
     meta = [name for name in rows if name.startswith(META)]
@@ -18,6 +24,12 @@ def pitfalls(rows: pd.DataFrame, holdouts: list[tuple[str, ...]], noun: str = "i
         notes += merged_spellings(rows[name], f"value of {name.removeprefix(META)!r}")
     rows = rows.assign(label=respell(rows["label"], usual_spellings(rows["label"])))
     notes += [*_equal_numbers(rows), *_missing_classes(rows), *_small_classes(rows, noun), *_duplicates(rows, noun)]
+    # A test set is often built to break the tie that training has, and would hide it.
+    training = rows[~rows["domain"].isin(holdouts[0])] if len(holdouts) == 1 else rows
+    if "split" in rows and (training["split"] == "train").any():
+        training = training[training["split"] == "train"]
+    for name in ("domain", *(name for name in meta if name.removeprefix(META) not in inputs)):
+        notes += _tie(training["label"], respell(training[name], usual_spellings(rows[name])), name)
     if rows["domain"].nunique() - len(holdouts[0]) == 1:
         notes.append(
             "There is one training domain, so methods that compare domains, such as IRM, take inferred environments."
@@ -90,3 +102,19 @@ def _duplicates(rows: pd.DataFrame, noun: str) -> list[str]:
             "A drawn split keeps each with its original."
         )
     return notes
+
+
+def _tie(labels: pd.Series, cells: pd.Series, stored: str) -> list[str]:
+    """Whether a model follows it is for the detector to say."""
+    if labels.empty or (cells.is_unique and cells.str.isdecimal().all()):  # a serial number
+        return []
+    name, (codes, classes) = stored.removeprefix(META), pd.factorize(labels, sort=True)
+    values = values_of(name, cells)
+    if not (link := strong_link(cross_table(codes, values.codes))):
+        return []
+    what = "the domain" if stored == "domain" else f"the column {name!r}"
+    return [
+        f"The label is tied to {what}: {link.inside:,} of {link.of_class:,} training examples of class "
+        f"{classes[link.label]!r} have [{values.words[link.value]}], against {link.outside:,} of the {link.others:,} "
+        "others. `causalshift audit` tests whether a model relies on that."
+    ]

@@ -96,7 +96,7 @@ def survey(listing: Listing, options: DataOptions, writer: Writer | None = None)
     held = holdouts(in_order(listing.examples.rows["domain"].unique()), options.holdout)
     if len(held) == 1 and (lost := [name for name in held[0] if name not in domains]):
         raise CausalShiftError(f"{found.unreadable_text()}\nThat leaves nothing in the held-out {some(lost)}.")
-    found.notes.extend(pitfalls(found.rows, held, listing.kind.noun))
+    found.notes.extend(pitfalls(found.rows, held, listing.kind.noun, listing.examples.fields))
     for name, each in listing.tests.items():
         test = found.tests[name] = _read(listing.kind, each, options, writer)
         found.unreadable.extend(test.unreadable)

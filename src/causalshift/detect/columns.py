@@ -10,9 +10,9 @@ import pandas as pd
 
 from causalshift.core.attribute import MIN_GROUP, Attribute
 from causalshift.core.dataset import Dataset
+from causalshift.core.values import MAX_LEVELS, Values, categories, numbers_of, quantile_cuts, ranges, values_of
 from causalshift.data.readers.provenance import PROPERTIES, SIZE
 from causalshift.detect.candidate import Candidate
-from causalshift.detect.values import MAX_LEVELS, Values, categories, numbers_of, quantile_cuts, ranges, values_of
 
 MAX_ENVIRONMENTS = 1000
 _SITE = re.compile(

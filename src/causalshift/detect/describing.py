@@ -11,6 +11,7 @@ from causalshift.detect.candidate import Candidate
 from causalshift.detect.finding import Cell, End, Marks, Tested
 from causalshift.detect.reasons import link_of
 from causalshift.detect.reliance import Reliance
+from causalshift.stats.association import Link
 from causalshift.stats.metrics import Z
 
 # Of the chart: the classes, and the values in each. An end names so many values.
@@ -25,10 +26,11 @@ def cue_fields(data: Dataset, candidate: Candidate, reliance: Reliance, correct:
     """What a `Cue` holds."""
     gap, labels, conflicting = reliance.gap, data.labels, reliance.conflicting
     rows = pd.DataFrame({"label": labels, "code": candidate.attribute.codes, "against": conflicting, "right": correct})
-    ranked = _classes_by_gap(rows)
-    link = link_of(candidate, labels)
-    label = link.label if link and not reliance.shown else ranked[0]
+    ranked, link = _classes_by_gap(rows), _link(data, candidate)
+    label = ranked[0]
     own = rows[labels == label]
+    if link and own["against"].nunique() < 2:  # no class has both sides
+        label, own = link.label, rows[(labels == link.label) & (rows["code"] == link.value)]
     return {
         "name": candidate.name,
         "origin": candidate.origin,
@@ -45,6 +47,7 @@ def cue_fields(data: Dataset, candidate: Candidate, reliance: Reliance, correct:
         "contradicting": int(conflicting.sum()),
         "gap": gap.size if gap.measured else None,
         "error": gap.error if gap.measured else None,
+        "adjusted": reliance.adjusted,
         "column": candidate.column,
         "phrase": candidate.phrase,
     }
@@ -96,17 +99,19 @@ def _cells(candidate: Candidate, label: str, rows: pd.DataFrame) -> list[Cell]:
     return [Cell(label=label, state=states[code], **cell) for code, cell in shown.to_dict("index").items()]
 
 
-def marks_of(data: Dataset, candidate: Candidate) -> Marks | None:
+def _link(data: Dataset, candidate: Candidate) -> Link | None:
     if _by_sides(candidate):
         return None
     # Of a phrase it is its presence that says something.
-    link = link_of(candidate, data.labels)
-    if candidate.phrase and link and not link.value:
-        link = link_of(replace(candidate, marks=(1,)), data.labels) or link
-    if not link:
+    present = link_of(replace(candidate, marks=(1,)), data.labels) if candidate.phrase else None
+    return present or link_of(candidate, data.labels)
+
+
+def marks_of(data: Dataset, candidate: Candidate) -> Marks | None:
+    if not (link := _link(data, candidate)):
         return None
     counts = {name: getattr(link, name) for name in ("inside", "of_class", "outside", "others")}
-    return Marks(label=data.classes[link.label], state=candidate.values[link.value], **counts)
+    return Marks(label=data.classes[link.label], value=link.value, state=candidate.values[link.value], **counts)
 
 
 def accuracies(labels: np.ndarray, conflicting: np.ndarray, correct: np.ndarray) -> tuple[float | None, float | None]:

@@ -79,6 +79,7 @@ class Detector:
         candidates += [each for each in named if each.origin == "bias"]
         self.reliance = {each: self.test(each, self.answers) for each in candidates}
 
+        self._prefer_words(candidates)
         # A giveaway that has another reason, and that the model follows, may be found for that one.
         followed = [each for each in settling.values() if each.candidate.reason and self.reliance[each.candidate].shown]
         self._add_giveaways([each for each in settling.values() if each not in followed])
@@ -137,6 +138,13 @@ class Detector:
         if other.recorded and other.origin != listed.origin:
             return False
         return other.is_like(listed, self.data.labels)
+
+    def _prefer_words(self, candidates: Sequence[Candidate]) -> None:
+        """A latent cue that is one of a text's own words is that word, as a table's would be its column."""
+        phrases = [each for each in candidates if each.phrase and self.reliance[each].shown]
+        for each in (each for each in candidates if each.latent and not self.ruling(each)):
+            if phrase := next((phrase for phrase in phrases if each.is_like(phrase, self.data.labels)), None):
+                self.twins[each] = phrase
 
     def _add_giveaways(self, several: Sequence[Giveaway]) -> None:
         for each in sorted(several, key=lambda each: -each.settles):

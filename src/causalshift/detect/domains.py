@@ -8,8 +8,8 @@ from scipy.special import ndtr
 
 from causalshift.core.attribute import MIN_GROUP, Attribute
 from causalshift.core.dataset import Dataset
+from causalshift.core.values import holds_dates, numbers_of, quantile_cuts
 from causalshift.detect.thresholds import MIN_GAIN, Thresholds
-from causalshift.detect.values import holds_dates, numbers_of, quantile_cuts
 from causalshift.mitigate.cut import FIRST_TRIED, NO_CUT
 from causalshift.mitigate.linear import fit_linear
 from causalshift.mitigate.mitigation import Mitigation, mitigation

@@ -44,7 +44,8 @@ class Cue(BaseModel):
     """Something that a model relies on.
 
     So many rows are `contradicting`, and accuracy on them is lower by a `gap`, with a standard `error`, than on
-    comparable rows. In the class `label`, which shows that best, `rare` is some of them and `usual` is not.
+    comparable rows. Those are of the same class and, where the gap is `adjusted`, alike in a table's other columns.
+    In the class `label`, which shows it best, `rare` is some of them and `usual` is not.
     """
 
     model_config = ConfigDict(populate_by_name=True)
@@ -60,6 +61,7 @@ class Cue(BaseModel):
     contradicting: int
     gap: float | None = None
     error: float | None = None
+    adjusted: bool = False
     column: str | None = None
     phrase: str | None = None
     resembles: str | None = None
@@ -69,7 +71,7 @@ class Cue(BaseModel):
     @property
     def words(self) -> list[str]:
         """Those of both ends in turn."""
-        return interleaved(end.words for end in (self.usual, self.rare) if end)
+        return [self.phrase] if self.phrase else interleaved(end.words for end in (self.usual, self.rare) if end)
 
     @property
     def latent(self) -> bool:
@@ -103,6 +105,7 @@ class Marks(BaseModel):
     """A `state` that goes with a class: `inside` of its `of_class` rows have it, and `outside` of the `others`."""
 
     label: str
+    value: int
     state: str
     inside: int
     of_class: int

@@ -8,9 +8,9 @@ import pandas as pd
 
 from causalshift.core.attribute import Attribute
 from causalshift.core.dataset import Dataset
+from causalshift.core.values import MAX_LEVELS, numbers_of, ranges
 from causalshift.detect.candidate import Candidate
 from causalshift.detect.thresholds import SETTLES, SETTLES_OUTRIGHT
-from causalshift.detect.values import MAX_LEVELS, numbers_of, ranges
 
 # Any other column makes so many times the mistakes, unless it makes the very same ones.
 LEAD = 3

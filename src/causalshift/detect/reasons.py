@@ -121,9 +121,9 @@ class Judge:
         reaches = reach(candidate.attribute.counts(labels)) >= bars.MIN_REACH
         if not (reliance.tied and (reaches or link_of(candidate, labels))):
             return "none"
-        return _weakest(
-            self._distinct(candidate), self._by_size(candidate, reliance.gap), "found" if reaches else "suspected"
-        )
+        if reliance.gap.size < bars.MIN_SEPARABLE_GAP and self._by_size(candidate, reliance.gap) == "none":
+            return "none"
+        return _weakest(self._distinct(candidate), "found" if reaches else "suspected")
 
     def _elsewhere(self, candidate: Candidate, reliance: Reliance) -> Outcome:
         """For a factor that a given model leans on far more than a probe does, which learnt only from this data."""
@@ -166,8 +166,15 @@ class Judge:
             gain, error = self._gain(candidate, repaired, cuts)
             if gain < max(0.75 * bars.MIN_GAIN, error):
                 return replace(doubt, gain=(gain, error))
+        # Many fair features pass the test of reliance, so either the gap or the gain must be beyond doubt.
+        sure: Outcome = (
+            "found"
+            if self.thresholds.significant(Gap(gain, max(error, 1e-9)).p)
+            else self._by_size(candidate, reliance.gap)
+        )
         wins = gain >= Z * error and min(gain, self._net(gain, candidate, repaired)) >= bars.MIN_GAIN
-        return replace(doubt, outcome=_stronger(most if wins else "suspected", doubt.outcome), gain=(gain, error))
+        in_data = _weakest(most, sure, "found" if wins else "suspected")
+        return replace(doubt, outcome=_stronger(in_data, doubt.outcome), gain=(gain, error))
 
     def _net(self, gain: float, candidate: Candidate, repaired: Sequence[Candidate]) -> float:
         """A repair's gain, less what it takes from the scores of those before it."""

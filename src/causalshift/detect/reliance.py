@@ -22,13 +22,15 @@ from causalshift.stats.association import cramers_v
 @dataclass(frozen=True, eq=False)
 class Reliance:
     """`tied` says whether the candidate goes with the class in this data. If it does not, the `conflicting` rows [n]
-    are those whose value the model takes for another class, as it may have learnt to elsewhere.
+    are those whose value the model takes for another class, as it may have learnt to elsewhere. A gap that is
+    `adjusted` compares rows that are alike in a table's other columns.
     """
 
     conflicting: np.ndarray
     gap: Gap
     tied: bool
     shown: bool = False
+    adjusted: bool = False
 
 
 def is_tied(attribute: Attribute, labels: np.ndarray, alpha: float) -> bool:
@@ -49,7 +51,8 @@ class RelianceTest:
         """From a model's classes [n]. Rows are only compared with those on the same side of each mask `beside`."""
         labels, attribute = self.data.labels, candidate.attribute
         correct, strata = predicted == labels, labels
-        if self.rest and attribute.span and not candidate.named:
+        if adjusted := bool(self.rest and attribute.span and not candidate.named):
+            assert self.rest is not None
             strata = self.rest.strata(attribute.span)
         for mask in beside:
             strata = 2 * strata + mask
@@ -57,12 +60,12 @@ class RelianceTest:
         tied = is_tied(attribute, labels, self.thresholds.alpha)
         conflicting = attribute.conflicting(labels)
         gap = accuracy_gap(correct, conflicting, strata, self.data.groups)
-        found = Reliance(conflicting, gap, tied)
+        found = Reliance(conflicting, gap, tied, adjusted=adjusted)
         if tied and self.thresholds.passes(gap) and not self._only_hard(attribute, correct, found):
             return replace(found, shown=True)
         if self.learnt_elsewhere and not attribute.points_to_class:
             pushed = self._pushed(attribute, predicted, strata)
-            return pushed if pushed.shown or not tied else found
+            return replace(pushed, adjusted=adjusted) if pushed.shown or not tied else found
         return found
 
     def _only_hard(self, attribute: Attribute, correct: np.ndarray, found: Reliance) -> bool:

@@ -76,7 +76,7 @@ def _columns(cue: Cue, candidate: Candidate, conflicting: np.ndarray, labels: np
     return {cue.key("cue"): candidate.attribute.codes, cue.key("contradicts"): conflicting, cue.key("value"): clarity}
 
 
-def smallest_gap(labels: np.ndarray, groups: np.ndarray, thresholds: Thresholds) -> float:
+def smallest_gap(groups: np.ndarray, thresholds: Thresholds) -> float:
     """The gap that would show four times in five, were one example in twenty to contradict a cue.
 
     It takes the largest variance that right and wrong answers can have.
@@ -121,7 +121,7 @@ class _Writer:
             cut_along=[each.name for each in cut_along],
             trials=detector.trials.records(cut_along) if cut_along else [],
             overrides=detector.overrides,
-            missed=smallest_gap(data.labels, data.groups, detector.test.thresholds),
+            missed=smallest_gap(data.groups, detector.test.thresholds),
             notes=self._notes(testable),
         )
 

@@ -15,8 +15,9 @@ SETTLES, SETTLES_OUTRIGHT = 0.9, 0.99
 # metadata: the area under the ROC curve with which the class must be learnable among the rows of one value. A column
 # that the user names only has to beat chance clearly.
 MIN_AUC, MIN_NAMED_AUC = 0.75, 0.6
-# separable and domains: what a repair must gain.
+# separable and domains: what a repair must gain. It seldom gains over a quarter of the gap, so less is not tried.
 MIN_GAIN = 0.04
+MIN_SEPARABLE_GAP = 4 * MIN_GAIN
 # Fair evidence can look like a separable cue, or like a column that restates the class. Those need so large a gap.
 LARGE_GAP = 0.2
 # separable: how far its states' shares must differ between a class and the rest (total variation). Under that it

@@ -174,7 +174,7 @@ def _sharpened(
 
 
 def _first_of_each(axes: np.ndarray, covariance: np.ndarray, places: np.ndarray, alike: float) -> list[int]:
-    """Of some places among axes [m, k] with variance 1, those that correlate less than `alike` with each earlier one."""
+    """Of some places among axes [m, k] with variance 1, those that correlate with no earlier one by `alike`."""
     same, kept = np.abs(axes @ covariance @ axes.T) >= alike, list[int]()
     for place in places:
         if not same[place, kept].any():

@@ -60,7 +60,9 @@ def dataset_of(
         provenance=under(FILE),
         texts=["\n".join(parts) for parts in originals.take(rows["key"])] if kind.reads_text else (),
     )
-    return _as_table_if_one(data, array_kind, array_columns) if kind.bare_numbers else data
+    data = _as_table_if_one(data, array_kind, array_columns) if kind.bare_numbers else data
+    # Equal rows of a table are different people who happen to be alike, and no copies.
+    return replace(data, groups=np.arange(len(rows))) if data.is_table and "unit" not in rows else data
 
 
 def _as_table_if_one(data: Dataset, array_kind: str | None, names: Sequence[str]) -> Dataset:

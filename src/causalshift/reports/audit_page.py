@@ -23,7 +23,7 @@ def panels(run: Audited) -> Iterator[Panel]:
     shown = finding_blocks.Shown(run.rows, run.examples["prediction"].to_numpy(), run.kind, run.originals)
     for number, finding in enumerate(detection.findings, 1):
         blocks = [
-            Text(f"{finding_words.called(finding)}."),
+            Text(f"{finding_words.called(finding)}.", title="What it is"),
             *finding_blocks.evidence(finding, who),
             *finding_blocks.examples(finding, detection.table, shown),
         ]

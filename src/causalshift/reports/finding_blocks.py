@@ -67,14 +67,17 @@ def chart(cue: Cue, who: str) -> Bars:
     return Bars("Accuracy by class and cue", groups, f"{who}'s right answers. Orange examples contradict the cue.")
 
 
-def examples(cue: Cue, table: pd.DataFrame, shown: Shown) -> Iterator[Block]:
-    """Some of each end, and those that contradict it most."""
-    codes, own = table[cue.key("cue")].to_numpy(), (shown.rows["label"] == cue.label).to_numpy()
-    for end in filter(None, (cue.usual, cue.rare)):
-        rows = np.flatnonzero(own & np.isin(codes, end.values))
-        caption = f"Drawn at random. {end.right:,} of {end.examples:,} such examples are right."
+def examples(cue: Finding, table: pd.DataFrame, shown: Shown) -> Iterator[Block]:
+    """Some that show its link to a class, some of each end, and those that contradict it most."""
+    codes, labels = table[cue.key("cue")].to_numpy(), shown.rows["label"].to_numpy()
+    sides = {(cue.label, cue.called(end)): end.values for end in (cue.usual, cue.rare) if end}
+    if cue.marks:
+        sides = {(cue.marks.label, cue.marks.state): [cue.marks.value]} | sides
+    for (label, state), values in sides.items():
+        rows = np.flatnonzero((labels == label) & np.isin(codes, values))
+        caption = f"Drawn at random. {(shown.answers[rows] == label).sum():,} of {len(rows):,} such examples are right."
         places = np.random.default_rng(0).permutation(rows)[:TYPICAL]
-        yield _listed(f"Class {cue.label!r} with [{cue.called(end)}]", caption, places, cue, shown)
+        yield _listed(f"Class {label!r} with [{state}]", caption, places, cue, shown)
     if len(ranked := cue.contradicting_rows(table)[:RANKED]):
         caption = "Check their labels: a wrong label looks just like a contradiction."
         yield _listed("The examples that contradict it most", caption, ranked, cue, shown)

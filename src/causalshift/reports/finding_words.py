@@ -87,9 +87,12 @@ def interval(size: float, error: float, sign: str = "") -> str:
 def gap(cue: Cue) -> str:
     if cue.gap is None or cue.error is None:
         return f"{cue.contradicting:,} examples contradict it, which does not show whether a model follows it."
+    others = (
+        "rows of their classes that are alike in the other columns" if cue.adjusted else "the rest of their classes"
+    )
     return (
-        f"{cue.contradicting:,} examples contradict it. The gap in accuracy between them and comparable examples of "
-        f"their classes is {interval(cue.gap, cue.error)}."
+        f"{cue.contradicting:,} examples contradict it. The gap in accuracy between them and {others} is "
+        f"{interval(cue.gap, cue.error)}."
     )
 
 
@@ -130,7 +133,10 @@ def reliances(cues: Sequence[Cue]) -> str:
     if not cues:
         return "Nothing else that was tested stands out."
     named = [each for each in cues if each.words or not each.latent]
-    shown = [called(each) if each.latent else f'"{each.name}"' if each.phrase else each.name for each in named]
+    shown = [
+        f"the pattern [{title(each)}]" if each.latent else f'"{each.name}"' if each.phrase else each.name
+        for each in named
+    ]
     shown = shown[:MAX_LISTED]
     if unnamed := len(cues) - len(named):
         shown.append(f"{unnamed} pattern{'s' * (unnamed > 1)} in the inputs that no word names")

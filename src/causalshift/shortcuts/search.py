@@ -34,7 +34,7 @@ def search_split(search: Detecting, load: Load, biases: Sequence[NamedBias], run
     suspects = [options.columns] if options.columns else []
     _check_values(source, options.columns)
     data = source_dataset(Fit(search.plan, source, options.seed, runtime), options.kind)
-    if search.enabled and has_enough(source.groups, data.trains):
+    if search.enabled and has_enough(data.groups, data.trains):
         with one_thread():
             probe = probe_of(search, load, data, runtime)
             detection, detector = detect(data, options, search.overrides, suspects=suspects, biases=biases, probe=probe)
