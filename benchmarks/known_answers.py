@@ -126,12 +126,13 @@ def estimator(given: argparse.Namespace) -> Rows:
 
 
 def domains(given: argparse.Namespace) -> Rows:
-    """The pipeline with its presets, each domain held out in turn, and what each split's own verdict ships."""
+    """The pipeline with each domain held out in turn, on frozen features for the texts, and what each split's own verdict ships."""
     yield ["Data", "Outcomes", "Ships", "ERM", "Shipped"]
     settings = {"seeds": given.seeds, "data.seed": given.seeds[0], "environments.seed": given.seeds[0]}
     settings |= {"data.holdout": "all", "enable.ablation": False, "run.workers": given.workers}
-    for name, preset in (("heart", "table"), ("gas", "table"), ("amazon", "text")):
-        run_row(given.folder / name, Row(preset, settings), str(given.suite / f"{name}.csv.gz"))
+    frozen = {"data.kind": "text", "backbone.name": "sentence-transformers/all-MiniLM-L6-v2"}
+    for name, preset, own in (("heart", "table", {}), ("gas", "table", {}), ("amazon", "embeddings", frozen)):
+        run_row(given.folder / name, Row(preset, settings | own), str(given.suite / f"{name}.csv.gz"))
         run, seeds = read_row(given.folder / name)
         counts = (Counter(each[key] for each in run.verdict["splits"]) for key in ("outcome", "ship"))
         listed = [", ".join(f"{count} {what}" for what, count in each.items()) for each in counts]

@@ -16,8 +16,10 @@ from tiny_projects import hashes, plant, record, refusal, run, set_params
 import causalshift
 from causalshift.cli import main
 from causalshift.config.params import load_params
+from causalshift.config.shortcuts import CutOptions
 from causalshift.project.choice import choose
 from causalshift.project.export import _read_results
+from causalshift.shortcuts.stored import SplitDetection
 from causalshift.stages.artifacts.models import read_method
 
 RELEASED = Path(__file__).parent / "released"
@@ -112,3 +114,47 @@ def test_its_project_and_plugin_run_again_to_the_same_results(second_release):
     assert load_params().disentangle.prior == "gaussian"
     record()
     assert command("export", "../out") == 0
+
+
+@pytest.fixture
+def third_release(tmp_path, monkeypatch):
+    """A finished project on embeddings with a shortcut, its export, an estimator's export and an audit."""
+    zipfile.ZipFile(RELEASED / "db3e348/files.zip").extractall(tmp_path)
+    subprocess.run(["git", "init", "--quiet", tmp_path / "project"], check=True)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_program_that_audits_and_repairs_prints_what_it_did(third_release, capsys):
+    runpy.run_path(RELEASED / "db3e348/program.py")
+    now, before = json.loads(capsys.readouterr().out), json.loads((RELEASED / "db3e348/printed.json").read_bytes())
+    for name in ("export", "table"):
+        pd.testing.assert_frame_equal(pd.DataFrame(now.pop(name)), pd.DataFrame(before.pop(name)), atol=2e-4)
+    assert now == before
+
+
+def test_its_findings_open_and_its_project_is_exported_and_runs_again(third_release, monkeypatch):
+    monkeypatch.chdir("project")
+    stored = json.loads(Path("artifacts/environments/none/seed-0.json").read_bytes())
+    opened, (old,) = SplitDetection.load(Path("artifacts/environments/none/seed-0")), stored["shortcuts"]
+    (finding,), kept = opened.repaired, ("name", "origin", "outcome", "rows", "before", "after", "others", "gain")
+    assert [getattr(finding, key) for key in kept] == [old[key] for key in kept] and finding.gain_error == old["error"]
+    assert opened.cut(CutOptions()).strength and len(finding.contradicting_rows(opened.table)) == old["rows"]
+
+    before = hashes("../export/model")
+    assert command("export", "../export", "--force") == 0 and hashes("../export/model") == before
+    run(*YAML().load(Path("dvc.yaml"))["stages"])
+    verdict = json.loads(Path("reports/verdict.json").read_bytes())
+    assert (verdict["outcome"], verdict["ship"], verdict["findings"][0]["name"]) == ("found", "invariant", "scanner")
+
+
+@pytest.mark.parametrize("columns", [[], ["site"]])
+def test_findings_of_the_first_format_open(tmp_path, columns):
+    trial = dict.fromkeys(("strength", "score", "gain", "error", "accuracy", "hardest"), 0.5) | {"swap": True}
+    old = {"format": 1, "columns": columns, "kinds": 3, "shortcut": True, "tested": True, "thin": False}
+    (tmp_path / "old.json").write_text(json.dumps(old | {"trials": [trial], "resembles": None}))
+    pd.DataFrame({"cue": [0, 2], "inferred": ["agrees", "contradicts"]}).to_parquet(tmp_path / "old.parquet")
+    opened = SplitDetection.load(tmp_path / "old")
+    assert (opened.outcome, opened.findings[0].rows, opened.cut(CutOptions()).strength) == ("found", 1, 0.5)
+    assert opened.attributes()[0].points_to_class == (not columns)
+    opened.save(tmp_path / "new")
+    assert SplitDetection.load(tmp_path / "new").model_dump() == opened.model_dump()

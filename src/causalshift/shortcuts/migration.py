@@ -43,6 +43,7 @@ def _finding(old: dict[str, Any]) -> dict[str, Any]:
         "reason": "forced" if ruling == "forced" else REASONS[old["origin"]],
         "contradicting": old["rows"],
         "rare": None,
+        "note": " ".join(f"Class {label!r} has {count:,} with {state}." for label, state, count in old.get("rare", ())),
         "error": None,
         "gain_error": old.get("error"),
     }
