@@ -126,7 +126,7 @@ def estimator(given: argparse.Namespace) -> Rows:
 
 
 def domains(given: argparse.Namespace) -> Rows:
-    """The pipeline with each domain held out in turn, on frozen features for the texts, and what each split's own verdict ships."""
+    """What each split's own verdict ships, with each domain held out in turn. Texts are frozen features."""
     yield ["Data", "Outcomes", "Ships", "ERM", "Shipped"]
     settings = {"seeds": given.seeds, "data.seed": given.seeds[0], "environments.seed": given.seeds[0]}
     settings |= {"data.holdout": "all", "enable.ablation": False, "run.workers": given.workers}

@@ -193,7 +193,7 @@ def test_a_method_with_a_cut_is_fitted_on_arrays_with_no_project_and_no_side_eff
         erm_plan(method.network, train),
         Runtime(tmp_path / "work", RunOptions(workers=2), notify=notes.append),
     )
-    search = Detecting(plan=plan, environments=EnvironmentOptions(references=1))
+    search = Detecting(plan=plan, environments=EnvironmentOptions(references=1, kind="embeddings"))
     study = study_of(lambda: source, search, Capturing(bias={}, backbone={}, plan=plan), (), runtime)
     state = torch.get_rng_state()
     fitted = fit_method(method, study, 0, runtime)

@@ -7,7 +7,8 @@ import pytest
 from causalshift.config.shortcuts import CutOptions, EnvironmentOptions, Overrides
 from causalshift.core.dataset import Dataset
 from causalshift.detect.biases import NamedBias, bias_candidate
-from causalshift.detect.result import detect, smallest_gap
+from causalshift.detect.recording import smallest_gap
+from causalshift.detect.result import detect
 from causalshift.detect.thresholds import Thresholds
 
 

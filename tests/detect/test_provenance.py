@@ -68,6 +68,12 @@ def test_a_word_is_fair_evidence_unless_it_settles_the_label_or_is_suspected():
     assert (finding.name, finding.outcome, finding.reason) == ("so wonderful", "found", "metadata")
 
 
+def test_a_script_with_no_spaces_has_phrases_too():
+    (finding,) = texts("天气很好新华社电{}", 1).findings
+    assert finding.reason == "giveaway" and finding.name in "天气很好新华社电"
+    assert pattern_of("华社").search("新华社电") and pattern_of("AP").search("据AP报道")
+
+
 def test_a_phrase_is_matched_whole_and_marked_wherever_it_stands():
     assert [bool(pattern_of("a.b c").search(text)) for text in ("A.B\n C", "axb c", "a.b cd")] == [True, False, False]
     finding = texts("{} (Reuters)", 1).findings[0]

@@ -159,3 +159,68 @@ def test_real_ordinary_tables_have_no_shortcut(real_data, name):
 @pytest.mark.parametrize(("name", "cue"), [("credit-card", "expenditure"), ("heart", "chol=0")])
 def test_real_known_cues_are_named(real_data, name, cue):
     assert cue in [each["name"] for each in audit(real_data / "suite" / f"{name}.csv.gz").findings[:3]]
+
+
+def test_gaps_are_never_repaired_by_default_and_a_code_costs_no_column():
+    table, labels, _ = causes(3000)
+    missing = np.random.default_rng(1).random(3000) < np.where(labels, 0.03, 0.4)
+    gaps = RobustClassifier().fit(table.assign(level=table["level"].mask(missing)), labels)
+    assert [(each["name"], each["outcome"]) for each in gaps.findings_] == [("no level", "suspected")]
+    coded = RobustClassifier().fit(table.assign(level=table["level"].mask(missing, 0)), labels)
+    assert (coded.outcome_, coded.findings_[0]["remedy"]) == ("found", "repair")
+
+
+@pytest.mark.parametrize("name", ["body mass index", "party_id"])
+def test_a_name_alone_makes_no_id(name):
+    table, labels, _ = causes()
+    table[name] = (labels * 3 + np.random.default_rng(1).normal(0, 1.5, len(labels))).round()
+    assert audit(table, labels).outcome == "none"
+
+
+def test_a_model_that_reads_the_site_is_found_and_one_whose_site_has_other_patients_is_not():
+    table, labels, _ = causes(3000)
+    rng = np.random.default_rng(1)
+    site = 2 * (labels ^ (rng.random(3000) < 0.25)) + rng.integers(2, size=3000)
+    assert summary(audit(table, labels, site // 2, {"domain": site})) == [("domain", "found", "metadata")]
+    level = rng.normal(size=3000)
+    ill, clinic = (level + rng.normal(0, 0.6, (2, 3000)) > 0).astype(int)
+    assert (
+        audit(table[["noise"]].assign(level=level), ill, (level > 0).astype(int), {"clinic": clinic}).outcome != "found"
+    )
+
+
+def test_leaks_are_named_in_pairs_as_dates_as_ids_and_beside_a_class_of_one():
+    table, labels, _ = causes(1000)
+    rng, rows = np.random.default_rng(1), np.arange(1000)
+    days = pd.Timestamp("2020") + pd.to_timedelta(300 * (labels + rng.random(1000)), "D")
+    leaks = [
+        {name: labels ^ (rng.random(1000) < 0.02) for name in "uv"},
+        {"seen": days},
+        {"patient_id": np.char.add(np.array(["C", "P"])[labels], rows.astype(str))},
+    ]
+    for columns in leaks:
+        assert {each["name"] for each in audit(table.assign(**columns), labels).findings} == set(columns)
+    three = np.where(rows, labels, 2)
+    assert summary(audit(table.assign(code=three + 10), three)) == [("code", "found", "giveaway")]
+
+
+def test_with_several_classes_what_nothing_contradicts_is_still_listed():
+    table, labels = causes(1000)[0], np.arange(1000) % 4
+    assert summary(audit(table.assign(site=labels // 2), labels)) == [("site", "suspected", "provenance")]
+    assert [each["name"] for each in audit(table.assign(has_wings=labels == 3), labels).relies_on] == ["has_wings"]
+
+
+def test_a_wide_frame_keeps_its_names():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 2
+    frame = pd.DataFrame(rng.normal(size=(400, 70))).add_prefix("f").assign(z=labels * 1.0)
+    result = audit(frame, labels)
+    assert summary(result) == [("z", "found", "giveaway")] and '<td class="marked">1</td>' in result._page
+    assert "Your suspects: f3: no reliance shown" in str(audit(frame.drop(columns="z"), labels, suspect="f3"))
+
+
+def test_too_few_rows_are_no_clean_bill_and_the_estimator_refuses_an_unknown_name():
+    table, labels, _ = causes(400)
+    assert audit(table[:25], labels[:25]).outcome == audit(table, np.arange(400) == 0).outcome == "untestable"
+    for name in ("zzz", "factor-1", "contract=monthly"):
+        with pytest.raises(CausalShiftError, match="nothing is called"):
+            RobustClassifier(force=[name]).fit(table, labels)

@@ -78,7 +78,7 @@ def test_five_lines_give_the_answer_and_a_table_lists_what_contradicts_the_cue()
     table = pd.read_csv("../labels.csv").query("split == 'train' and (label == 'yes') != cue")
     listed = read_csv(Path("reports/tables/contradicting/none/cue.csv"))
     assert len(listed) == len(table) == 34 and set(listed["label"] + listed["state"]) == {"nocue=1", "yescue=0"}
-    assert "34 of 400 source examples" in lines[1] and "with cue=1: 17 of 400 rows" in lines[4]
+    assert "34 examples contradict it" in lines[2] and "causalshift export" in lines[4]
 
 
 def test_a_finding_is_kept_as_fair_evidence():

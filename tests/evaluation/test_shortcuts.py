@@ -64,7 +64,8 @@ def test_a_planted_shortcut_is_found_and_removed(tmp_path, monkeypatch):
 def test_without_a_shortcut_nothing_is_cut_or_claimed(tmp_path, monkeypatch):
     domains = {"east": (100, 0.5), "north": (100, 0.5), "west": (30, 0.5)}
     found = evaluate(tmp_path, monkeypatch, QUICK | ERM_ALONE | {"environments.columns": ["domain"]}, domains)
-    assert found.verdict["headline"] == "No shortcut was found. No method beat ERM: ship erm."
+    # The trial model makes no mistakes here, so there is nothing to compare.
+    assert found.verdict["headline"] == "No shortcut could be tested. No method beat ERM: ship erm."
     weights = [Path(f"models/{name}/west/seed-0/model.safetensors").read_bytes() for name in ("causal", "invariant")]
     assert weights[0] == weights[1]
 
@@ -118,7 +119,9 @@ def test_a_model_that_says_one_class_gets_a_warning(tmp_path, monkeypatch):
 def test_unbalanced_classes_are_not_a_shortcut(tmp_path, monkeypatch):
     monkeypatch.chdir(make_project(tmp_path, {"environments.columns": ["domain"], "train.steps": 100}))
     rng = np.random.default_rng(0)
-    for domain, number in product(("east", "north"), range(30, 1000)):
+    for planted in (file for domain in ("east", "north") for file in (tmp_path / "images" / domain).rglob("*.png")):
+        planted.unlink()
+    for domain, number in product(("east", "north"), range(1000)):
         rare = number % 10 == 0
         pixels = rng.normal(120 + 3 * rare, 30, (12, 12, 3)).clip(0, 255).astype(np.uint8)
         Image.fromarray(pixels).save(tmp_path / "images" / domain / ("down" if rare else "across") / f"{number}.png")

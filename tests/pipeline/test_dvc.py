@@ -46,6 +46,7 @@ class Watched(GroupDRO):
 SETTINGS = {
     "plugins": ["watched.py"],
     "compare": {"erm": {}, "watched": {"objective": "watched"}},
+    "findings.force": ["inferred"],  # so that the graph and the counterfactuals change the model
     "enable.cam": False,
     "enable.tsne": False,
 }

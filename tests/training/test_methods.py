@@ -72,6 +72,8 @@ def test_the_documented_plugin_trains_and_editing_it_retrains_it_alone(project):
     ("off", "row"), [("disentangle", "ablation-V"), ("dag", "ablation-II"), ("counterfactual", "ablation-IV")]
 )
 def test_the_chain_without_a_module_is_that_row_of_the_ablation(project, off, row):
+    set_params({"findings.force": ["inferred"]})  # without a finding, the counterfactuals have nothing to change
+    run("environments", *CHAIN, "causal", "ablation")
     expected = network(row)
     assert network("causal") != expected
     set_params({f"enable.{off}": False})

@@ -19,7 +19,7 @@ from causalshift.api.models import SCALES, ask_stored
 from causalshift.api.predictions import as_classes, from_outputs, output_order, read_predictions
 from causalshift.api.result import Audit
 from causalshift.api.searching import Question, search
-from causalshift.api.subject import check_classes, keyed, subject_of, user_runtime
+from causalshift.api.subject import check_classes, checked_names, keyed, subject_of, user_runtime
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.base import naming_keys
 from causalshift.config.data import MAX_SIZE, DataOptions
@@ -29,8 +29,6 @@ from causalshift.data.listing import list_examples
 from causalshift.data.names import code, respell, usual_spellings
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.features import FeatureStore, read_description
-from causalshift.data.store.prepared import META
-from causalshift.detect.candidates import check_names
 from causalshift.errors import CausalShiftError
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.embed import embed
@@ -153,7 +151,7 @@ def _audit(kind: Kind, listed: Examples, request: Request, inputs: Any = None, *
     labels = respell(examples.rows["label"], usual_spellings(examples.rows["label"]))
     check_classes(labels)
     columns = list(map(str, inputs.columns)) if isinstance(inputs, pd.DataFrame) and kind.bare_numbers else []
-    _check_names(request.question, kind, examples, columns)
+    array_kind = checked_names(request.question.suspects, request.question.overrides, kind, examples, columns)
     said = _given_predictions(request, listed, examples, labels, inputs)
     examples = keyed(kind, examples, runtime, request.skip_unreadable)
     places = examples.rows.pop("place").astype(int).to_numpy()
@@ -168,20 +166,12 @@ def _audit(kind: Kind, listed: Examples, request: Request, inputs: Any = None, *
 
     with TemporaryDirectory() as scratch:
         features = partial(_embed, kind, examples, backbone, Path(scratch), runtime) if backbone.pretrained else None
-        subject = subject_of(kind, examples, features, request.question.options.kind, columns)
+        subject = subject_of(kind, examples, features, request.question.options.kind or array_kind, columns)
         with threadpool_limits(1):  # so that the answer does not depend on the number of cores
             found = search(subject, said, request.question, runtime)
     result = Audit.of(replace(found, notes=[*found.notes, *examples.notes], **about))
     result.examples.index = pd.Index(places)
     return result
-
-
-def _check_names(question: Question, kind: Kind, examples: Examples, array_columns: list[str]) -> None:
-    columns = [name.removeprefix(META) for name in examples.rows if name.startswith(META)]
-    columns += ["domain"] * (examples.rows["domain"].nunique() > 1)
-    asked = {"suspect": question.suspects, "keep": question.overrides.keep, "force": question.overrides.force}
-    for what, names in asked.items():
-        check_names(names, what, [*columns, *array_columns], kind.pictured, kind.reads_text, kind.bare_numbers)
 
 
 def _embed(

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from causalshift.api.fitting import detected, fit_repaired
 from causalshift.api.given import as_list, is_array
-from causalshift.api.subject import keyed, subject_of, user_runtime
+from causalshift.api.subject import checked_names, keyed, subject_of, user_runtime
 from causalshift.config.base import naming_keys
 from causalshift.config.data import DataOptions
 from causalshift.config.shortcuts import EnvironmentOptions, NameOptions, Overrides
@@ -92,9 +92,10 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             if self.class_weight is not None:
                 weights = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_[codes])
             kind = kind_named(name)().fitted(examples, DataOptions(source="X"))
+            columns = list(map(str, X.columns)) if isinstance(X, pd.DataFrame) and kind.bare_numbers else []
+            array_kind = checked_names(asked.columns, overrides, kind, examples, columns)
             examples = keyed(kind, examples, runtime, skip_unreadable=False)
-            columns = list(map(str, X.columns)) if isinstance(X, pd.DataFrame) else []
-            subject = subject_of(kind, examples, None, asked.kind, columns, self._names)
+            subject = subject_of(kind, examples, None, asked.kind or array_kind, columns, self._names)
             metadata = subject.data.metadata.rename(columns={"domain": ENVIRONMENTS})
             data = replace(subject.data, metadata=metadata, domain_name=ENVIRONMENTS)
             detection = detected(data, overrides, seed, asked.columns)

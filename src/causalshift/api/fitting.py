@@ -39,6 +39,9 @@ def fit_repaired(
             repair = replace(repair, given=given, weighted_share=1)
         l2 = _best_l2(data, repair, seed, iterations)
     model = fit_linear(data, rows, repair, l2, seed, max_rows=len(data), iterations=iterations)
+    if l2 is None and data.is_table:  # the cut balanced the classes, and a table's user expects them as they come
+        shares = np.bincount(data.labels) * (1 if class_weights is None else class_weights)
+        model = replace(model, bias=model.bias + np.log(shares.clip(1e-12) / shares.sum()))
     return model, "erm_cut" if repaired else "erm"
 
 

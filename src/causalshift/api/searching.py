@@ -11,7 +11,7 @@ from causalshift.config.shortcuts import EnvironmentOptions, NameOptions, Overri
 from causalshift.core.attribute import MIN_GROUP
 from causalshift.core.dataset import Dataset
 from causalshift.detect.candidate import Candidate
-from causalshift.detect.columns import names_an_id
+from causalshift.detect.columns import holds_ids
 from causalshift.detect.finding import Detection, Finding
 from causalshift.detect.naming import with_words
 from causalshift.detect.probe import LinearProbe
@@ -46,7 +46,9 @@ def search(subject: Subject, predictions: pd.Series | None, question: Question, 
     by_probe = probe.logits([], [NO_CUT])[0].argmax(1)
     said = classes[by_probe] if predictions is None else predictions.to_numpy()
     examples = rows[["id", "label"]].assign(prediction=said)
-    audited = Audited(Detection(), examples, rows, subject.kind, subject.originals, not given, bool(question.suspects))
+    audited = Audited(
+        Detection(), examples, rows, subject.kind, subject.originals, not given, question.suspects, list(data.spans)
+    )
     if not has_enough(data.groups, data.trains):
         return replace(audited, notes=[TOO_FEW])
 
@@ -66,7 +68,10 @@ def search(subject: Subject, predictions: pd.Series | None, question: Question, 
     notes = list(detection.notes)
     warnings = _warnings(rows, data, said == classes[data.labels], by_probe == data.labels) if given else []
     if warnings and detection.outcome == "none":
-        detection, notes = detection.model_copy(update={"testable": False}), ["See the warning.", *notes]
+        detection, notes = (
+            detection.model_copy(update={"testable": False}),
+            ["The predictions cannot be trusted as they are: see the warning.", *notes],
+        )
     if subject.kind.bare_numbers and data.is_table and not question.options.kind:
         notes.append(
             f"The array was read as a table, with the columns {some(data.spans, 3)}. If it holds embeddings, "
@@ -77,7 +82,7 @@ def search(subject: Subject, predictions: pd.Series | None, question: Question, 
 
 def _with_ids(data: Dataset) -> Dataset:
     """No model of ours reads a column that numbers a table's rows, but the user's may."""
-    ids = [name for name in data.metadata if data.is_table and names_an_id(name)]
+    ids = [name for name in data.metadata if data.is_table and holds_ids(name, data.metadata[name])]
     columns = pd.concat([data.columns, data.metadata[ids]], axis=1) if ids else data.columns
     return replace(data, columns=columns, metadata=data.metadata.drop(columns=ids))
 

@@ -12,6 +12,7 @@ from platformdirs import user_cache_path
 from tqdm import tqdm
 
 from causalshift.config.run import RunOptions
+from causalshift.config.shortcuts import Overrides
 from causalshift.core.dataset import Dataset, Rows
 from causalshift.data.examples import Examples, Unreadable, unlabelled
 from causalshift.data.names import in_order, respell, usual_spellings
@@ -25,6 +26,7 @@ from causalshift.execution.cache import cached
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.dataset import LazyRows, dataset_of
 from causalshift.inputs.kinds.base import Kind
+from causalshift.inputs.names import check_names
 from causalshift.keys import cache_key
 from causalshift.words import counted, some, unreadable_list
 
@@ -130,6 +132,19 @@ def subject_of(
         features = read(np.arange(len(rows)))
     classes = classes or in_order(rows["label"].unique())
     return Subject(dataset_of(rows, classes, kind, originals, features, array_kind, columns), rows, kind, originals)
+
+
+def checked_names(
+    suspects: Sequence[str], overrides: Overrides, kind: Kind, examples: Examples, array_columns: Sequence[str]
+) -> str | None:
+    """Refuse a name that nothing has. Returns "table" where a name is one of an array's own columns."""
+    others = [name.removeprefix(META) for name in examples.rows if name.startswith(META)]
+    others += ["domain", "environments"] * (examples.rows["domain"].nunique() > 1)
+    asked = {"suspect": suspects, "keep": overrides.keep, "force": overrides.force}
+    for what, names in asked.items():
+        check_names(names, what, [*others, *array_columns], kind)
+    own = {name.casefold() for name in array_columns} - {name.casefold() for name in others}
+    return "table" if any(name.casefold() in own for names in asked.values() for name in names) else None
 
 
 def check_classes(labels: pd.Series) -> None:

@@ -91,7 +91,8 @@ class Dataset:
 def looks_like_table(values: np.ndarray) -> bool:
     """Whether an array [n, d] holds measurements and not embeddings.
 
-    It does if it is narrow, if a tenth of its columns take few values, or if its columns have very different units.
+    It does if it is narrow, if one column is a yes or no, if a tenth of them take few values, or if they have very
+    different units.
     """
     width = values.shape[1]
     if not MIN_EMBEDDING_WIDTH <= width <= MAX_TABLE_WIDTH:
@@ -103,4 +104,5 @@ def looks_like_table(values: np.ndarray) -> bool:
         return True
     few_values = distinct[varying] <= min(20, len(some) / 4)
     narrow, wide = np.quantile(some.std(0)[varying], [0.1, 0.9])
-    return bool(few_values.mean() >= 0.1 or wide > 30 * narrow)
+    yes_or_no = (distinct == 2) & (np.abs((some == some[0]).mean(0) - 0.5) <= 0.45)
+    return bool(yes_or_no.any() or few_values.mean() >= 0.1 or wide > 30 * narrow)

@@ -1,6 +1,7 @@
 """From a column's cells to a few values, each with words that are true of exactly the rows that have it."""
 
 import re
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -39,10 +40,32 @@ def values_of(name: str, cells: pd.Series) -> Values:
     if numbers is not None and pd.api.types.is_numeric_dtype(cells):
         return ranges(name, numbers, np.unique(numbers))
     if holds_dates(cells) and cells.nunique() > MAX_LEVELS:
-        order, dates = pd.factorize(cells.mask(cells == ""), sort=True)
-        places = np.where(order < 0, np.nan, order)
+        places, dates = in_sorted_order(cells)
         return ranges(name, places, quantile_cuts(places), dates)
     return categories(name, cells)
+
+
+def in_sorted_order(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each text's place [n] among the distinct ones, with NaN for a gap, and those texts."""
+    places, distinct = pd.factorize(cells.mask(cells == ""), sort=True)
+    return np.where(places < 0, np.nan, places), distinct
+
+
+def class_borders(numbers: np.ndarray, labels: np.ndarray, count: int, fewest: float = MIN_ROWS) -> np.ndarray:
+    """Where a decision tree cuts them into so many ranges. Each has the `fewest` rows, or that share of them."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    rows = np.flatnonzero(~np.isnan(numbers))
+    if not len(rows := np.random.default_rng(0).permutation(rows)[:5000]):
+        return np.zeros(0)
+    distinct, ranks = np.unique(numbers[rows], return_inverse=True)
+    tree = DecisionTreeClassifier(
+        max_leaf_nodes=count, min_samples_leaf=fewest, class_weight="balanced", random_state=0
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        fitted = tree.fit(ranks[:, None], labels[rows]).tree_
+    return distinct[np.sort(fitted.threshold[fitted.feature == 0]).astype(int)]
 
 
 def quantile_cuts(numbers: np.ndarray, count: int = RANGES) -> np.ndarray:

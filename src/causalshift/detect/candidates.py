@@ -1,11 +1,9 @@
 """Every candidate that has a name: columns, codes for "missing", an image's file, phrases and named biases."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from causalshift.core.dataset import Dataset
-from causalshift.data.readers.provenance import PROPERTIES
 from causalshift.detect import columns
 from causalshift.detect.biases import NamedBias, bias_candidate
 from causalshift.detect.candidate import Candidate
@@ -46,16 +44,3 @@ def named_candidates(
     if not other_columns:
         left_out |= {each.name.casefold() for each in metadata} - {name.casefold() for name in asked}
     return [*named, *(each for each in found if each.name.casefold() not in left_out), *biased]
-
-
-def check_names(names: Sequence[str], where: str, known: Sequence[str], images: bool, texts: bool, array: bool) -> None:
-    """Refuse, before anything is embedded, a name that no candidate can have. In `texts` any phrase may be one."""
-    known = [*known, *(PROPERTIES if images else ())]
-    folded = {name.casefold() for name in known}
-    for name in () if texts else names:
-        plain = name.casefold()
-        of_column = plain.removeprefix("no ") in folded or plain.rpartition("=")[0] in folded
-        latent = where != "suspect" and re.fullmatch(r"factor-\d+|inferred(-\d+)?", plain)
-        if not (plain in folded or of_column or latent or (array and re.fullmatch(r"x\d+(=.*)?|no x\d+", plain))):
-            hint = suggest(name, known) or (f" The data has {some(known, 30)}." if known else "")
-            raise CausalShiftError(f"{where}: nothing is called {name!r}.{hint} Write a column's name, or a finding's.")

@@ -48,6 +48,8 @@ def cue_fields(data: Dataset, candidate: Candidate, reliance: Reliance, correct:
         "gap": gap.size if gap.measured else None,
         "error": gap.error if gap.measured else None,
         "adjusted": reliance.adjusted,
+        "followed": reliance.shown,
+        "marks": _marks(data, candidate, link),
         "column": candidate.column,
         "phrase": candidate.phrase,
     }
@@ -107,8 +109,8 @@ def _link(data: Dataset, candidate: Candidate) -> Link | None:
     return present or link_of(candidate, data.labels)
 
 
-def marks_of(data: Dataset, candidate: Candidate) -> Marks | None:
-    if not (link := _link(data, candidate)):
+def _marks(data: Dataset, candidate: Candidate, link: Link | None) -> Marks | None:
+    if not link:
         return None
     counts = {name: getattr(link, name) for name in ("inside", "of_class", "outside", "others")}
     return Marks(label=data.classes[link.label], value=link.value, state=candidate.values[link.value], **counts)

@@ -66,13 +66,11 @@ class Detector:
         # A given model is tested twice on each: by the link in this data, and by one that it learnt elsewhere.
         tests = (len(named) + len(factors) + (not data.is_table)) * (1 if self.predicted is None else 2)
         thresholds = Thresholds(self.options.alpha, self.options.min_gap / 100, max(tests, 1))
-        rest = (
-            RestOfTable(self.probe, self.trials.plain)
-            if data.is_table and isinstance(self.probe, LinearProbe)
-            else None
-        )
+        rest = None
+        if data.is_table and isinstance(self.probe, LinearProbe):
+            rest = RestOfTable(self.probe, self.trials.plain)
         self.test = RelianceTest(data, thresholds, self.predicted is not None, rest)
-        self.judge = Judge(data, self.trials, self.domains, thresholds, self.predicted)
+        self.judge = Judge(data, self.trials, self.domains, thresholds, self.predicted, rest)
 
         candidates = [each for each in named if each.origin != "bias"]
         candidates += [] if data.is_table else self._latent_candidates(factors)
@@ -118,10 +116,10 @@ class Detector:
         candidate, ruling = doubt.candidate, self.ruling(doubt.candidate)
         if candidate in self.twins:
             return
-        if ruling:
-            doubt = (
-                replace(doubt, outcome="none") if ruling == "kept" else replace(doubt, outcome="found", reason="forced")
-            )
+        if ruling == "kept":
+            doubt = replace(doubt, outcome="none")
+        elif ruling == "forced":
+            doubt = replace(doubt, outcome="found", reason="forced")
         self.doubts.append(doubt)
         if doubt.outcome == "found" and doubt.repairable:
             self.repaired.append(candidate)
@@ -134,7 +132,9 @@ class Detector:
         if other.named or self.overrides.on(other.name):
             return False
         if other.attribute.span:
-            return other.column == listed.column
+            return False
+        if other.origin == "missing" and other.column == listed.name:
+            return True
         if other.recorded and other.origin != listed.origin:
             return False
         return other.is_like(listed, self.data.labels)
@@ -177,13 +177,13 @@ class Detector:
             doubt = self.judge(candidate, tests[candidate], self.repaired)
             if doubt.outcome != "none":
                 self._add(doubt)
-            elif not candidate.latent:
+            if doubt.outcome != "found" and candidate.reason == "metadata":
                 self.remarks[candidate] = self._dismissal(candidate)
 
     def _dismissal(self, candidate: Candidate) -> str:
-        if candidate.name == self.data.domain_name:
+        if self.judge.tried_across_domains(candidate):
             return "A repair did not win with each domain left out in turn."
-        return "The class can hardly be told within its values, so it may only restate the class."
+        return "It may only restate the class, or go with fair evidence of it."
 
     def _strongest(self, waiting: Sequence[Candidate], tests: dict[Candidate, Reliance]) -> Candidate | None:
         """The user's suspects go first. Of candidates that are alike, the most exact that could be found."""

@@ -3,12 +3,11 @@
 import re
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr
 
 from causalshift.core.attribute import MIN_GROUP, Attribute
 from causalshift.core.dataset import Dataset
-from causalshift.core.values import holds_dates, numbers_of, quantile_cuts
+from causalshift.core.values import holds_dates, in_sorted_order, numbers_of, quantile_cuts, ranges
 from causalshift.detect.thresholds import MIN_GAIN, Thresholds
 from causalshift.mitigate.cut import FIRST_TRIED, NO_CUT
 from causalshift.mitigate.linear import fit_linear
@@ -68,9 +67,9 @@ class Domains:
 
 def _periods(data: Dataset) -> tuple[str | None, np.ndarray]:
     for name, cells in (*data.metadata.items(), *data.columns.items()):
-        times = pd.factorize(cells, sort=True)[0].astype(float) if holds_dates(cells) else None
-        if times is None and re.fullmatch(r"(?i)year|yr", str(name)):
+        times = in_sorted_order(cells)[0] if holds_dates(cells) else None
+        if times is None and re.fullmatch(r"(?i)year|yr", name):
             times = numbers_of(cells)
-        if times is not None and (codes := np.searchsorted(quantile_cuts(times, PERIODS), times)).any():
-            return str(name), codes
+        if times is not None and (codes := ranges(name, times, quantile_cuts(times, PERIODS)).codes).any():
+            return name, codes
     return None, np.zeros(len(data), int)

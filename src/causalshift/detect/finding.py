@@ -40,12 +40,26 @@ class Cell(BaseModel):
     contradicts: bool
 
 
+class Marks(BaseModel):
+    """A `state` that goes with a class: `inside` of its `of_class` rows have it, and `outside` of the `others`."""
+
+    label: str
+    value: int
+    state: str
+    inside: int
+    of_class: int
+    outside: int
+    others: int
+
+
 class Cue(BaseModel):
     """Something that a model relies on.
 
     So many rows are `contradicting`, and accuracy on them is lower by a `gap`, with a standard `error`, than on
     comparable rows. Those are of the same class and, where the gap is `adjusted`, alike in a table's other columns.
     In the class `label`, which shows it best, `rare` is some of them and `usual` is not.
+
+    Where the model was not shown to have `followed` it, it is listed for a value that `marks` a class.
     """
 
     model_config = ConfigDict(populate_by_name=True)
@@ -62,6 +76,8 @@ class Cue(BaseModel):
     gap: float | None = None
     error: float | None = None
     adjusted: bool = False
+    followed: bool = True
+    marks: Marks | None = None
     column: str | None = None
     phrase: str | None = None
     resembles: str | None = None
@@ -101,23 +117,10 @@ class Cue(BaseModel):
         return rows[np.argsort(-table[self.key("value")].to_numpy()[rows], kind="stable")]
 
 
-class Marks(BaseModel):
-    """A `state` that goes with a class: `inside` of its `of_class` rows have it, and `outside` of the `others`."""
-
-    label: str
-    value: int
-    state: str
-    inside: int
-    of_class: int
-    outside: int
-    others: int
-
-
 class Finding(Cue):
     """A cue with a `reason` for doubt. One that the user keeps as fair evidence has the outcome `none`.
 
-    followed            whether the model was shown to rely on it; a finding may rest on its link to the class alone
-    marks, settles      that link where it is strong, and the share of a blind guess's mistakes that it takes away
+    settles             the share of a blind guess's mistakes that it takes away
     before, after       accuracy on the contradicting rows: the model's, and a probe's after the repair
     others              the model's on the rest of their classes
     gain, gain_error    what its best repair adds to the balanced score, and the standard error of that
@@ -129,8 +132,6 @@ class Finding(Cue):
     outcome: Outcome
     reason: Reason
     ruling: Ruling | None = None
-    followed: bool = True
-    marks: Marks | None = None
     settles: float | None = None
     before: float | None = None
     after: float | None = None
@@ -182,7 +183,7 @@ class Detection(BaseModel):
 
     `table` has a row for each example, with the model's `prediction` and the columns of both. `trials` are of the
     findings that are `cut_along` together: those that are found or, failing those, suspected. A gap under `missed`
-    might not have shown.
+    might not have shown. Where nothing was `testable`, the first of the `notes` says why.
     """
 
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, populate_by_name=True)
@@ -221,10 +222,15 @@ class Detection(BaseModel):
         named = {each.name: each for each in self.findings}
         return [named[name].attribute(self.table) for name in self.cut_along]
 
+    @property
+    def can_cut(self) -> bool:
+        """Whether there is a cue to cut along, if only a guess."""
+        return self.testable
+
     def cut(self, options: CutOptions) -> Cut:
         """The winner of the trials, where there is a shortcut or a suspect, or the user insists."""
         wanted = options.cut == "on" or (options.cut == "auto" and bool(self.cut_along))
-        if not (wanted and self.testable):
+        if not (wanted and self.can_cut):
             return NO_CUT
         best = best_trial(self.trials, Overrides() if options.strength else self.overrides)
         if self.trials and not best:

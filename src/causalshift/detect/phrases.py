@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,11 @@ MAX_WORDS, MAX_MARKUP = 30, 15
 MAX_TEXTS, MAX_LETTERS, MIN_SHARE = 10_000, 1500, 0.01
 # Two phrases are one if so many of the texts that hold either hold both.
 OVERLAP = 0.7
-_WORD = re.compile(r"[#@]?\w+(?:['’]\w+)?")
+# The scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, Japanese and Chinese.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_LETTER = rf"[^\W{_UNSPACED}]"
+_WORD = re.compile(rf"[#@]?{_LETTER}+(?:['’]{_LETTER}+)?")
+_RUN = re.compile(f"[{_UNSPACED}]+")
 _MARKUP = re.compile(
     r"""(?<![\w-])[A-Z][A-Za-z]+(?:-[A-Za-z]+)+:(?=\s)   # a header's name, such as Reply-To:
     | ^[A-Z][a-z]+:(?=[ ])
@@ -29,14 +34,14 @@ _MARKUP = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _HEADER = re.compile(r"[A-Z][\w-]+: \S")
-_BREAK = re.compile(r"\n|(?<=[.!?]) ")
+_BREAK = re.compile(r"\n|(?<=[.!?]) |(?<=[。！？])")
 
 
 def pattern_of(phrase: str) -> re.Pattern[str]:
     """It matches whole words in any letter case, with any spaces between them."""
     body = r"\s+".join(map(re.escape, phrase.split()))
-    start = r"(?<![\w#])" if re.match(r"\w", phrase) else ""
-    end = r"(?!\w)" if re.search(r"\w$", phrase) else ""
+    start = rf"(?<!{_LETTER}|#)" if re.match(_LETTER, phrase) else ""
+    end = rf"(?!{_LETTER})" if re.match(_LETTER, phrase[-1]) else ""
     return re.compile(start + body + end, re.IGNORECASE)
 
 
@@ -71,7 +76,9 @@ def _ends(text: str) -> str:
 
 
 def _words(text: str) -> Iterator[str]:
-    """Words, and pairs of them with only a space between."""
+    """Words, and pairs of them with only a space between. With no spaces, runs of up to four letters stand in."""
+    for run, length in product(_RUN.findall(text), (4, 3, 2, 1)):
+        yield from (run[start : start + length] for start in range(len(run) - length + 1))
     text, before = text.lower(), None
     for word in _WORD.finditer(text):
         yield word[0]

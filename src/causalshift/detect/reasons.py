@@ -8,14 +8,16 @@ import numpy as np
 from causalshift.core.attribute import MIN_GROUP
 from causalshift.core.dataset import Dataset
 from causalshift.core.gap import Gap, accuracy_gap
+from causalshift.core.values import holds_dates
 from causalshift.detect import thresholds as bars
 from causalshift.detect.candidate import Candidate, Reason
-from causalshift.detect.columns import names_a_label, names_an_id
+from causalshift.detect.columns import GAPS, names_a_label
 from causalshift.detect.domains import Domains
 from causalshift.detect.finding import OUTCOMES, Outcome
 from causalshift.detect.giveaway import Giveaway
 from causalshift.detect.learnable import excludes_classes, learnable_within
 from causalshift.detect.reliance import Reliance
+from causalshift.detect.rest import RestOfTable
 from causalshift.detect.thresholds import Thresholds
 from causalshift.detect.trials import Trials
 from causalshift.mitigate.cut import ALL_CUTS, FIRST_TRIED, Cut
@@ -50,8 +52,9 @@ def by_giveaway(giveaway: Giveaway, reliance: Reliance, data: Dataset) -> Doubt 
     """A model cannot read metadata, so there a copy of the label, an id or a finer class is harmless."""
     candidate = giveaway.candidate
     if candidate.name in data.metadata and not (candidate.named or candidate.recorded):
-        finer = len(np.unique(candidate.attribute.codes)) > len(data.classes) + 1
-        if finer or names_a_label(candidate.name) or names_an_id(candidate.name):
+        cells = data.metadata[candidate.name]
+        finer = cells.nunique() > len(data.classes) + 1 and not holds_dates(cells)
+        if finer or names_a_label(candidate.name) or candidate.name.casefold().endswith("id"):
             return None
     outcome: Outcome = "found" if giveaway.renamed and candidate.attribute.span else "suspected"
     return Doubt(candidate, reliance, outcome, "giveaway", settles=giveaway.settles)
@@ -74,6 +77,7 @@ class Judge:
     domains: Domains
     thresholds: Thresholds
     predicted: np.ndarray | None
+    rest: RestOfTable | None
 
     def ceiling(self, candidate: Candidate, reliance: Reliance) -> Outcome:
         """The most that a candidate can come to, by what is known before a repair is tried."""
@@ -88,7 +92,10 @@ class Judge:
         assert candidate.reason is not None
         if candidate.latent:
             return self._separable(candidate, reliance, repaired)
-        outcome = self._metadata(candidate, reliance, repaired) if candidate.reason == "metadata" else "found"
+        if candidate.reason == "metadata":
+            outcome = self._metadata(candidate, reliance, repaired)
+        else:  # a gap often means "does not apply", which is evidence
+            outcome = "suspected" if candidate.about == GAPS else "found"
         gain = None if outcome == "none" else self._gain(candidate, repaired, ALL_CUTS)
         return Doubt(candidate, reliance, outcome, candidate.reason, gain)
 
@@ -103,9 +110,11 @@ class Judge:
         data, codes, conflicting = self.data, candidate.attribute.codes, reliance.conflicting
         if candidate.origin == "bias":
             return "found"
-        if candidate.name == data.domain_name and not candidate.named and len(self.domains.largest) > 2:
-            # Sites differ in fair evidence too. With enough of them, a repair can be tried on one that it never saw.
-            return "found" if self.domains.repair_wins(candidate.attribute, self.thresholds) else "none"
+        short: Outcome = "suspected" if candidate.named or reliance.gap.size >= bars.LARGE_GAP else "none"
+        if self.tried_across_domains(candidate):
+            return "found" if self.domains.repair_wins(candidate.attribute, self.thresholds) else short
+        if data.is_table and not candidate.named and self._only_case_mix(candidate, reliance, repaired):
+            return short
         if candidate.named or not excludes_classes(codes, data.labels, conflicting):
             scores = [self.trials.best([*repaired, candidate], FIRST_TRIED)]
             if self.predicted is not None:
@@ -113,7 +122,23 @@ class Judge:
             area = max(learnable_within(each.astype(float), data.labels, codes, conflicting) for each in scores)
             if area >= (bars.MIN_NAMED_AUC if candidate.named else bars.MIN_AUC):
                 return "found"
-        return "suspected" if candidate.named or reliance.gap.size >= bars.LARGE_GAP else "none"
+        return short
+
+    def tried_across_domains(self, candidate: Candidate) -> bool:
+        """Sites differ in fair evidence too. With enough of them, a repair can be tried on one that it never saw."""
+        is_domain = candidate.name == self.data.domain_name and not candidate.named
+        return is_domain and self.predicted is None and len(self.domains.largest) > 2
+
+    def _only_case_mix(self, candidate: Candidate, reliance: Reliance, repaired: Sequence[Candidate]) -> bool:
+        """A table's metadata may only go with its fair columns, as a clinic does with how ill its patients are.
+
+        A repair then gains nothing, and a given model has no gap among rows that are alike in those columns.
+        """
+        if self.predicted is not None and self.rest:
+            correct, data = self.predicted == self.data.labels, self.data
+            if self.thresholds.passes(accuracy_gap(correct, reliance.conflicting, self.rest.strata(()), data.groups)):
+                return False
+        return self._gain(candidate, repaired, ALL_CUTS)[0] < bars.MIN_GAIN / 2
 
     def _in_data(self, candidate: Candidate, reliance: Reliance) -> Outcome:
         """For a latent cue that goes with the class in this data."""

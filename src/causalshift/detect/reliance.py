@@ -51,9 +51,9 @@ class RelianceTest:
         """From a model's classes [n]. Rows are only compared with those on the same side of each mask `beside`."""
         labels, attribute = self.data.labels, candidate.attribute
         correct, strata = predicted == labels, labels
-        if adjusted := bool(self.rest and attribute.span and not candidate.named):
-            assert self.rest is not None
-            strata = self.rest.strata(attribute.span)
+        adjusted, span = False, self.data.spans.get(candidate.column or "")
+        if self.rest and span and not candidate.named:
+            adjusted, strata = True, self.rest.strata(span)
         for mask in beside:
             strata = 2 * strata + mask
 

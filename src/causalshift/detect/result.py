@@ -1,31 +1,22 @@
 """`detect`: from a data set and a probe to a `Detection`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from causalshift.config.shortcuts import EnvironmentOptions, Overrides
-from causalshift.core.attribute import MIN_GROUP
 from causalshift.core.dataset import Dataset
-from causalshift.detect import describing
 from causalshift.detect.biases import NamedBias
 from causalshift.detect.candidate import Candidate
 from causalshift.detect.candidates import named_candidates
-from causalshift.detect.columns import metadata_columns
 from causalshift.detect.detector import Detector
-from causalshift.detect.finding import Cue, Detection, Finding
+from causalshift.detect.finding import Detection, Finding
 from causalshift.detect.probe import LinearProbe, Probe
-from causalshift.detect.reasons import Doubt
+from causalshift.detect.recording import Recorder, cue_columns
 from causalshift.detect.reliance import is_tied
-from causalshift.detect.thresholds import ALIKE, MIN_SAMPLES, Thresholds
-from causalshift.stats.association import explained
-from causalshift.words import some
+from causalshift.detect.thresholds import MIN_SAMPLES
 
-MAX_RELIED = 10
 TOO_FEW = f"There are fewer than {MIN_SAMPLES} unrelated training examples, too few to look for a shortcut."
 
 
@@ -47,7 +38,7 @@ def detect(
     named = named_candidates(data, suspects, (*overrides.keep, *overrides.force), biases, options.other_columns)
     detector = Detector(data, probe or LinearProbe(data, options.seed), options, overrides, predicted)
     detector.run(named)
-    return _Writer(detector).detection(), detector
+    return Recorder(detector).detection(), detector
 
 
 def without_model(data: Dataset, bias: Candidate, options: EnvironmentOptions, overrides: Overrides) -> Detection:
@@ -67,179 +58,5 @@ def without_model(data: Dataset, bias: Candidate, options: EnvironmentOptions, o
         ruling=ruling,
         followed=False,
     )
-    table = pd.DataFrame(_columns(finding, bias, conflicting, data.labels))
+    table = pd.DataFrame(cue_columns(finding, bias, conflicting, data.labels))
     return Detection(table=table, findings=[finding], cut_along=[bias.name] * (ruling != "kept"), overrides=overrides)
-
-
-def _columns(cue: Cue, candidate: Candidate, conflicting: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:
-    clarity = -candidate.attribute.typicality(labels) if candidate.clarity is None else candidate.clarity
-    return {cue.key("cue"): candidate.attribute.codes, cue.key("contradicts"): conflicting, cue.key("value"): clarity}
-
-
-def smallest_gap(groups: np.ndarray, thresholds: Thresholds) -> float:
-    """The gap that would show four times in five, were one example in twenty to contradict a cue.
-
-    It takes the largest variance that right and wrong answers can have.
-    """
-    conflicting = 0.05 * len(np.unique(groups))
-    if conflicting < MIN_GROUP:
-        return 1.0
-    error = 0.5 / np.sqrt(0.95 * conflicting)
-    needed = max(thresholds.min_gap, -ndtri(thresholds.alpha / thresholds.tests) * error)
-    return float(min(needed + ndtri(0.8) * error, 1))
-
-
-@dataclass(frozen=True, eq=False)
-class _Writer:
-    detector: Detector
-
-    @property
-    def correct(self) -> np.ndarray:
-        return self.detector.answers == self.detector.data.labels
-
-    def detection(self) -> Detection:
-        detector, data = self.detector, self.detector.data
-        findings = list(map(self._finding, detector.doubts))
-        relied = self._relied_on()
-        relies_on = [Cue(**self._fields(each), note=detector.remarks.get(each, "")) for each in relied[:MAX_RELIED]]
-        cut_along = detector.repaired or self._suspects_to_cut()
-        table = {"prediction": detector.answers}
-        listed = [(each.candidate, each.reliance) for each in detector.doubts]
-        listed += [(each, detector.reliance[each]) for each in relied]
-        for cue, (candidate, reliance) in zip([*findings, *relies_on], listed, strict=False):
-            table |= _columns(cue, candidate, reliance.conflicting, data.labels)
-        open_ = any(each.outcome != "none" for each in findings)
-        # A table's own columns are judged by their link to the class too, which needs no mistakes.
-        needs_mistakes = not data.is_table or any(each.reason == "metadata" for each in detector.reliance)
-        testable = open_ or not needs_mistakes or int((~self.correct).sum()) >= MIN_GROUP
-        return Detection(
-            table=pd.DataFrame(table, pd.RangeIndex(len(data))),
-            findings=findings,
-            relies_on=relies_on,
-            tested=[self._tested(each, relied) for each in detector.reliance],
-            testable=testable,
-            cut_along=[each.name for each in cut_along],
-            trials=detector.trials.records(cut_along) if cut_along else [],
-            overrides=detector.overrides,
-            missed=smallest_gap(data.groups, detector.test.thresholds),
-            notes=self._notes(testable),
-        )
-
-    def _suspects_to_cut(self) -> list[Candidate]:
-        """For the repaired model that is offered beside a suspicion: every such column, or else the first suspect."""
-        suspects = [each.candidate for each in self.detector.doubts if each.outcome == "suspected" and each.repairable]
-        return [each for each in suspects if each.attribute.span] or suspects[:1]
-
-    def _relied_on(self) -> list[Candidate]:
-        """An inferred cue is made of a model's mistakes, so its gap says nothing. Each column is listed once."""
-        detector = self.detector
-        relied = [each for each in detector.unlisted() if detector.reliance[each].shown and each.origin != "inferred"]
-        columns = {each.name for each in relied}
-        relied = [each for each in relied if each.origin != "missing" or each.column not in columns]
-        return sorted(relied, key=lambda each: -detector.reliance[each].gap.low)
-
-    def _fields(self, candidate: Candidate, doubt: Doubt | None = None) -> dict[str, Any]:
-        data, reliance = self.detector.data, doubt.reliance if doubt else self.detector.reliance[candidate]
-        fields = describing.cue_fields(data, candidate, reliance, self.correct)
-        if candidate.latent:
-            codes = candidate.attribute.codes
-            likeness = {
-                each.name: explained(codes, each.attribute.codes, data.labels) for each in metadata_columns(data)
-            }
-            fields["resembles"] = max(
-                (name for name in likeness if likeness[name] >= 0.8 * ALIKE), key=likeness.__getitem__, default=None
-            )
-        return fields
-
-    def _finding(self, doubt: Doubt) -> Finding:
-        detector, data, candidate = self.detector, self.detector.data, doubt.candidate
-        conflicting, first = doubt.reliance.conflicting, detector.reliance[candidate]
-        before, others = describing.accuracies(data.labels, conflicting, self.correct)
-        repaired = detector.trials.correct(detector.trials.best(detector.repaired))
-        after = describing.accuracies(data.labels, conflicting, repaired)[0] if detector.repaired else None
-        # Its gap before any repair, where it had one: that is the model which the counts are of.
-        shown = replace(doubt, reliance=first) if first.shown and first.tied else doubt
-        in_input = candidate.attribute.span or candidate.name in data.columns
-        return Finding(
-            **self._fields(candidate, shown),
-            outcome=doubt.outcome,
-            reason=doubt.reason,
-            ruling=detector.ruling(candidate),
-            followed=doubt.reliance.shown,
-            marks=describing.marks_of(data, candidate),
-            settles=doubt.settles,
-            before=before,
-            after=after,
-            others=others,
-            gain=doubt.gain and doubt.gain[0],
-            gain_error=doubt.gain and doubt.gain[1],
-            note=detector.remarks.get(candidate, ""),
-            grew=self._grew(doubt),
-            separation=candidate.separation,
-            remedy="column" if in_input else "repair" if doubt.repairable else "data",
-            span=candidate.attribute.span,
-            in_table=data.is_table,
-        )
-
-    def _grew(self, doubt: Doubt) -> bool:
-        """A model that loses one shortcut can lean harder on the next."""
-        detector, candidate = self.detector, doubt.candidate
-        if detector.predicted is not None or not detector.repaired or candidate.origin == "inferred":
-            return False
-        after = detector.test(candidate, detector.trials.best(detector.repaired).argmax(1))
-        return (
-            after.shown and after.gap.size - detector.reliance[candidate].gap.size >= detector.test.thresholds.min_gap
-        )
-
-    def _tested(self, candidate: Candidate, relied: Sequence[Candidate]) -> describing.Tested:
-        detector, reliance, reason = self.detector, self.detector.reliance[candidate], None
-        outcome: str
-        if doubt := next((each for each in detector.doubts if each.candidate is candidate), None):
-            outcome, reason = "kept" if doubt.outcome == "none" else doubt.outcome, doubt.reason
-        elif candidate in detector.twins:
-            outcome = f"same as {detector.twins[candidate].name}"
-        elif candidate.origin == "inferred":
-            outcome = "only hard examples"
-        elif reliance.shown:
-            outcome = "relied on"
-        elif candidate in detector.remarks:
-            outcome = "restates the class"
-        elif candidate.attribute.size < 2:
-            outcome = "no values to compare"
-        else:
-            outcome = "no reliance shown" if reliance.gap.measured else "too few contradicting examples"
-        return describing.tested_row(candidate, reliance, self.correct, outcome=outcome, reason=reason)
-
-    def _notes(self, testable: bool) -> list[str]:
-        """Where nothing could be tested, the first says why."""
-        detector, notes = self.detector, []
-        who = "A trial model" if detector.predicted is None else "The model"
-        if not testable:
-            notes.append(
-                f"{who} makes fewer than {MIN_GROUP} mistakes here. A shortcut that nothing contradicts cannot be told "
-                "from the class itself."
-            )
-        if (learnt := detector.trials.correct(detector.trials.plain).mean()) < 0.5 and detector.predicted is None:
-            notes.append(f"The trial models got only {learnt:.0%} right, so this says little.")
-        for each in self._not_followed():
-            notes.append(
-                f"The data holds a likely shortcut, {each.name} ({each.about}), and these predictions do not follow it."
-            )
-        known = {each.name.casefold() for each in detector.reliance}
-        overrides = (*detector.overrides.keep, *detector.overrides.force)
-        if unknown := [name for name in overrides if name.casefold() not in known]:
-            notes.append(
-                f"Nothing that was tested is called {some(unknown)}, so keeping or forcing it changes nothing."
-            )
-        return notes
-
-    def _not_followed(self) -> list[Candidate]:
-        """The clearest cue that the probe leans on and a given model does not."""
-        detector, own = self.detector, self.detector.trials.plain.argmax(1)
-        if detector.predicted is None or detector.doubts:
-            return []
-        test = replace(detector.test, learnt_elsewhere=False)
-        unshown = [each for each in detector.unlisted() if each.reason and not detector.reliance[each].shown]
-        judge, on_probe = replace(detector.judge, predicted=None), {each: test(each, own) for each in unshown}
-        large = [each for each in unshown if test.thresholds.surely_large(on_probe[each].gap)]
-        return [each for each in large if judge.ceiling(each, on_probe[each]) == "found"][:1]

@@ -1,5 +1,6 @@
 """What an audit comes to, for its page and its files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -13,7 +14,7 @@ from causalshift.inputs.kinds.base import Kind
 class Audited:
     """`examples` is examples.csv, and `rows` has the same examples' keys and metadata.
 
-    With a `stand_in`, the predictions are a linear model's. The user `asked` about some suspects, or did not.
+    With a `stand_in`, the predictions are a linear model's. The user named some `suspects`, and a table has `columns`.
     `command` is the one that makes a project of this data, where it came from a file.
     """
 
@@ -23,7 +24,8 @@ class Audited:
     kind: Kind
     originals: Store
     stand_in: bool
-    asked: bool = False
+    suspects: Sequence[str] = ()
+    columns: Sequence[str] = ()
     name: str = "your data"
     command: str | None = None
     warnings: list[str] = field(default_factory=list)

@@ -74,7 +74,7 @@ def fit_methods(
 
 def uncut_notes(method: Method, study: Study, seed: int) -> list[str]:
     """Why a cut that the user insists on was not made."""
-    if method.entry.cut != "on" or (detection := study.detection(seed)).testable:
+    if method.entry.cut != "on" or (detection := study.detection(seed)).can_cut:
         return []
     return [f"{method.key}.cut is on, but nothing was cut (held out: {study.split.name}). {detection.notes[0]}"]
 

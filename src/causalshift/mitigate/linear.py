@@ -52,7 +52,12 @@ def fit_linear(
 
     shifted = values
     for attribute in mitigation.swapped:
-        codes, sizes = attribute.codes[rows], (classes, attribute.size, int(data.domains.max()) + 1)
+        codes = attribute.codes[rows]
+        if attribute.size * (domains.max() + 1) > len(
+            rows
+        ):  # too many pairs for each domain to have effects of its own
+            domains = np.zeros_like(domains)
+        sizes = classes, attribute.size, int(domains.max()) + 1
         effects = additive_effects(values, labels, codes, domains, sizes)[1]
         donors = rng.integers(len(rows), size=len(rows))
         shifted = shifted + (effects[domains[donors], codes[donors]] - effects[domains, codes])

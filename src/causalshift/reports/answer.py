@@ -103,7 +103,8 @@ def _sure(case: Case) -> str:
         return words.could_miss(detections)
     alike = sum(each.outcome == case.detection.outcome for each in detections)
     splits = f" That is with {alike} of {len(detections)} domains held out." if len(detections) > 1 else ""
-    return words.sureness(case.shown[0]) + splits
+    forced = "You forced it. " if case.shown[0].ruling else ""
+    return forced + words.sureness(case.shown[0]) + splits
 
 
 def _cost(case: Case) -> str:

@@ -22,7 +22,9 @@ def lines(run: Audited) -> dict[str, str]:
     said, relies_on = {"Model": model}, words.reliances(run.detection.relies_on)
     if run.outcome == "untestable":
         advice = "Add examples that the model has not seen, above all those that break the pattern you suspect."
-        return said | {"Why": run.notes[0], "Next": advice}
+        return said | {"Why": run.notes[0], "Next": "Mend that, and audit again." if run.warnings else advice}
+    if cleared := _cleared(run):
+        said["Your suspects"] = cleared
     if kept := [each.name for each in run.detection.findings if each.ruling == "kept"]:
         said["Kept"] = f"{', '.join(kept)}, as fair evidence."
     if not run.open_findings:
@@ -30,10 +32,22 @@ def lines(run: Audited) -> dict[str, str]:
 
     first, *others = run.open_findings
     unnamed = f" {words.NO_NAME}" if first.latent and not first.words else ""
-    said |= {"Found": f"{words.called(first)}. {words.why(first)}{unnamed}", "How sure": words.sureness(first)}
+    said |= {
+        first.outcome.capitalize(): f"{words.called(first)}. {words.why(first)}{unnamed}",
+        "How sure": words.sureness(first),
+    }
     if others:
         said["Also"] = "; ".join(f"{words.called(each)}: {each.outcome}" for each in others) + "."
     return said | {"Relies on": relies_on, "Next": f"Look at the examples. {words.advice(first)}{_repair(run)}"}
+
+
+def _cleared(run: Audited) -> str:
+    """What came of the user's suspects that are no finding."""
+    asked, said = {name.casefold() for name in run.suspects}, []
+    for each in (each for each in run.detection.tested if each.name.casefold() in asked and not each.reason):
+        gap = "" if each.gap is None else f" (a gap of {words.tested_gap(each)} points)"
+        said.append(f"{each.name}: {each.outcome}{gap}.")
+    return " ".join(said)
 
 
 def _if_none(run: Audited) -> str:
@@ -43,10 +57,12 @@ def _if_none(run: Audited) -> str:
 
 def _repair(run: Audited) -> str:
     """Only what is found is repaired by default."""
-    if not run.detection.repaired or run.open_findings[0].ruling or run.asked:
+    if not run.detection.repaired or run.open_findings[0].ruling or run.suspects:
         return ""
     if run.command:
         return f" To train a repaired model, run `{run.command}`, then `causalshift repro` in that folder."
     if run.kind.audited_with == "none":
-        return " To train a repaired model, use causalshift.RobustClassifier."
+        first = run.open_findings[0]
+        given = f", with {first.name} as its `environments`" if first.reason == "metadata" else ""
+        return f" To train a repaired model, use causalshift.RobustClassifier{given}."
     return " To train a repaired model, see `causalshift init -h`."

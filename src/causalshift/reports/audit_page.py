@@ -20,7 +20,7 @@ def panels(run: Audited) -> Iterator[Panel]:
     yield Panel("verdict", audit_answer.headline(run), [*warnings, *answer])
 
     detection, who = run.detection, audit_answer.who(run)
-    shown = finding_blocks.Shown(run.rows, run.examples["prediction"].to_numpy(), run.kind, run.originals)
+    shown = finding_blocks.Shown(run.rows, run.examples["prediction"].to_numpy(), run.kind, run.originals, run.columns)
     for number, finding in enumerate(detection.findings, 1):
         blocks = [
             Text(f"{finding_words.called(finding)}.", title="What it is"),

@@ -38,12 +38,16 @@ ORIGINS = {
 
 @dataclass(frozen=True)
 class Shown:
-    """The examples that were searched: their `rows`, and in `answers` [n] the class that the model gave each."""
+    """The examples that were searched: their `rows`, and in `answers` [n] the class that the model gave each.
+
+    An array has these `columns`, or else x0, x1 and so on.
+    """
 
     rows: pd.DataFrame
     answers: np.ndarray
     kind: Kind
     originals: Store
+    columns: Sequence[str] = ()
 
 
 def evidence(finding: Finding, who: str) -> Iterator[Block]:
@@ -73,6 +77,10 @@ def examples(cue: Finding, table: pd.DataFrame, shown: Shown) -> Iterator[Block]
     sides = {(cue.label, cue.called(end)): end.values for end in (cue.usual, cue.rare) if end}
     if cue.marks:
         sides = {(cue.marks.label, cue.marks.state): [cue.marks.value]} | sides
+        if not cue.rare:  # for contrast, what is commonest in the other classes
+            others = pd.DataFrame({"label": labels, "value": codes})[labels != cue.marks.label]
+            label, value = others.value_counts().index[0]
+            sides[label, cue.values[value]] = [value]
     for (label, state), values in sides.items():
         rows = np.flatnonzero((labels == label) & np.isin(codes, values))
         caption = f"Drawn at random. {(shown.answers[rows] == label).sum():,} of {len(rows):,} such examples are right."
@@ -123,6 +131,7 @@ def _cells(rows: pd.DataFrame, answers: np.ndarray, cue: Cue, shown: Shown) -> p
         known = known.drop(columns="domain")
     if shown.kind.bare_numbers and cue.column and cue.column not in known:
         numbers = pd.DataFrame(shown.originals.take(rows["key"]), rows.index).add_prefix("x")
+        numbers.columns = list(shown.columns) or numbers.columns
         known = pd.concat([numbers.map("{:.4g}".format), known], axis=1)
     order = sorted(known, key=lambda name: name != cue.column)[:MAX_COLUMNS]
     named = pd.DataFrame({"Example": rows["id"], "Class": rows["label"], "Model's answer": answers})
@@ -130,7 +139,7 @@ def _cells(rows: pd.DataFrame, answers: np.ndarray, cue: Cue, shown: Shown) -> p
 
 
 def reliances(cues: Sequence[Cue], who: str) -> Iterator[Block]:
-    yield Text("A model has to rely on something. Nothing suggests that these are unfair, and none is repaired.")
+    yield Text("A model has to rely on something. No reason was found to doubt these, and none is repaired.")
     rows = [(words.called(each), words.effect(each, who), _gap(each), each.note) for each in cues]
     frame = pd.DataFrame(rows, columns=["Relies on", "For example", "Gap in accuracy", "Note"])
     if not rows:
@@ -140,7 +149,11 @@ def reliances(cues: Sequence[Cue], who: str) -> Iterator[Block]:
 
 
 def _gap(cue: Cue) -> str:
-    return "" if cue.gap is None or cue.error is None else words.interval(cue.gap, cue.error)
+    return (
+        "Not measured: too few examples contradict it"
+        if cue.gap is None or cue.error is None
+        else words.interval(cue.gap, cue.error)
+    )
 
 
 def tested(detection: Detection) -> Table:
@@ -151,9 +164,7 @@ def tested(detection: Detection) -> Table:
             ORIGINS[each.origin],
             f"{each.contradicting_right:,} of {each.contradicting:,}",
             f"{each.others_right:,} of {each.others:,}",
-            ""
-            if each.gap is None
-            else f"{100 * each.gap:.0f} ({100 * (each.low or 0):.0f} to {100 * (each.high or 0):.0f})",
+            words.tested_gap(each),
             each.outcome + (f": {each.reason}" if each.reason else ""),
         )
         for each in detection.tested

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from causalshift.detect.finding import Cue, Detection, End, Finding
+from causalshift.detect.finding import Cue, Detection, End, Finding, Tested
 from causalshift.stats.metrics import Z
 
 NO_NAME = "No name fits: look at the examples."
@@ -34,25 +34,30 @@ def called(cue: Cue) -> str:
         what = f"a pattern in the inputs: {cue.called(cue.usual)} vs {cue.called(cue.rare)}"
     elif cue.resembles:
         what = f"a pattern in the inputs, much like the column {cue.resembles!r}"
-    return f"{cue.name}, {what}" if cue.name.endswith(")") else f"{cue.name} ({what})"
+    return f"{named(cue)} ({what})"
+
+
+def named(cue: Cue) -> str:
+    return f'"{cue.name}"' if cue.phrase else cue.name
 
 
 def title(cue: Cue) -> str:
     """A few words that a reader understands with no other."""
     if not cue.latent:
-        return cue.name
+        return named(cue)
     return " vs ".join(cue.called(end) for end in (cue.usual, cue.rare) if end) if cue.words else "an unnamed pattern"
 
 
 def effect(cue: Cue, who: str) -> str:
     """What the model does with it or, where that was not shown, how it goes with the class."""
-    if isinstance(cue, Finding) and (not cue.followed or cue.reason == "giveaway") and (marks := cue.marks):
+    gives_away = isinstance(cue, Finding) and cue.reason == "giveaway"
+    if (gives_away or not cue.followed) and (marks := cue.marks):
         return (
             f"{marks.inside:,} of {marks.of_class:,} examples of class {marks.label!r} have [{marks.state}], against "
             f"{marks.outside:,} of the {marks.others:,} others."
         )
     if not (cue.usual and cue.rare and cue.gap and _share(cue.usual) > _share(cue.rare)):
-        return f"{cue.contradicting:,} examples contradict {cue.name}."
+        return f"{cue.contradicting:,} examples contradict {named(cue)}."
     return (
         f"{who} gets {_share(cue.usual):.0%} of class {cue.label!r} right with [{cue.called(cue.usual)}], and "
         f"{_share(cue.rare):.0%} with [{cue.called(cue.rare)}]."
@@ -74,7 +79,7 @@ def why(finding: Finding) -> str:
     if finding.reason == "metadata" and finding.origin == "bias":
         return "You named it as a bias."
     if finding.reason == "metadata" and finding.outcome != "found":
-        return "It is not what the model is meant to judge by, though it may only restate the class."
+        return "It is not what the model is meant to judge by."
     return REASONS[finding.reason]
 
 
@@ -84,9 +89,18 @@ def interval(size: float, error: float, sign: str = "") -> str:
     return f"{100 * size:{sign}.{digits}f} points ({low:{sign}.{digits}f} to {high:{sign}.{digits}f})"
 
 
+def tested_gap(row: Tested) -> str:
+    """In points, with its interval."""
+    if row.gap is None or row.low is None or row.high is None:
+        return ""
+    return f"{round(100 * row.gap)} [{round(100 * row.low)} to {round(100 * row.high)}]"
+
+
 def gap(cue: Cue) -> str:
     if cue.gap is None or cue.error is None:
-        return f"{cue.contradicting:,} examples contradict it, which does not show whether a model follows it."
+        return (
+            f"Too few comparable examples contradict it ({cue.contradicting:,} in all) to test if a model follows it."
+        )
     others = (
         "rows of their classes that are alike in the other columns" if cue.adjusted else "the rest of their classes"
     )
@@ -98,7 +112,7 @@ def gap(cue: Cue) -> str:
 
 def sureness(finding: Finding) -> str:
     degree = "Confident." if finding.outcome == "found" else "Not enough to act on by itself."
-    parts = [] if finding.ruling == "kept" else ["You forced it." if finding.ruling else degree]
+    parts = [] if finding.ruling else [degree]
     if finding.settles is not None:
         parts.append(f"Guessing from it alone takes away {finding.settles:.0%} of a blind guess's mistakes.")
     elif finding.origin == "bias" and finding.gap is None:
@@ -114,13 +128,17 @@ def sureness(finding: Finding) -> str:
 
 def advice(finding: Finding) -> str:
     """What to do about it, apart from any command."""
+    if finding.ruling == "forced":
+        return "Train without that column." if finding.remedy == "column" else "Train with it repaired, or remove it."
+    if finding.origin == "missing":
+        return f"Find out why {finding.column} is missing there. Unless it will be so in use, fill it in or reweight."
     if finding.remedy == "column":
         unless = (
             "is known when you predict, and is fair evidence" if finding.reason == "giveaway" else "is fair evidence"
         )
         return f"Unless {finding.column or finding.name} {unless}, train without that column."
     if finding.phrase:
-        return f"Unless it is fair evidence, remove {finding.name} from the texts of every class, and train again."
+        return f"Unless it is fair evidence, remove {named(finding)} from the texts of every class, and train again."
     if finding.origin == "file":
         return f"Test the model on images whose {finding.name.removeprefix('image ')} does not go with the class."
     if finding.remedy == "data" or not finding.collect:
@@ -132,15 +150,11 @@ def reliances(cues: Sequence[Cue]) -> str:
     """The first answer, which is no accusation."""
     if not cues:
         return "Nothing else that was tested stands out."
-    named = [each for each in cues if each.words or not each.latent]
-    shown = [
-        f"the pattern [{title(each)}]" if each.latent else f'"{each.name}"' if each.phrase else each.name
-        for each in named
-    ]
-    shown = shown[:MAX_LISTED]
-    if unnamed := len(cues) - len(named):
+    worded = [each for each in cues if each.words or not each.latent]
+    shown = [f"the pattern [{title(each)}]" if each.latent else named(each) for each in worded[:MAX_LISTED]]
+    if unnamed := len(cues) - len(worded):
         shown.append(f"{unnamed} pattern{'s' * (unnamed > 1)} in the inputs that no word names")
-    return f"{', '.join(shown)}. Nothing suggests that this is unfair."
+    return f"{', '.join(shown)}. No reason was found to doubt that."
 
 
 def could_miss(detections: Sequence[Detection]) -> str:

@@ -37,6 +37,11 @@ class SplitDetection(Detection):
         """Whether the score rewards a cut, and rests on enough examples to choose its checkpoint."""
         return bool(self.repaired or self.columns) and not self.few_counterexamples
 
+    @property
+    def can_cut(self) -> bool:
+        """The columns that the user named are a cue even where a model's mistakes give none."""
+        return self.testable or bool(self.columns and self.tested)
+
     def attributes(self) -> list[Attribute]:
         """With no finding, a cut that the user insists on takes the best guess away."""
         guess = Attribute(self.table["cue"].to_numpy(), self.cue_values, self.cue_points_to_class)

@@ -7,9 +7,9 @@ from causalshift.bias.named_biases import named_bias
 from causalshift.config.params import Params
 from causalshift.config.training import INFERRED
 from causalshift.data.store.prepared import META, column, read_splits
-from causalshift.detect.candidates import check_names
 from causalshift.errors import CausalShiftError
 from causalshift.inputs.kinds.registry import prepared_kind
+from causalshift.inputs.names import check_names
 from causalshift.stages import layout
 
 
@@ -47,4 +47,4 @@ def _check_overrides(params: Params, columns: list[str]) -> None:
     )
     for key in ("keep", "force"):
         names, where = getattr(params.findings, key), f"params.yaml: findings.{key}"
-        check_names(names, where, list(filter(None, known)), kind.pictured, kind.reads_text, kind.bare_numbers)
+        check_names(names, where, list(filter(None, known)), kind)

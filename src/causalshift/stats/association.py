@@ -41,14 +41,20 @@ class Link:
 def strong_link(counts: np.ndarray, values: np.ndarray | None = None) -> Link | None:
     """From counts [classes, values]: the value that marks a class most, of all or some `values`, if any does strongly.
 
-    It does if a fifth of the class has it, and it is four times as common there as elsewhere. Were the two shares at
-    the worst ends of their 95% intervals, it would still be twice as common.
+    It does if a fifth of the class has it, and it is four times as common there as in the half of the classes that have
+    it least. Were the two shares at the worst ends of their 95% intervals, it would still be twice as common.
     """
     of_class = counts.sum(1, keepdims=True)
     outside, others = counts.sum(0) - counts, of_class.sum() - of_class
     here, elsewhere = counts / of_class.clip(1), outside / others.clip(1)
-    lowest, highest = wilson_interval(counts, of_class.clip(1))[0], wilson_interval(outside, others.clip(1))[1]
-    strong = (here >= 0.2) & (here >= 4 * elsewhere) & (lowest >= 2 * highest)
+    least = np.argsort(np.where(of_class > 0, here, 2), axis=0, kind="stable")[
+        : max(np.count_nonzero(of_class) // 2, 1)
+    ]
+    few, among = np.take_along_axis(counts, least, 0).sum(0), of_class[least, 0].sum(0).clip(1)
+    lowest, highest = wilson_interval(counts, of_class.clip(1))[0], wilson_interval(few, among)[1]
+    strong = (here >= 0.2) & (here >= 4 * few / among) & (lowest >= 2 * highest)
+    # Among many classes and values, some shares are far apart by chance.
+    strong &= cramers_v(counts)[1] <= 0.001
     if values is not None:
         strong &= np.isin(np.arange(counts.shape[1]), values)
     if not strong.any():
