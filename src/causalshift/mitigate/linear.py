@@ -53,9 +53,8 @@ def fit_linear(
     shifted = values
     for attribute in mitigation.swapped:
         codes = attribute.codes[rows]
-        if attribute.size * (domains.max() + 1) > len(
-            rows
-        ):  # too many pairs for each domain to have effects of its own
+        # With more pairs than rows, a domain cannot have effects of its own.
+        if attribute.size * (domains.max() + 1) > len(rows):
             domains = np.zeros_like(domains)
         sizes = classes, attribute.size, int(domains.max()) + 1
         effects = additive_effects(values, labels, codes, domains, sizes)[1]

@@ -47,9 +47,8 @@ def strong_link(counts: np.ndarray, values: np.ndarray | None = None) -> Link | 
     of_class = counts.sum(1, keepdims=True)
     outside, others = counts.sum(0) - counts, of_class.sum() - of_class
     here, elsewhere = counts / of_class.clip(1), outside / others.clip(1)
-    least = np.argsort(np.where(of_class > 0, here, 2), axis=0, kind="stable")[
-        : max(np.count_nonzero(of_class) // 2, 1)
-    ]
+    half = max(np.count_nonzero(of_class) // 2, 1)
+    least = np.argsort(np.where(of_class > 0, here, 2), axis=0, kind="stable")[:half]
     few, among = np.take_along_axis(counts, least, 0).sum(0), of_class[least, 0].sum(0).clip(1)
     lowest, highest = wilson_interval(counts, of_class.clip(1))[0], wilson_interval(few, among)[1]
     strong = (here >= 0.2) & (here >= 4 * few / among) & (lowest >= 2 * highest)
