@@ -74,9 +74,8 @@ def quantile_cuts(numbers: np.ndarray, count: int = RANGES) -> np.ndarray:
 
 def ranges(name: str, numbers: np.ndarray, cuts: np.ndarray, spelt: pd.Index | None = None) -> Values:
     """Each range ends at a cut. The numbers may be places in `spelt`."""
-    codes = np.unique(np.where(np.isnan(numbers), len(cuts) + 1, np.searchsorted(cuts, numbers)), return_inverse=True)[
-        1
-    ]
+    places = np.where(np.isnan(numbers), len(cuts) + 1, np.searchsorted(cuts, numbers))
+    codes = np.unique(places, return_inverse=True)[1]
     words = []
     for ends in pd.Series(numbers).groupby(codes).agg(["min", "max"]).to_numpy():
         if np.isnan(ends[0]):
