@@ -31,6 +31,7 @@ class Table:
 
     `faults` says what is wrong with each malformed line of a table of texts. Such a line keeps its row.
     `nested` are the columns of lists or records, which `cells` lacks.
+    `roles` names the column that was taken for each role, once the table has been interpreted.
     """
 
     source: Path
@@ -38,6 +39,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
     nested: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)
 
     def named(self, place: str) -> str:
         """A row's place with its file's name, which a Parquet row's has already."""
@@ -57,6 +59,7 @@ class Examples:
     fields     what it calls the columns that a model reads
     unreadable what is wrong with each malformed line, by its place
     left_out   the ids of the rows that cannot be used, by the reason
+    roles      the source's own column for each of label, domain, split, together, path, text and pair that it has
     """
 
     rows: pd.DataFrame
@@ -69,6 +72,7 @@ class Examples:
     fields: tuple[str, ...] = ()
     unreadable: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, list[str]] = field(default_factory=dict)
+    roles: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)

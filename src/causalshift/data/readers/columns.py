@@ -175,6 +175,7 @@ def interpret(
     refuse_many_names(rows, table.source)
     if "split" in rows:
         rows["split"] = _parts(rows["split"], table)
+    table.roles |= roles | {"label": ", ".join(labelling[0])} | ({"path": image} if image else {})
     return rows, ", ".join(f"{role} from {some(labelling[0] if role == 'label' else [roles[role]])}" for role in roles)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from causalshift.config.data import DataOptions
+from causalshift.config.data import TEXT_ROLES, DataOptions
 from causalshift.data.examples import Examples, Table
 from causalshift.data.names import code
 from causalshift.data.readers.columns import interpret, text_columns, with_gold_label
@@ -62,6 +62,7 @@ def read_corpus(table: Table, options: DataOptions, labelled: bool, kind: str) -
         list(table.cells),
         fields,
         unreadable,
+        roles=table.roles | dict(zip(TEXT_ROLES, fields, strict=False)),
     )
 
 

@@ -88,7 +88,7 @@ def manifest_examples(
     rows.insert(0, "id", [encodable(name) for name in names] if labelled else paths.written)
     layout = ", ".join(filter(None, (f"{kind}, with {paths.origin}", reading)))
     examples = Examples.of_files(rows.reset_index(drop=True), [root / name for name in names], layout)
-    examples.notes, examples.columns = table.notes, list(table.cells)
+    examples.notes, examples.columns, examples.roles = table.notes, list(table.cells), table.roles
     repeated = rows["id"].duplicated()
     if labelled and repeated.any():
         _refuse_conflicts(rows[rows["id"].duplicated(keep=False)], table.source)

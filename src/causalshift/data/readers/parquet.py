@@ -82,6 +82,7 @@ def read_parquet_images(source: Path, shards: list[Path], options: DataOptions, 
         ", ".join(filter(None, (f"{counted(len(shards), 'Parquet file')}, with images in {image!r}", reading))),
         table.notes,
         list(table.cells),
+        roles=table.roles,
     )
 
 

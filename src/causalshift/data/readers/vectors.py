@@ -56,7 +56,7 @@ def read_vectors(source: Path, options: DataOptions, labelled: bool) -> Examples
         rows, reading = interpret(table, options)
         examples.rows = rows.reset_index(drop=True).assign(id=examples.locations)
         examples.layout += f", {reading} in {encodable(table.source.name)}"
-        examples.notes, examples.columns = table.notes, list(table.cells)
+        examples.notes, examples.columns, examples.roles = table.notes, list(table.cells), table.roles
     return examples
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,14 +12,10 @@ from causalshift.config.backbone import NO_BACKBONE, BackboneOptions
 from causalshift.config.data import DataOptions
 from causalshift.data.encoding import Encoding
 from causalshift.data.examples import Examples, joined
-from causalshift.data.readers.columns import find_column
-from causalshift.data.readers.delimited import first_line_names, names_an_image
-from causalshift.data.readers.locating import names_images_nearby
-from causalshift.data.readers.parquet import image_holders, read_schema
 from causalshift.data.readers.paths import existing
+from causalshift.data.readers.recognising import holds_records
+from causalshift.data.readers.record_files import list_records
 from causalshift.data.readers.records import frame_table, read_records
-from causalshift.data.readers.tables import DELIMITED, PARQUET, open_table, suffix_of, tables_in
-from causalshift.data.readers.text_files import read_start
 from causalshift.data.store.arrays import Store, Writer
 from causalshift.data.store.prepared import META
 from causalshift.data.store.texts import Text, TextWriter
@@ -49,26 +44,10 @@ class Tables(Strings):
 
     @classmethod
     def recognises(cls, source: Path, options: DataOptions) -> bool:
-        """A file with three columns or more, and no sign of images."""
-        if not source.is_file() or options.columns.path or options.root or options.levels or options.path_pattern:
-            return False
-        if suffix_of(source) in PARQUET:
-            schema = read_schema(source, [source])
-            names = [] if image_holders(schema) else schema.names
-        elif suffix_of(source) in DELIMITED and not names_an_image(start := read_start(source)):
-            names = first_line_names(start, options.columns)
-        else:
-            return False
-        if len(names) <= 2 or find_column("path", names, options.columns):
-            return False
-        return suffix_of(source) in PARQUET or not names_images_nearby(source, start, options.columns)
+        return holds_records(source, options)
 
     def listed(self, options: DataOptions, labelled: bool) -> Examples:
-        source = existing(options.source)
-        examples = read_records(
-            open_table(source, options.columns, encoding=options.encoding)[0], options, labelled, self.inputs
-        )
-        return replace(examples, files=tables_in(source))
+        return list_records(options, labelled, self.inputs)
 
     def fitted(self, examples: Examples, options: DataOptions) -> Self:
         return self.model_copy(update={"inputs": self.inputs or examples.fields})
