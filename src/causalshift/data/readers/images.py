@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, JpegImagePlugin, UnidentifiedImageError
 
 from causalshift.config.data import Resize
 from causalshift.data.examples import Unreadable
@@ -58,6 +58,8 @@ def open_image(stream: IO[bytes], name: str) -> Image.Image:
 
             stream.seek(0)
             return HeifImageFile(stream)
+        if start.startswith(b"\xff\xd8\xff"):
+            _refuse_deep_jpeg(stream, name)
         if not name.lower().endswith((".dcm", ".dicom")):
             raise
     _need("pydicom", "dicom", name)
@@ -65,6 +67,16 @@ def open_image(stream: IO[bytes], name: str) -> Image.Image:
 
     stream.seek(0)
     return open_dicom(stream, name, MAX_PIXELS)
+
+
+def _refuse_deep_jpeg(stream: IO[bytes], name: str) -> None:
+    """`Image.open` hides why its JPEG reader gave up."""
+    stream.seek(0)
+    try:
+        JpegImagePlugin.JpegImageFile(stream)
+    except SyntaxError as error:
+        if "12-bit" in str(error):
+            raise Unreadable(name, "it is a 12-bit JPEG, which is read only inside DICOM. Save it as PNG") from error
 
 
 def _need(module: str, extra: str, name: str) -> None:
