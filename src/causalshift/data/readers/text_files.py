@@ -8,14 +8,12 @@ import re
 import warnings
 import zipfile
 import zlib
-from itertools import islice
 from pathlib import Path
 
 from causalshift.errors import CausalShiftError
-from causalshift.words import some
 
 MAX_TEXT_BYTES = 2**29
-START, LONG_SHEET = 2**16, 1000
+START = 2**16
 WORKBOOKS = (".xlsx", ".xlsm")
 
 
@@ -76,10 +74,10 @@ def read_text(path: Path, encoding: str | None, notes: list[str]) -> str:
 
 
 def _sheet(path: Path, notes: list[str], most: int) -> str:
-    """The longest visible sheet, or the first long one, up to about `most` letters. Formulas give saved values."""
+    """A workbook's table as CSV, up to about `most` letters."""
     if not importlib.util.find_spec("openpyxl"):
         raise CausalShiftError(f"{path} is a workbook, which needs an extra: pip install 'causalshift[excel]'")
-    import openpyxl
+    from causalshift.data.readers.workbooks import sheet_rows
 
     text = io.StringIO()
     try:
@@ -87,14 +85,7 @@ def _sheet(path: Path, notes: list[str], most: int) -> str:
             if sum(member.file_size for member in archive.infolist()) > MAX_TEXT_BYTES:
                 raise _too_large(path)
         with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
-            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-            sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            for sheet in sheets:
-                sheet.reset_dimensions()  # some programs write wrong ones
-            rows = {sheet: len(list(islice(filter(any, sheet.values), LONG_SHEET))) for sheet in sheets}
-            first = max(sheets, key=rows.__getitem__)
-            others = [sheet for sheet in sheets if rows[sheet] and sheet is not first]
-            for row in first.values:
+            for row in sheet_rows(stream, path, notes, glance=most == START):
                 csv.writer(text).writerow(row)
                 if text.tell() > most:
                     break
@@ -104,6 +95,4 @@ def _sheet(path: Path, notes: list[str], most: int) -> str:
         raise CausalShiftError(f"Cannot read {path} as a workbook ({error}). Save the sheet as CSV UTF-8.") from error
     if text.tell() > MAX_TEXT_BYTES:
         raise _too_large(path)
-    if others:
-        notes.append(f"Read the sheet {first.title!r} of {path.name}, and not {some(each.title for each in others)}.")
     return text.getvalue()
