@@ -17,10 +17,12 @@ from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
 from causalshift.keys import digest
 from causalshift.networks import text
+from causalshift.networks.pooling import Pooling
 from causalshift.networks.weights import disk_errors, weights_digest
 
 # The third has what an earlier release would pass over in silence: reversed channels, int8, a text with no segments.
-FORMAT, NEWEST_FORMAT = 1, 3
+# The fourth has a text encoder's own pooling or prompt.
+FORMAT, BGR_OR_INT8, NEWEST_FORMAT = 1, 3, 4
 # Arguments that would send timm or torchvision to other files.
 STEERING = ("checkpoint_path", "cache_dir", "pretrained", "pretrained_cfg", "pretrained_cfg_overlay", "weights")
 
@@ -96,7 +98,7 @@ class Backbone(nn.Module):
 
     def save(self, folder: Path) -> None:
         """Write `backbone.json` and `model.safetensors`, from which `load_backbone` needs no network."""
-        number = NEWEST_FORMAT if self.description.bgr or self.description.int8 else FORMAT
+        number = BGR_OR_INT8 if self.description.bgr or self.description.int8 else FORMAT
         write_json(folder / "backbone.json", {"format": number, **self.description.model_dump()})
         with disk_errors(folder):
             if self.description.library == "transformers":
@@ -141,14 +143,23 @@ def build_network(description: Description) -> nn.Module:
     return network
 
 
+def stored_pooling(folder: Path) -> Pooling | None:
+    """That of a text encoder which was saved here, as in an export. None for any other folder."""
+    if not (file := folder / "backbone.json").is_file():
+        return None
+    try:
+        return Pooling.model_validate(read_json(file, NEWEST_FORMAT).get("pooling", {}))
+    except ValidationError as error:
+        raise CausalShiftError(f"{file} is damaged: {first_fault(error)}.") from error
+
+
 def load_backbone(folder: Path) -> Any:
     """The `Backbone` or `TextBackbone` that was saved, in evaluation mode. torch's random state stays as it was."""
     try:
         stored = read_json(folder / "backbone.json", NEWEST_FORMAT)
         with torch.random.fork_rng(devices=[]):
             if stored.get("reads") == "text":
-                own = text.Description.model_validate(stored)
-                return text.open_text_backbone(own.name, str(folder), own.max_tokens, segments=own.segments)
+                return text.load_text_backbone(folder, text.Description.model_validate(stored))
             description = Description.model_validate(stored)
             if description.library == "transformers":
                 from causalshift.networks.backbone_transformers import load_transformers

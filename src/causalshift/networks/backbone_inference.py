@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 from causalshift.networks import int8
 from causalshift.networks.backbone import Backbone
 from causalshift.networks.folding import foldable_pairs, folded_weights
+from causalshift.networks.full_precision import full_precision
 from causalshift.networks.tensors import to_tensor
 
 # The names of a convolution and of the BatchNorm after it.
@@ -75,13 +76,12 @@ def extract_features(backbone: Backbone, images: Any) -> np.ndarray:
     """
     device = backbone.mean.device
     one_dnn = device.type == "cpu" and has_one_dnn()
-    pairs = _pairs_to_fold(backbone) if one_dnn else []
+    with full_precision(device):
+        pairs = _pairs_to_fold(backbone) if one_dnn else []
     integers = one_dnn and backbone.description.int8 and int8.available()
     batch = 1 if integers and pairs else batch_size(backbone, bool(pairs) or integers)
     features = np.empty((len(images), backbone.width), np.float32)
-    # TF32 convolutions, CUDA's default, keep only three digits.
-    exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    with torch.inference_mode(), exact, _OneDnnLinear() if one_dnn else nullcontext():
+    with torch.inference_mode(), full_precision(device), _OneDnnLinear() if one_dnn else nullcontext():
         if integers:
             network = _in_int8(backbone, pairs)
         else:  # folded afresh at each call, since the backbone may have been tuned in between

@@ -27,6 +27,7 @@ def backbone_signature(options: BackboneOptions) -> str:
     path = local_path(options)
     if path is not None and path.is_dir():
         files = sorted(file for file in path.iterdir() if file.is_file() and file.suffix in (*WEIGHT_SUFFIXES, ".json"))
+        files += sorted(path.glob("*Pooling/config.json"))
     else:
         files = [path] if path else []
     return digest(options.name, options.architecture, [(file.name, file_digest(file)) for file in files])

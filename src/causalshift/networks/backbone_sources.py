@@ -1,19 +1,18 @@
 """From `backbone.name` to a network: a timm name, a hub name, a folder or a weights file."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import errors as hub_errors
 from huggingface_hub import hf_hub_download
 
 from causalshift.config.backbone import SMALL_NETWORKS, BackboneOptions
 from causalshift.errors import CausalShiftError, notice, suggest
-from causalshift.networks.backbone import Backbone, Description, load_backbone
+from causalshift.networks.backbone import Backbone, Description, load_backbone, stored_pooling
 from causalshift.networks.backbone_location import WEIGHT_SUFFIXES, local_path
+from causalshift.networks.hub import hub_errors
 from causalshift.networks.text import TextBackbone, open_text_backbone
 
 
@@ -31,7 +30,7 @@ def open_backbone(options: BackboneOptions, size: int, notify: Callable[[str], o
             raise CausalShiftError(f"backbone.architecture is for a weights file, and {name} is not one. Remove it.")
         if path is not None:
             return _from_folder(name, path, size)
-        with _hub_errors(name):
+        with hub_errors(name):
             return _from_hub(name, size)
 
 
@@ -43,9 +42,10 @@ def open_encoder(options: BackboneOptions) -> TextBackbone:
             f"backbone.name: the data is text, and {name} is not a transformers encoder. Name one on the hub, such as "
             "google-bert/bert-base-uncased, or a folder that `save_pretrained` wrote."
         )
-    with torch.random.fork_rng(devices=[]), _hub_errors(name):
+    with torch.random.fork_rng(devices=[]), hub_errors(name):
         torch.default_generator.manual_seed(0)
-        return open_text_backbone(name, str(path or name), options.max_tokens, options.text_dropout)
+        pooling = stored_pooling(path) if path else None
+        return open_text_backbone(name, str(path or name), options.max_tokens, options.text_dropout, pooling=pooling)
 
 
 def _from_folder(name: str, folder: Path, size: int) -> Backbone:
@@ -114,25 +114,3 @@ def _read(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
         raise CausalShiftError(f"Cannot read {path}: {error}") from error
-
-
-@contextmanager
-def _hub_errors(name: str) -> Iterator[None]:
-    offline = "Without a network, download it elsewhere and set backbone.name to its folder."
-    try:
-        yield
-    except hub_errors.LocalEntryNotFoundError as error:
-        raise CausalShiftError(
-            f"The backbone {name} is not on this machine, and the Hugging Face hub did not send it. "
-            f"Check the name and the connection. {offline}"
-        ) from error
-    except (hub_errors.HfHubHTTPError, hub_errors.HFValidationError) as error:
-        raise CausalShiftError(
-            f"backbone.name: {name!r} is not a file or folder, and the Hugging Face hub has no such model or "
-            f"wants a login for it (`hf auth login`). It said: {str(error).splitlines()[0]}"
-        ) from error
-    except OSError as error:
-        if error.errno is not None:
-            raise
-        # transformers reports every failed download as a bare OSError.
-        raise CausalShiftError(f"Cannot download the backbone {name}: {error} {offline}") from error

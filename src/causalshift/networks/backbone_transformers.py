@@ -13,10 +13,18 @@ from typing import Any
 
 import torch
 from PIL import Image
-from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoModelForTextEncoding, PretrainedConfig
-from transformers.utils import cached_file, logging
+from transformers import (
+    AutoConfig,
+    AutoImageProcessor,
+    AutoModel,
+    AutoModelForTextEncoding,
+    AutoTokenizer,
+    PretrainedConfig,
+)
+from transformers.utils import logging
 
 from causalshift.errors import CausalShiftError
+from causalshift.networks.hub import is_connection_fault, optional_file
 
 FETCHING = ("quantization_config", "backbone", "use_pretrained_backbone", "use_timm_backbone")
 PROCESSORS = ("preprocessor_config.json", "processor_config.json")
@@ -75,12 +83,11 @@ def load_plainly(kind: Any, source: str, config: Any, **more: Any) -> Any:
 
 def normalisation(source: str, config: Any) -> dict[str, Any]:
     """`mean`, `std` and `bgr`, from what the model's own processor makes of plain colours. With none, nothing."""
+    if not any(optional_file(source, name) for name in PROCESSORS):
+        return {}
     try:
         with quiet():
-            if any(cached_file(source, name, _raise_exceptions_for_missing_entries=False) for name in PROCESSORS):
-                processor = AutoImageProcessor.from_pretrained(source, config=config, trust_remote_code=False)
-            else:
-                return {}
+            processor = AutoImageProcessor.from_pretrained(source, config=config, trust_remote_code=False)
             colours = [Image.new("RGB", (64, 64), colour) for colour in ("black", "white", "red")]
             values = processor(colours, return_tensors="pt")["pixel_values"].double()
     except (ValueError, TypeError, LookupError, AttributeError, ImportError) as error:
@@ -109,6 +116,8 @@ def load_transformers(source: str, reads: str = "pixel_values") -> Any:
     except (CausalShiftError, OSError):
         raise
     except Exception as error:  # a model's own code raises whatever a wrong setting leads to
+        if is_connection_fault(error):
+            raise
         cause = "it needs code of its own, which is never run" if "trust_remote_code" in str(error) else error
         raise CausalShiftError(f"transformers cannot load the backbone {source}: {cause}") from error
     if network.main_input_name != reads:
@@ -127,6 +136,21 @@ def load_transformers(source: str, reads: str = "pixel_values") -> Any:
     if getattr(network.config, "mask_ratio", 0):
         raise CausalShiftError(f"The backbone {source} hides random patches, so its features would not repeat.")
     return network
+
+
+def load_tokenizer(source: str) -> Any:
+    """Its settings are fetched first: without them a cased model's tokeniser would still load, and lower the case."""
+    optional_file(source, "tokenizer_config.json")
+    if not optional_file(source, "tokenizer.json"):
+        optional_file(source, "added_tokens.json")
+        optional_file(source, "special_tokens_map.json")
+    try:
+        return AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    except Exception as error:  # the tokenizers library raises nothing more exact
+        if isinstance(error, OSError) or is_connection_fault(error):
+            raise
+        cause = str(error).strip().partition("\n")[0]
+        raise CausalShiftError(f"Cannot load the tokeniser of {source}: {cause}") from error
 
 
 def settings(network: Any) -> dict[str, Any]:

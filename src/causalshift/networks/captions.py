@@ -20,10 +20,12 @@ from causalshift.errors import CausalShiftError
 from causalshift.files import located
 from causalshift.networks.backbone import Backbone, Description
 from causalshift.networks.backbone_inference import extract_features
-from causalshift.networks.backbone_transformers import load_plainly, normalisation, plain_config, quiet
+from causalshift.networks.backbone_transformers import load_plainly, load_tokenizer, normalisation, plain_config, quiet
+from causalshift.networks.hub import is_connection_fault
 
 HERE = Path(__file__).parent
 PROMPT = "a photo of {}."
+LOADING_FAULTS = (OSError, ValueError, ImportError, AttributeError)
 
 
 def vocabulary() -> list[str]:
@@ -51,16 +53,18 @@ class Captioner:
     """Images and words as vectors in one space."""
 
     def __init__(self, name: str) -> None:
-        from transformers import AutoModel, AutoTokenizer
+        from transformers import AutoModel
 
         source = str(located(name)) if located(name).exists() else name
         try:
             with quiet(), torch.random.fork_rng(devices=[]):
                 self._model = load_plainly(AutoModel, source, config := plain_config(source))
-                self._tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+                self._tokenizer = load_tokenizer(source)
             size, scaling = config.vision_config.image_size, normalisation(source, config)
-        except (OSError, ValueError, ImportError, AttributeError) as error:
-            cause = str(error).strip().splitlines()[0]
+        except Exception as error:
+            if not isinstance(error, LOADING_FAULTS) and not is_connection_fault(error):
+                raise
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
             raise CausalShiftError(f"Cannot load {name} as an image-text model: {cause}") from error
         # That library's networks return their features as they are.
         described = Description(name=name, library="timm", architecture=config.model_type, size=size, **scaling)
