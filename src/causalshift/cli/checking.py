@@ -7,6 +7,7 @@ import pandas as pd
 
 from causalshift.cli.terminal import WIDTH, show, table_text
 from causalshift.config.data import DataOptions
+from causalshift.data.examples import WARNING
 from causalshift.data.splits import divide
 from causalshift.data.survey import open_listing, survey
 from causalshift.errors import CausalShiftError
@@ -39,7 +40,7 @@ def run_check(options: DataOptions) -> int:
     for name, test in found.tests.items():
         show(f"\nTest set {name!r}. {_contents_text(test.contents())}")
     if notes:
-        show("\n" + "\n".join(f"Note: {note}" for note in notes))
+        show("\n" + "\n".join(note if note.startswith(WARNING) else f"Note: {note}" for note in notes))
     if found.unreadable:
         show(f"\n{found.unreadable_text()}")
         if not options.skip_unreadable:

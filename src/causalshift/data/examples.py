@@ -15,6 +15,8 @@ from causalshift.errors import CausalShiftError
 MAX_ROWS = 2_000_000
 MAX_CLASSES = 10_000
 MAX_DOMAINS = 1_000
+# A note that starts so is shown as a warning.
+WARNING = "Warning: "
 
 
 class Unreadable(CausalShiftError):
@@ -32,6 +34,7 @@ class Table:
     `faults` says what is wrong with each malformed line of a table of texts. Such a line keeps its row.
     `nested` are the columns of lists or records, which `cells` lacks.
     `roles` names the column that was taken for each role, once the table has been interpreted.
+    `numbered` says that the file has no header. `questions` are what only the user can settle about its columns.
     """
 
     source: Path
@@ -40,6 +43,8 @@ class Table:
     faults: dict[str, str] = field(default_factory=dict)
     nested: list[str] = field(default_factory=list)
     roles: dict[str, str] = field(default_factory=dict)
+    numbered: bool = False
+    questions: list[str] = field(default_factory=list)
 
     def named(self, place: str) -> str:
         """A row's place with its file's name, which a Parquet row's has already."""
@@ -60,6 +65,7 @@ class Examples:
     unreadable what is wrong with each malformed line, by its place
     left_out   the ids of the rows that cannot be used, by the reason
     roles      the source's own column for each of label, domain, split, together, path, text and pair that it has
+    questions  what the user should be asked, where the first of several readings was taken
     """
 
     rows: pd.DataFrame
@@ -73,6 +79,7 @@ class Examples:
     unreadable: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, list[str]] = field(default_factory=dict)
     roles: dict[str, str] = field(default_factory=dict)
+    questions: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.rows)

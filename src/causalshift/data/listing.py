@@ -1,17 +1,26 @@
 """List a source by its kind, with one spelling for each domain."""
 
+import json
 from collections.abc import Mapping
 
 from causalshift.config.data import TEXT_ROLES, DataOptions
-from causalshift.data.examples import Examples
+from causalshift.data.examples import WARNING, Examples
 from causalshift.data.kind import Reader
 from causalshift.data.leaks import identities
-from causalshift.data.names import ONE_DOMAIN, merged_spellings, respell, usual_spellings
+from causalshift.data.names import ONE_DOMAIN, merged_spellings, near_twins, respell, usual_spellings
 from causalshift.data.readers.columns import MissingColumn
+from causalshift.errors import CausalShiftError
+from causalshift.words import some
+
+MOST_TWINS = 5
 
 
-def list_examples(kind: Reader, options: DataOptions, *, labelled: bool = True) -> Examples:
-    return with_one_spelling(kind.listed(options, labelled))
+def list_examples(kind: Reader, options: DataOptions, *, labelled: bool = True, ask: bool = True) -> Examples:
+    """A project or an export does not `ask` between two readings. It keeps the first, with a warning."""
+    examples = kind.listed(options, labelled)
+    if ask and examples.questions:
+        raise CausalShiftError(" ".join(examples.questions))
+    return with_one_spelling(examples)
 
 
 def with_one_spelling(examples: Examples) -> Examples:
@@ -35,7 +44,20 @@ def with_one_spelling(examples: Examples) -> Examples:
             )
         rows["together"] = first
     examples.rows = rows.astype(str)
+    if "label" in rows and (twins := near_twins(examples.rows["label"].unique())):
+        examples.notes.append(_twins_warning(twins))
     return examples
+
+
+def _twins_warning(twins: list[list[str]]) -> str:
+    shown = twins[:MOST_TWINS]
+    joined = {name: min(each, key=len) for each in shown for name in each if name != min(each, key=len)}
+    more = "; ..." * (len(twins) > len(shown))
+    return (
+        f"{WARNING}These are separate classes, though they are nearly the same name or the same number: "
+        f"{'; '.join(map(some, shown))}{more}. If they are one, spell them alike, or in a project set data.names to "
+        f"{json.dumps({'label': joined}, ensure_ascii=False)}."
+    )
 
 
 def list_like(kind: Reader, options: DataOptions, trained_on: Mapping[str, str], *, labelled: bool = True) -> Examples:
@@ -45,7 +67,7 @@ def list_like(kind: Reader, options: DataOptions, trained_on: Mapping[str, str],
     while True:
         try:
             columns = options.columns.model_copy(update=borrowed)
-            return list_examples(kind, options.model_copy(update={"columns": columns}), labelled=labelled)
+            return list_examples(kind, options.model_copy(update={"columns": columns}), labelled=labelled, ask=False)
         except MissingColumn as missing:
             if missing.role not in borrowed:
                 raise

@@ -16,6 +16,7 @@ PARTS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 MOST_MERGED = 20
+_JOINER = re.compile(r"(?<=[^\W\d])[ _-]+(?=\w)|(?<=\w)[ _-]+(?=[^\W\d])|(?<=\W) | (?=\W)")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad"))
 
 
@@ -86,6 +87,18 @@ def merged_spellings(values: pd.Series, what: str) -> list[str]:
     merged = [" = ".join(map(repr, each)) for each in spellings.values() if len(each) > 1]
     more = f"; and {len(merged) - MOST_MERGED:,} more" if len(merged) > MOST_MERGED else ""
     return [f"Spellings that were read as one {what}: {'; '.join(merged[:MOST_MERGED])}{more}."] if merged else []
+
+
+def near_twins(names: Iterable[str]) -> list[list[str]]:
+    """The sets of different names that only quotes, closing marks or joiners of words tell apart, or that are one
+    number. Signs count, as in A+ and A-.
+    """
+    twins: dict[str | float, dict[str, str]] = {}
+    for name in in_order(names):
+        bare = re.sub(r"^b(?=['\"])", "", fold(name)).lstrip("'\"‘“").rstrip(".,;:!'\"’” ")
+        key = float(bare) if re.fullmatch(r"[-+]?\d{1,15}(\.\d+)?", bare) else _JOINER.sub("", bare)
+        twins.setdefault(key, {}).setdefault(fold(name), name)
+    return [list(each.values()) for key, each in twins.items() if key != "" and len(each) > 1]
 
 
 def in_order(names: Iterable[str]) -> list[str]:

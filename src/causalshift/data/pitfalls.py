@@ -23,7 +23,7 @@ def pitfalls(
     for name in meta:
         notes += merged_spellings(rows[name], f"value of {name.removeprefix(META)!r}")
     rows = rows.assign(label=respell(rows["label"], usual_spellings(rows["label"])))
-    notes += [*_equal_numbers(rows), *_missing_classes(rows), *_small_classes(rows, noun), *_duplicates(rows, noun)]
+    notes += [*_missing_classes(rows), *_small_classes(rows, noun), *_duplicates(rows, noun)]
     # A test set is often built to break the tie that training has, and would hide it.
     training = rows[~rows["domain"].isin(holdouts[0])] if len(holdouts) == 1 else rows
     if "split" in rows and (training["split"] == "train").any():
@@ -35,17 +35,6 @@ def pitfalls(
             "There is one training domain, so methods that compare domains, such as IRM, take inferred environments."
         )
     return notes
-
-
-def _equal_numbers(rows: pd.DataFrame) -> list[str]:
-    names = pd.Series(in_order(rows["label"].unique()))
-    numbers = pd.to_numeric(names, errors="coerce")
-    if (alike := numbers.notna() & numbers.duplicated(keep=False)).any():
-        return [
-            f"These are separate classes, though some are the same number: {some(names[alike])}. "
-            "Join them with data.names if they are one."
-        ]
-    return []
 
 
 def _missing_classes(rows: pd.DataFrame) -> list[str]:

@@ -1,13 +1,16 @@
 """Give a table's columns their meanings: text, label, domain, split, together, and metadata."""
 
 import re
+import shlex
 from collections.abc import Iterable
 
 import pandas as pd
 
 from causalshift.config.data import TEXT_ROLES, Columns, DataOptions
-from causalshift.data.examples import Table, refuse_many_names
+from causalshift.data.examples import WARNING, Table, refuse_many_names
 from causalshift.data.names import PARTS, code, fold, in_order, renamed
+from causalshift.data.readers.contents import could_be_classes, could_be_ids, prose_columns
+from causalshift.data.readers.label_choice import label_question, likely_label_advice
 from causalshift.data.readers.labels import as_classes, one_hot, without_one_label
 from causalshift.data.store.prepared import META
 from causalshift.errors import CausalShiftError, suggest
@@ -67,16 +70,28 @@ def find_column(role: str, names: Iterable[str], columns: Columns) -> str | None
 def missing_column(role: str, table: Table, columns: Columns) -> MissingColumn:
     given, names = getattr(columns, role), list(table.cells)
     lacks = f"no column {given!r} to use as the {role}.{suggest(given, names)}" if given else f"no {role} column."
+    other = ""
     if role == "path" and not given:
         lacks = "no path column, and was not read as text (see data.kind and data.columns.text)."
-    other = without_one_label(table, [given] if given else list(USUAL[role])) if role == "label" else ""
-    if role == "path" and not given:
         other = " If paths are built from several columns, give --path-pattern, such as '{patient}/{slide}.png'."
+    elif role == "label":
+        other = without_one_label(table, [given] if given else list(USUAL[role]))
+        if table.numbered or not (other or given):
+            other = likely_label_advice(table, _with_other_roles(table.cells, columns))
+    elif role == "text" and not given:
+        prose = prose_columns(table.cells)[:3]
+        other = "".join(f" For the prose in {name!r}, give `--column {shlex.quote(f'text={name}')}`." for name in prose)
+    if table.numbered:
+        lacks = f"no header, and so {lacks}"
     return MissingColumn(
         f"{table.source} has {lacks} It has {some(names, 30) or 'none'}. "
         f"Name one with data.columns.{role}, or --column {role}=NAME.{other}",
         role,
     )
+
+
+def _with_other_roles(cells: pd.DataFrame, columns: Columns) -> tuple[str, ...]:
+    return tuple(filter(None, (find_column(role, cells, columns) for role in ("domain", "split", "together"))))
 
 
 def header_keys(columns: Columns, texts: bool) -> set[str]:
@@ -110,6 +125,33 @@ def text_columns(table: Table, columns: Columns) -> tuple[str, ...]:
     if len(set(fields)) < len(fields):
         raise CausalShiftError(f"data.columns.text and data.columns.pair are both {fields[0]!r}. Name two columns.")
     return tuple(fields)
+
+
+def beside_prose(cells: pd.DataFrame, prose: Iterable[str], columns: Columns) -> list[str]:
+    """The other columns that could be a label or an input: not ids, a model's predictions, or those with a role."""
+    taken = {*prose, *_with_other_roles(cells, columns)}
+    names = [name for name in cells if name not in taken and not re.match("y?pred|confidence", column_key(name))]
+    return [name for name in names if (cells[name] != "").any() and not could_be_ids(cells[name])]
+
+
+def with_likely_texts(table: Table, columns: Columns, labelled: bool) -> Columns:
+    """Where names do not say, the only column of prose is the text, and the only one of classes beside it the label."""
+    cells = table.cells
+    fields = [name for role in TEXT_ROLES if getattr(columns, role) and (name := find_column(role, cells, columns))]
+    if not columns.text and not (fields := [*usual_fields(cells), *fields]):
+        fields = prose_columns(cells)
+        # Where no label is needed, what was taken for a header may be the first text.
+        if len(fields) != 1 or not (labelled or table.numbered):
+            return columns
+        table.notes.append(f"The text is taken to be {fields[0]!r}, the only column of prose.")
+        columns = columns.model_copy(update={"text": fields[0]})
+    if labelled and not (columns.label or find_column("label", cells, columns)):
+        beside = beside_prose(cells, [*fields, *prose_columns(cells)], columns)
+        others = [name for name in beside if cells[name].nunique() > 1]
+        if len(others) == 1 and could_be_classes(cells[others[0]]):
+            table.notes.append(f"The label is taken to be {others[0]!r}, the only column of classes.")
+            columns = columns.model_copy(update={"label": others[0]})
+    return columns
 
 
 def with_gold_label(table: Table, columns: Columns) -> Columns:
@@ -161,6 +203,7 @@ def interpret(
             roles[role] = found
         elif getattr(options.columns, role):
             raise missing_column(role, table, options.columns)
+    _question_label(table, [name for name in others if name == roles["label"] or name not in roles.values()], options)
     stored = roles | {META + name: name for name in others if name not in (*roles.values(), *labelling[0])}
     rows = pd.DataFrame({target: table.cells[name] for target, name in stored.items()})
     rows["label"] = as_classes(labelling[1], table, options)
@@ -177,6 +220,16 @@ def interpret(
         rows["split"] = _parts(rows["split"], table)
     table.roles |= roles | {"label": ", ".join(labelling[0])} | ({"path": image} if image else {})
     return rows, ", ".join(f"{role} from {some(labelling[0] if role == 'label' else [roles[role]])}" for role in roles)
+
+
+def _question_label(table: Table, names: list[str], options: DataOptions) -> None:
+    if options.columns.label or not (chosen := find_column("label", names, options.columns)):
+        return
+    unused = set(map(column_key, options.unused))
+    keys = {name: column_key(name) for name in names if name == chosen or column_key(name) not in unused}
+    if question := label_question(table, chosen, keys, candidates("label", options.columns)):
+        table.questions.append(question)
+        table.notes.append(f"{WARNING}{question} Until then it is {chosen!r}.")
 
 
 def refuse_rows(table: Table, faulty: pd.Series, fault: str) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from causalshift.config.data import TEXT_ROLES, DataOptions
 from causalshift.data.examples import Examples, Table
 from causalshift.data.names import code
-from causalshift.data.readers.columns import interpret, text_columns, with_gold_label
+from causalshift.data.readers.columns import interpret, text_columns
 from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
@@ -45,7 +45,6 @@ def read_corpus(table: Table, options: DataOptions, labelled: bool, kind: str) -
         table.cells = table.cells[~(faulty | void)]
         if table.cells.empty:
             raise CausalShiftError(f"Every row of {table.source} is empty or malformed.")
-        options = options.model_copy(update={"columns": with_gold_label(table, options.columns)})
         rows, reading = interpret(table, options, texts=fields)
     ids = [table.named(place) for place in rows.index]
     texts = list(table.cells.loc[rows.index, list(fields)].itertuples(index=False, name=None))
@@ -63,6 +62,7 @@ def read_corpus(table: Table, options: DataOptions, labelled: bool, kind: str) -
         fields,
         unreadable,
         roles=table.roles | dict(zip(TEXT_ROLES, fields, strict=False)),
+        questions=table.questions,
     )
 
 

@@ -29,11 +29,15 @@ _QUOTED = re.compile(r"""(?<![^\t\r\n])"(?:(?:[^"\t]++|"")*+|(?:[^"\r\n]++|"")*+
 
 @dataclass(frozen=True)
 class Heading:
-    """The header's place among the lines, from 0, and how many of its names have a meaning."""
+    """The header's place among the lines, from 0, and how many of its names have a meaning.
+
+    A table with no header has so many `numbered` columns, and `line` is that of its first row.
+    """
 
     line: int
     separator: str
     known: int
+    numbered: int = 0
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -62,12 +66,6 @@ def find_heading(text: str, columns: Columns, texts: bool = False, separators: s
     return heading
 
 
-def first_line_names(text: str, columns: Columns) -> list[str]:
-    """The names in the header of what may be a table of texts."""
-    heading = find_heading(text, columns, texts=True)
-    return next((cells for _, cells in _records(text, heading, True) if isinstance(cells, list)), [])
-
-
 def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | None = None) -> Table:
     """The rows under the header, without blank lines and repeats of the header.
 
@@ -75,9 +73,10 @@ def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | N
     in the table's faults, where a manifest's stop the reading, and its rows of empty cells are kept.
     """
     refuse_many_rows(max(text.count("\n"), text.count("\r")) - HEADER_WITHIN, path)
-    quoted = needed is None or heading.separator != "\t" or _uses_quotes(text)
-    records = _records(text, heading, quoted)
-    line, names = next(records, (0, []))
+    quoted = needed is None or heading.separator != "\t" or uses_quotes(text)
+    records = records_of(text, heading, quoted)
+    numbered = [f"column_{number}" for number in range(1, heading.numbered + 1)]
+    line, names = (0, numbered) if numbered else next(records, (0, []))
     if isinstance(names, str):
         raise CausalShiftError(f"{path}, line {line}: {names}.")
     header = [tidy(name) for name in names]
@@ -85,7 +84,7 @@ def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | N
         raise CausalShiftError(f"{path} is empty.")
     if (
         needed is None
-        and not heading.known
+        and not (heading.known or numbered)
         and names_an_image("".join(islice(io.StringIO(text, newline=""), heading.line + 1)))
     ):
         raise CausalShiftError(f"{path} has no header. Add a first line that names the columns, such as path,label.")
@@ -94,12 +93,14 @@ def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | N
     # With one column of inputs, an empty line or the header's own word is a value, and later rows must not shift.
     lone = len(header) == 1 and (needed is not None or not (heading.known or names_an_image(text[:START])))
     if lone:
-        records = islice(_records(text.rstrip(), heading, quoted, blank_lines=True), 1, None)
+        records = islice(records_of(text.rstrip(), heading, quoted, blank_lines=True), 1, None)
     notes: list[str] = []
-    if needed is None and not lone:
+    if numbered:
+        notes.append(f"{path.name} has no header, so its columns are called {header[0]} to {header[-1]}.")
+    elif needed is None and not lone:
         sample = list(islice(records, SAMPLED))
         records = chain(sample, records)
-        header = _aligned(header, [cells for _, cells in sample], notes)
+        header = _aligned(header, [cells for _, cells in sample], heading.separator, notes)
     fewest = max((place for place, name in enumerate(header, 1) if column_key(name) in (needed or ())), default=0)
     rows, short, faults = {}, [], {}
     for line, cells in records:
@@ -111,7 +112,8 @@ def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | N
             if needed is None and not lone:
                 continue
         elif any(cells[len(header) :]) or len(cells) < fewest:
-            fault = f"has {counted(len(cells), 'cell')}, and the header names {len(header)}"
+            others = "other rows have" if numbered else "the header names"
+            fault = f"has {counted(len(cells), 'cell')}, and {others} {len(header)}"
             if needed is None:
                 raise CausalShiftError(
                     f"{path}, line {line} {fault}. Put double quotes around a value that holds "
@@ -124,6 +126,7 @@ def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | N
             short.append(line)
         rows[f"line {line}"] = cells[: len(header)] + [""] * (len(header) - len(cells))
     table = Table(path, pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=str), notes, faults)
+    table.numbered = bool(numbered)
     if short:
         table.notes.append(
             f"{path.name} has {counted(len(short), 'row')} shorter than the header, the first at line {short[0]}. "
@@ -132,13 +135,15 @@ def read_delimited(path: Path, text: str, heading: Heading, needed: set[str] | N
     return _one_column_a_name(table)
 
 
-def _aligned(header: list[str], records: list[list[str] | str], notes: list[str]) -> list[str]:
+def _aligned(header: list[str], records: list[list[str] | str], separator: str, notes: list[str]) -> list[str]:
     """NumPy puts # before its header. R and CelebA leave the column of the rows' names out of theirs."""
     rows = [cells for cells in records if isinstance(cells, list) and any(cells)]
     widths = {max(place for place, cell in enumerate(cells, 1) if cell) for cells in rows}
-    if header[0] == "#" and {len(cells) - (not cells[-1]) for cells in rows} == {len(header) - 1}:
-        return header[1:]
     names = [cells[0] for cells in rows]
+    # In a spreadsheet, # is the name of the rows' numbers.
+    marks = separator == " " or (separator == "\t" and not all(map(str.isdecimal, names)))
+    if header[0] == "#" and marks and {len(cells) - (not cells[-1]) for cells in rows} == {len(header) - 1}:
+        return header[1:]
     if widths != {len(header) + 1} or not 1 < len(names) == len(set(names)):
         return header
     if all(map(is_image, names)):
@@ -167,14 +172,14 @@ def names_an_image(text: str) -> bool:
     return any(map(is_image, re.split(rf'[{SEPARATORS}\s"]', text)))
 
 
-def _uses_quotes(text: str) -> bool:
+def uses_quotes(text: str) -> bool:
     """Whether a TSV's quotes enclose cells, as a spreadsheet's do. In GLUE's and HANS's they are part of the text."""
     cells = _QUOTED.findall(text)
     stray = text.count('"') - sum(cell.count('"') for cell in cells)
     return not stray or text.startswith('"') or sum('""' in cell for cell in cells) > stray
 
 
-def _records(
+def records_of(
     text: str, heading: Heading, quoted: bool, blank_lines: bool = False
 ) -> Iterator[tuple[int, list[str] | str]]:
     """From the header on, the line on which each record starts, and its cells or what is wrong with it."""

@@ -38,7 +38,7 @@ def find_numeric_heading(path: Path, text: str) -> tuple[Heading, int]:
     for line in (line for line in range(first) if rows[line][:1] == ["#"] and filled[line] > filled[first]):
         filled[line] -= 1
     above = [line for line in range(first) if 2 * filled[line] > filled[first] and not lines[line].startswith("sep=")]
-    if _numbers_as_names(rows[first], rows[first + 1 :]) and all(filled[line] < filled[first] for line in above):
+    if numbers_as_names(rows[first], rows[first + 1 :]) and all(filled[line] < filled[first] for line in above):
         line = first
     elif above:
         # Of equally full lines the first wins, since units go under a header, unless it is set apart as a title is.
@@ -56,7 +56,7 @@ def find_numeric_heading(path: Path, text: str) -> tuple[Heading, int]:
     return Heading(line, separator, known=filled[line]), len(rows[line])
 
 
-def _numbers_as_names(cells: list[str], below: list[list[str]]) -> bool:
+def numbers_as_names(cells: list[str], below: list[list[str]]) -> bool:
     """0, 1, 2 … is the header that pandas gives an array. Years and even steps count if no row below is alike."""
     names = [cell for cell in cells if cell]
     if any(names == [str(start + number) for number in range(len(names))] for start in (0, 1)):

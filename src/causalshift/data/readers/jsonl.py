@@ -19,8 +19,8 @@ MAX_KEYS = 200
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
 
 
-def read_jsonl(path: Path, encoding: str | None = None) -> Table:
-    """A column for each key of plain values. A key that a line lacks is an empty cell."""
+def read_jsonl(path: Path, encoding: str | None = None, most: int | None = None) -> Table:
+    """A column for each key of plain values, in the `most` first lines. A key that a line lacks is an empty cell."""
     content = read_text(path, encoding, []).encode(errors="backslashreplace") if encoding else read_bytes(path)
     refuse_many_rows(max(content.count(b"\n"), content.count(b"\r")), path)
     if re.match(rb"\s*\[\s*\{", content):
@@ -28,7 +28,7 @@ def read_jsonl(path: Path, encoding: str | None = None) -> Table:
     records: dict[str, dict[str, Any]] = {}
     faults: dict[str, str] = {}
     keys: Counter[str] = Counter()
-    for number, line in enumerate(content.splitlines(), 1):
+    for number, line in enumerate(content.splitlines()[:most], 1):
         if line.strip():
             place, record = f"line {number}", _parse(line)
             if isinstance(record, str):

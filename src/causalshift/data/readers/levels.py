@@ -39,7 +39,9 @@ def _repeats(name: str, above: str) -> bool:
     return name == above or (part is not None and part == part_of(above)[1] and (not rest or is_container(rest)))
 
 
-def usable_parts(folder: Path, images: list[Relative], level: int, notes: list[str]) -> list[Relative]:
+def usable_parts(
+    folder: Path, images: list[Relative], level: int, notes: list[str], noun: str = "image"
+) -> list[Relative]:
     """Without the folders at the level of parts that have no classes, or that only repeat the others."""
     inside: dict[str, list[Relative]] = {}
     for image in (image for image in images if len(image) > level + 1):
@@ -55,7 +57,7 @@ def usable_parts(folder: Path, images: list[Relative], level: int, notes: list[s
         if all(twin for _, twin in pairs) and all(_same(folder, *pair) for pair in pairs[:COMPARED]):
             reasons[name] = "it repeats the other parts"
     for name, reason in sorted(reasons.items()):
-        notes.append(f"Left out {counted(len(inside[name]), 'image')} in {name!r}: {reason}.")
+        notes.append(f"Left out {counted(len(inside[name]), noun)} in {name!r}: {reason}.")
     return [image for image in images if len(image) <= level + 1 or image[level] not in reasons]
 
 
@@ -79,7 +81,13 @@ def with_stems(images: list[Relative], level: int) -> list[Relative]:
 
 
 def guess_levels(
-    folder: Path, images: list[Relative], split: int | None, roles: list[str], masked: set[int], notes: list[str]
+    folder: Path,
+    images: list[Relative],
+    split: int | None,
+    roles: list[str],
+    masked: set[int],
+    notes: list[str],
+    noun: str = "image",
 ) -> tuple[str, ...]:
     """Name the levels down to the usual depth of a folder of images. `roles` are those that the files' names lack,
     and `masked` the levels at which folders of masks lay.
@@ -106,7 +114,7 @@ def guess_levels(
     while free and free[-1] in (*numbered, *lone):
         free.pop()
     if not free and "label" in roles:
-        raise _no_classes(folder, images, names, split, flag((depth - 1, "label")) if depth else "")
+        raise _no_classes(folder, images, names, split, flag((depth - 1, "label")) if depth else "", noun)
     # A level with one name, such as an archive's top folder, says nothing unless no other can be the domain.
     for level in [level for level in free[:-1] if len(set(map(fold, names[level]))) == 1][::-1]:
         if len(free) > len(roles):
@@ -128,7 +136,7 @@ def guess_levels(
         if len(pairs) == len({name for _, name in pairs}) >= 2 * len({name for name, _ in pairs}) > 2:
             raise CausalShiftError(
                 f"In {folder}, no two of {some(in_order(names[above]), 3)} hold a folder of the same name. If those "
-                f"are the classes, and {some(in_order(names[below]), 3)} each hold related images, give "
+                f"are the classes, and {some(in_order(names[below]), 3)} each hold related {noun}s, give "
                 f"{flag((above, 'label'), (below, 'together'))}. If the inner ones are the classes, give {flag()} "
                 "(data.levels)."
             )
@@ -143,15 +151,15 @@ def guess_levels(
 
 
 def _no_classes(
-    folder: Path, images: list[Relative], names: list[set[str]], split: int | None, flag: str
+    folder: Path, images: list[Relative], names: list[set[str]], split: int | None, flag: str, noun: str
 ) -> CausalShiftError:
-    fault = f"The images in {folder} have no labels"
+    fault = f"The {noun}s in {folder} have no labels"
     if split is not None and split < len(names):
         fault = f"The folders in {folder} name parts ({some(in_order(names[split]))}) and hold no class folders"
-    advice = name_advice([image[-1] for image in images])
+    advice = ", or save them as a table with the columns `text` and `label`."
+    if noun == "image":
+        advice = ", or list them with their labels in a metadata.csv beside them."
+        advice += name_advice([image[-1] for image in images])
     if names and split != len(names) - 1 and len(names[-1]) > 1:
         advice += f" If {some(in_order(names[-1]), 3)} are the classes, give {flag} (data.levels)."
-    return CausalShiftError(
-        f"{fault}. Put them in a folder for each class, or list them with their labels in a metadata.csv beside "
-        f"them.{advice}"
-    )
+    return CausalShiftError(f"{fault}. Put them in a folder for each class{advice}")

@@ -8,9 +8,9 @@ from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 
-from causalshift.config.data import Columns
+import pandas as pd
+
 from causalshift.data.names import code, fold, part_of
-from causalshift.data.readers.delimited import find_heading, split_line
 from causalshift.data.readers.folders import Relative, is_image, masks_among, stem, visible_files
 from causalshift.errors import CausalShiftError
 
@@ -122,17 +122,15 @@ def _as_written(written: Sequence[str], start: Path) -> list[str | None]:
     return list(map(locate, written))
 
 
-def names_images_nearby(table: Path, start: str, columns: Columns) -> bool:
-    """Whether a column of a table that begins with `start` holds the names, less the suffix, of images close by."""
-    heading = find_heading(start, columns)
-    lines = [line for line in start.splitlines()[heading.line + 1 :] if line.strip()][:FIRST_ROWS]
+def names_images_nearby(table: Path, cells: pd.DataFrame) -> bool:
+    """Whether a column of a table's first `cells` holds the names, less the suffix, of images close by."""
     folders = [each for each in islice(_folders(table.parent, 2), MOST_FOLDERS) if each[1]]
 
     def is_near(name: str) -> bool:
         forms = ((folder, one, own) for folder, one in folders for own in (name, _key(name).zfill(len(stem(one)))))
         return any(os.path.isfile(folder / f"{own}{Path(one).suffix}") for folder, one, own in forms)  # noqa: PTH113
 
-    columns_of = zip(*(split_line(line, heading.separator) for line in lines), strict=False)
+    columns_of = cells.head(FIRST_ROWS).to_numpy().T
     return any(len(set(names)) == FIRST_ROWS and all(map(is_near, names)) for names in columns_of)
 
 

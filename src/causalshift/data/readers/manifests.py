@@ -70,6 +70,8 @@ def find_paths(table: Table, options: DataOptions, finder: Finder, start: Path) 
             advice = "If they are from another machine, make them relative to the images' folder, and set data.root."
         else:
             advice = f"They were looked for in {finder.root.resolve()}. Set data.root, or --root, to where they start."
+        if table.cells.shape[1] > 2 and table.source.is_file():
+            advice += " If the table's own columns are the inputs, give --kind table (data.kind)."
         raise CausalShiftError(f"None of the paths in {table.source} leads to a file; the first is {first!r}. {advice}")
     return Paths(written, found, column, origin)
 
@@ -89,6 +91,7 @@ def manifest_examples(
     layout = ", ".join(filter(None, (f"{kind}, with {paths.origin}", reading)))
     examples = Examples.of_files(rows.reset_index(drop=True), [root / name for name in names], layout)
     examples.notes, examples.columns, examples.roles = table.notes, list(table.cells), table.roles
+    examples.questions = table.questions
     repeated = rows["id"].duplicated()
     if labelled and repeated.any():
         _refuse_conflicts(rows[rows["id"].duplicated(keep=False)], table.source)

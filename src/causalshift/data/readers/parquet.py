@@ -59,6 +59,15 @@ def read_shards(
     return table
 
 
+def first_rows(shard: Path, count: int) -> Table:
+    """The plain columns of at most so many rows, as text."""
+    with opened(shard) as file:
+        plain = [field.name for field in file.schema_arrow if _is_plain(field.type)]
+        batch = next(file.iter_batches(count, columns=plain), None)
+        cells = {tidy(name): _text(batch[name], None) if batch else [] for name in plain}
+    return Table(shard, pd.DataFrame(cells, dtype=str))
+
+
 def read_parquet_images(source: Path, shards: list[Path], options: DataOptions, labelled: bool) -> Examples:
     """No image's bytes are read until they are asked for."""
     folder, schema = source if source.is_dir() else source.parent, read_schema(source, shards)
@@ -83,6 +92,7 @@ def read_parquet_images(source: Path, shards: list[Path], options: DataOptions, 
         table.notes,
         list(table.cells),
         roles=table.roles,
+        questions=table.questions,
     )
 
 

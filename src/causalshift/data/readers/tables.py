@@ -9,9 +9,12 @@ import pandas as pd
 from causalshift.config.data import Columns
 from causalshift.data.examples import Table
 from causalshift.data.names import fold
+from causalshift.data.readers.arff import is_arff, read_arff
 from causalshift.data.readers.columns import header_keys
 from causalshift.data.readers.delimited import SEPARATORS, find_heading, read_delimited
+from causalshift.data.readers.fasttext import is_fasttext, read_fasttext
 from causalshift.data.readers.folders import Relative, is_image, visible_files
+from causalshift.data.readers.header_row import true_heading
 from causalshift.data.readers.jsonl import read_jsonl
 from causalshift.data.readers.parquet import MAX_PARQUET_BYTES, read_schema, read_shards
 from causalshift.data.readers.text_files import WORKBOOKS, read_text
@@ -23,6 +26,7 @@ PARQUET = (".parquet", ".pq")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 TABLES = (*DELIMITED, *JSON_LINES, *PARQUET)
 LISTS = (".txt", ".lst", ".list")
+OTHER_TEXT = (".arff", ".data", ".dat", ".tab", ".train", ".valid", ".val", ".dev", ".test")
 MANIFESTS = tuple(stem + suffix for stem in ("metadata", "manifest") for suffix in (".csv", ".tsv", *PARQUET))
 NOT_READ = {
     (".xlsb", ".xls", ".ods", ".numbers"): "a spreadsheet. Save the sheet as .xlsx or CSV UTF-8 and name that",
@@ -51,7 +55,11 @@ def tables_in(source: Path) -> list[Path]:
 
 
 def refuse_unread(source: Path) -> None:
-    suffix = suffix_of(source) if suffix_of(source) in (*DELIMITED, *LISTS) else source.suffix.lower()
+    suffix = (
+        suffix_of(source)
+        if suffix_of(source) in (*DELIMITED, *JSON_LINES, *LISTS, *OTHER_TEXT)
+        else source.suffix.lower()
+    )
     for suffixes, what in NOT_READ.items():
         if suffix in suffixes:
             raise CausalShiftError(f"{source} is {what}.")
@@ -67,8 +75,13 @@ def the_one(tables: list[Path], folder: Path) -> Path:
     return tables[0]
 
 
-def open_table(source: Path, columns: Columns, texts: bool = False, encoding: str | None = None) -> tuple[Table, str]:
-    """The table in a file or folder, and its format in words. One of `texts` keeps its malformed lines as faults."""
+def open_table(
+    source: Path, columns: Columns, texts: bool = False, encoding: str | None = None, *, any_header: bool = False
+) -> tuple[Table, str]:
+    """The table in a file or folder, and its format in words. One of `texts` keeps its malformed lines as faults.
+
+    With `any_header`, the header may hold no known name, or be missing.
+    """
     files = tables_in(source)
     if files[0].suffix.lower() in PARQUET:
         schema = read_schema(source, files, MAX_PARQUET_BYTES)
@@ -78,12 +91,23 @@ def open_table(source: Path, columns: Columns, texts: bool = False, encoding: st
     refuse_unread(file)
     if is_image(file.name):
         raise CausalShiftError(f"{file} is an image, where a table is needed.")
-    text = read_text(file, encoding, notes := list[str]())
-    # The first separator is that of a table with one column, whose cells may hold the others.
-    heading = find_heading(text, columns, texts, ("" if suffix_of(file) in (".csv", *WORKBOOKS) else "\t") + SEPARATORS)
-    table = read_delimited(file, text, heading, header_keys(columns, texts) if texts else None)
+    table, form = parse_table(file, read_text(file, encoding, notes := list[str]()), columns, texts, any_header)
     table.notes[:0] = notes
-    return without_total(table), "a table"
+    return without_total(table), form
+
+
+def parse_table(file: Path, text: str, columns: Columns, texts: bool, any_header: bool) -> tuple[Table, str]:
+    """ARFF, fastText's lines, or delimited text."""
+    if is_arff(text):
+        return read_arff(file, text), "ARFF"
+    commas = suffix_of(file) in (".csv", *WORKBOOKS)
+    if not commas and is_fasttext(text):
+        return read_fasttext(file, text), "fastText's lines"
+    # The first separator is that of a table with one column, whose cells may hold the others.
+    heading = find_heading(text, columns, texts, ("" if commas else "\t") + SEPARATORS)
+    if any_header:
+        heading = true_heading(text, heading, columns, spaced=suffix_of(file) not in DELIMITED)
+    return read_delimited(file, text, heading, header_keys(columns, texts) if texts else None), "a table"
 
 
 def without_total(table: Table) -> Table:

@@ -57,6 +57,7 @@ def read_vectors(source: Path, options: DataOptions, labelled: bool) -> Examples
         examples.rows = rows.reset_index(drop=True).assign(id=examples.locations)
         examples.layout += f", {reading} in {encodable(table.source.name)}"
         examples.notes, examples.columns, examples.roles = table.notes, list(table.cells), table.roles
+        examples.questions = table.questions
     return examples
 
 

@@ -1,4 +1,4 @@
-"""Texts and pairs of texts, from tables."""
+"""Texts and pairs of texts, from tables or folders."""
 
 import json
 import os
@@ -15,14 +15,13 @@ from causalshift.config.data import DataOptions
 from causalshift.config.shortcuts import NameOptions
 from causalshift.data.examples import Examples, joined, unlabelled
 from causalshift.data.names import encodable
-from causalshift.data.readers.columns import column_key, find_column, refuse_other_fields, usual_fields
+from causalshift.data.readers.columns import column_key, refuse_other_fields, usual_fields
 from causalshift.data.readers.corpora import MAX_CHARACTERS, TOO_LONG, is_blank, read_corpus, screened
-from causalshift.data.readers.delimited import first_line_names, names_an_image
-from causalshift.data.readers.folders import is_image, visible_files
-from causalshift.data.readers.parquet import image_holders, read_schema
+from causalshift.data.readers.part_tables import data_files, open_examples
 from causalshift.data.readers.paths import existing
-from causalshift.data.readers.tables import JSON_LINES, MANIFESTS, PARQUET, TABLES, open_table, suffix_of, tables_in
-from causalshift.data.readers.text_files import read_start
+from causalshift.data.readers.recognising import holds_texts
+from causalshift.data.readers.tables import TABLES, suffix_of
+from causalshift.data.readers.text_folders import documents_in, read_documents
 from causalshift.data.store.arrays import Store, Writer
 from causalshift.data.store.texts import Text, TextWriter
 from causalshift.errors import CausalShiftError
@@ -50,40 +49,22 @@ class Texts(Strings):
 
     @classmethod
     def recognises(cls, source: Path, options: DataOptions) -> bool:
-        """If a text column is named, or the table has a usual one and no images."""
-        columns = options.columns
-        if columns.text or columns.pair:
-            return True
-        if (
-            columns.path
-            or options.path_pattern
-            or (source.is_dir() and any(is_image(file[-1]) for file in visible_files(source)))
-        ):
-            return False
-        tables = tables_in(source)
-        source = next((table for table in tables if table.name.lower() in MANIFESTS), tables[0])
-        if suffix_of(source) in PARQUET:
-            schema = read_schema(source, [source])
-            names = [] if image_holders(schema) else schema.names
-        else:
-            start = read_start(source)
-            # A manifest names an image on every line, and a corpus only here and there.
-            lines = [line for line in start.splitlines() if line.strip()]
-            if lines and 2 * sum(map(names_an_image, lines)) >= len(lines):
-                return False
-            if suffix_of(source) in JSON_LINES:
-                return True
-            names = first_line_names(start, columns)
-        return bool(usual_fields(names)) and not find_column("path", names, columns)
+        return holds_texts(source, options)
 
     def listed(self, options: DataOptions, labelled: bool) -> Examples:
         source = existing(options.source)
-        table, form = open_table(source, options.columns, True, options.encoding)
-        return replace(read_corpus(table, options, labelled, form), files=tables_in(source))
+        if documents := documents_in(source):
+            return read_documents(source, documents, options, labelled)
+        table, form, options = open_examples(source, options, True, labelled)
+        return replace(read_corpus(table, options, labelled, form), files=data_files(source))
 
     def files(self, options: DataOptions) -> list[Path]:
         tests = [existing(test.source, f"data.tests.{name}") for name, test in options.tests.items()]
-        return [file for source in (existing(options.source), *tests) for file in tables_in(source)]
+        return [
+            file
+            for source in (existing(options.source), *tests)
+            for file in [source.joinpath(*each) for each in documents_in(source)] or data_files(source)
+        ]
 
     def fitted(self, examples: Examples, options: DataOptions) -> Self:
         refuse_other_fields(examples.fields, self.fields, options.source)
