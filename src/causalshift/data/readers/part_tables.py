@@ -124,7 +124,7 @@ def _joined(source: Path, train: Table, others: dict[str, Table], columns: Colum
                 train.notes.append(f"Left out {some(extra)} of {name}, which the training table lacks.")
     if len(kept) == 1:
         return train
-    frames, faults = [], {}
+    frames, faults = [], dict[str, str]()
     for part, table in kept.items():
         prefix = _name(table, source)
         places = {place: f"{prefix} {place}".strip() for place in table.cells.index}
