@@ -83,11 +83,11 @@ def test_a_small_network_gets_a_marker(run):
     assert (inputs.trunk, inputs.identity, inputs.store) == ("cnn", None, inputs.originals)
 
 
-def test_a_damaged_cache_is_named(run, tmp_path):
+def test_a_damaged_cache_is_made_again(run, tmp_path):
     run()
     next(tmp_path.glob(".causalshift/embeddings/*.sqlite")).write_bytes(b"not a database" * 100)
-    with pytest.raises(CausalShiftError, match="safe to delete"):
-        run()
+    run()
+    assert sum(run.embedded) == 20
 
 
 def test_a_named_device_is_used_instead_of_the_best(run, tmp_path, monkeypatch):
