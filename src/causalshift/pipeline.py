@@ -8,7 +8,7 @@ import sys
 from functools import cache
 from typing import TYPE_CHECKING
 
-from causalshift.execution.forking import hand_over
+from causalshift.execution.interrupts import interruptible
 
 if TYPE_CHECKING:
     from causalshift.config.params import Params
@@ -20,16 +20,32 @@ SUMMARY_FOLLOWS = "CAUSALSHIFT_SUMMARY_FOLLOWS"
 
 def run_stage(name: str) -> None:
     """Run one stage in the project that is the current folder."""
+    if status := interruptible(lambda: _run_anywhere(name)):
+        sys.exit(status)
+
+
+def _run_anywhere(name: str) -> None:
+    from causalshift.execution.forking import hand_over
+
     if not (os.environ.get("DVC_STAGE") == name and hand_over(name)):
         run_here(name)
 
 
 def run_here(name: str) -> None:
+    from causalshift.errors import plain_errors
+
     collect_seldom()
+    with plain_errors():
+        _run(name)
+        if name == "report" and not os.environ.get(SUMMARY_FOLLOWS):
+            print_summary()
+
+
+def _run(name: str) -> None:
     from filelock import FileLock
 
     from causalshift.config.params import load_params
-    from causalshift.errors import plain_errors
+    from causalshift.execution.cache import discard_damaged
     from causalshift.execution.memory import keep_freed_memory
     from causalshift.stages import layout
     from causalshift.stages.runtime import project_runtime, with_hardware
@@ -37,28 +53,26 @@ def run_here(name: str) -> None:
 
     stage = STAGES[name]
     keep_freed_memory()
-    with plain_errors():
-        params = load_params()
-        runtime = project_runtime(params)
-        layout.FINGERPRINTS.parent.mkdir(exist_ok=True)
-        # When only DVC was killed, its stage lives on, and the next run has to wait for it.
-        with FileLock(layout.FINGERPRINTS.parent / ".lock"):
-            if params.plugins:
-                from causalshift.objectives.registry import load_plugins
+    params = load_params()
+    runtime = project_runtime(params)
+    layout.FINGERPRINTS.parent.mkdir(exist_ok=True)
+    # When only DVC was killed, its stage lives on, and the next run has to wait for it.
+    with FileLock(layout.FINGERPRINTS.parent / ".lock"):
+        if params.plugins:
+            from causalshift.objectives.registry import load_plugins
 
-                load_plugins(params.plugins)
-            if stage.trains:
-                runtime = with_hardware(params, runtime)
-            if name not in ("validate", "prepare", "bias", "choice"):
-                from causalshift.stages.columns import check_columns
+            load_plugins(params.plugins)
+        if stage.trains:
+            discard_damaged(runtime.folder)
+            runtime = with_hardware(params, runtime)
+        if name not in ("validate", "prepare", "bias", "choice"):
+            from causalshift.stages.columns import check_columns
 
-                check_columns(params)
-                if stage.trains and not layout.ESTIMATED.exists():
-                    _estimate(params, runtime)
-            given = params if name == "validate" else stage.given(params)
-            importlib.import_module(f"causalshift.stages.{stage.module}").run(given, runtime, *stage.arguments)
-        if name == "report" and not os.environ.get(SUMMARY_FOLLOWS):
-            print_summary()
+            check_columns(params)
+            if stage.trains and not layout.ESTIMATED.exists():
+                _estimate(params, runtime)
+        given = params if name == "validate" else stage.given(params)
+        importlib.import_module(f"causalshift.stages.{stage.module}").run(given, runtime, *stage.arguments)
 
 
 @cache

@@ -57,7 +57,8 @@ def served(tmp_path, monkeypatch):
     @contextmanager
     def served(wanted):
         Path("wanted").write_text(wanted)
-        with stage_server(os.environ | {"PYTHONPATH": str(tmp_path)}) as environment:
+        paths = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+        with stage_server(os.environ | {"PYTHONPATH": paths}) as environment:
             yield environment
 
     return served

@@ -1,28 +1,33 @@
-"""The `causalshift` command."""
+"""The `causalshift` command. Imports wait until Ctrl-C and a full disk are seen to."""
 
 import argparse
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 
-from causalshift.cli import audit, check, clean, discover, evaluate, export, init, predict, show
-from causalshift.errors import plain_errors
-from causalshift.project.repro import repro
+from causalshift.execution.interrupts import interruptible
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if argv is None else argv)
-    try:
-        with plain_errors():
-            if arguments[:1] == ["repro"] and arguments[1:] not in (["-h"], ["--help"]):
-                return repro(arguments[1:])
-            parsed = _parser().parse_args(arguments)
-            return parsed.run(parsed) or 0
-    except KeyboardInterrupt:
-        return 130
+    return interruptible(lambda: _run(list(sys.argv[1:] if argv is None else argv)))
+
+
+def _run(arguments: list[str]) -> int | None:
+    from causalshift.errors import plain_errors
+
+    with plain_errors():
+        if arguments[:1] == ["repro"] and arguments[1:] not in (["-h"], ["--help"]):
+            from causalshift.project.repro import repro
+
+            return repro(arguments[1:])
+        parsed = _parser().parse_args(arguments)
+        return parsed.run(parsed)
 
 
 def _parser() -> argparse.ArgumentParser:
+    from importlib.metadata import version
+
+    from causalshift.cli import audit, check, clean, discover, evaluate, export, init, predict, show
+
     parser = argparse.ArgumentParser(
         prog="causalshift", description="Find a model's shortcuts, and the method that survives an unseen domain."
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from causalshift.errors import plain_errors
+from causalshift.errors import CausalShiftError, machine_fault
 
 MOST_NAMED = 20
 
@@ -38,13 +38,11 @@ def attempt(function: Callable[..., Any], job: tuple[Any, ...]) -> Any:
 
 
 def _failure(error: Exception) -> Failure:
-    try:
-        with plain_errors():
-            raise error
-    except SystemExit as stop:
-        return Failure(str(stop.code).removeprefix("Error: "), of_machine=isinstance(error, OSError))
-    except Exception:
-        return Failure(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
+    if message := machine_fault(error):
+        return Failure(message, of_machine=True)
+    if isinstance(error, CausalShiftError):
+        return Failure(str(error))
+    return Failure(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
 
 
 def attempt_on_node(call: bytes, setup: bytes, import_path: Sequence[str]) -> Any:

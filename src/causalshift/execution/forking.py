@@ -14,6 +14,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from causalshift.execution.interrupts import release_interrupts
+
 ADDRESS = "CAUSALSHIFT_STAGE_SERVER"
 
 
@@ -43,8 +45,12 @@ def hand_over(name: str) -> bool:
 
 
 def serve(listener: socket.socket, owner: socket.socket, accepts: Callable[[str], bool]) -> str | None:
-    """Take jobs one at a time. It returns a job's name in that job's fork, and None once `owner` hangs up."""
+    """Take jobs one at a time. It returns a job's name in that job's fork, and None once `owner` hangs up.
+
+    A fork starts with interrupts held.
+    """
     interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    release_interrupts()
     with listener, owner:
         while not _ready(owner, listener)[0]:
             with listener.accept()[0] as client, client.makefile("rb") as asked, suppress(ConnectionError):
@@ -53,6 +59,7 @@ def serve(listener: socket.socket, owner: socket.socket, accepts: Callable[[str]
                     continue
                 client.sendall(b"begun\n")  # which fails if it has stopped waiting
                 if not (job := os.fork()):
+                    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
                     signal.signal(signal.SIGINT, interrupt)
                     return name
                 client.sendall(b"%d\n" % _wait(job, client))

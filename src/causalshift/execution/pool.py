@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from causalshift.config.run import RunOptions
 from causalshift.execution.attempts import Failure, attempt
+from causalshift.execution.interrupts import interrupts_held, release_interrupts
 from causalshift.execution.runtime import Runtime, step_listeners
 
 # Each worker holds its own copy of the inputs. `run.workers` can go higher.
@@ -69,7 +70,8 @@ def run_in_pool(
             for slot, worker in enumerate(workers):
                 if slot not in busy and waiting:
                     number, job = waiting.popleft()
-                    busy[slot] = number, worker.submit(attempt, function, job)
+                    with interrupts_held():  # the first job starts the process
+                        busy[slot] = number, worker.submit(attempt, function, job)
             wait([future for _, future in busy.values()], timeout=0.2, return_when=FIRST_COMPLETED)
             show_steps(sum(steps))
             for slot in [slot for slot, (_, future) in busy.items() if future.done()]:
@@ -97,6 +99,7 @@ def _set_up(setup: Callable[[], object] | None, gpus: str | None, steps: Any, sl
         steps[slot] += 1
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent speaks for all
+    release_interrupts()
     if gpus is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpus  # read when CUDA is first used
     torch.set_num_threads(1)

@@ -14,6 +14,7 @@ from ruamel.yaml import YAMLError
 
 from causalshift.config.yaml import load_yaml
 from causalshift.execution.forking import ADDRESS, serve
+from causalshift.execution.interrupts import interruptible, interrupts_held
 from causalshift.pipeline import collect_seldom, run_here
 from causalshift.project.init import template
 from causalshift.stages.table import STAGES
@@ -56,22 +57,26 @@ def _start(environment: dict[str, str], stack: ExitStack) -> str:
         given = listener.fileno(), watched.fileno()
         # With -P, a file in the project cannot stand in for a library.
         command = [sys.executable, "-P", "-m", __name__, *map(str, given), *as_shipped()]
-        stack.enter_context(subprocess.Popen(command, env=environment, pass_fds=given))
-    stack.callback(held.close)  # before the server is waited for
+        with interrupts_held():
+            stack.enter_context(subprocess.Popen(command, env=environment, pass_fds=given))
+            stack.callback(held.close)  # before the server is waited for
     return address
 
 
 def _prepare(name: str) -> bool:
     """Import what the stage needs. Where forking is unsafe the server ends, and each stage runs by itself."""
-    from causalshift.execution.pool import can_fork
+    try:
+        from causalshift.execution.pool import can_fork
 
-    if not can_fork("cpu"):
+        if not can_fork("cpu"):
+            sys.exit()
+        importlib.import_module(f"causalshift.stages.{STAGES[name].module}")
+        if STAGES[name].trains:
+            set_up(plugins=())  # each fork loads its own
+            for module in LATE_IMPORTS:
+                importlib.import_module(module)
+    except OSError:  # torch makes folders as it loads. The stage meets the full disk too, and says so
         sys.exit()
-    importlib.import_module(f"causalshift.stages.{STAGES[name].module}")
-    if STAGES[name].trains:
-        set_up(plugins=())  # each fork loads its own
-        for module in LATE_IMPORTS:
-            importlib.import_module(module)
     return True
 
 
@@ -83,10 +88,7 @@ def main() -> None:
         os.environ.setdefault("DVC_ROOT", str(Path.cwd()))
         os.environ["DVC_STAGE"] = name
         sys.path.insert(0, str(Path.cwd() / "stages"))
-        try:
-            run_here(name)
-        except KeyboardInterrupt:
-            sys.exit(130)
+        sys.exit(interruptible(lambda: run_here(name)))
 
 
 if __name__ == "__main__":
