@@ -31,7 +31,7 @@ def follow(advice):
     program, *words = shlex.split(advice)
 
     def stages(arguments, env):
-        assert arguments[1:] == ["-m", "dvc", "repro"]
+        assert arguments[1:] == ["-m", "causalshift.project.dvc_command", "repro"]
         run_through("evaluate")
         return nullcontext(SimpleNamespace(wait=lambda: 0))
 

@@ -10,7 +10,10 @@ from pathlib import Path
 
 from causalshift.config.params import load_params
 from causalshift.errors import notice
+from causalshift.execution.interrupts import INTERRUPTED, interrupts_held, on_interrupt
+from causalshift.files import write_text
 from causalshift.pipeline import SUMMARY_FOLLOWS, print_summary
+from causalshift.project.dvc_files import mend_dvc_files
 from causalshift.project.settings import change_params
 from causalshift.project.stage_server import stage_server
 
@@ -27,17 +30,26 @@ def repro(arguments: Sequence[str]) -> int:
         change_params(own.set)
     first = [str(Path(sys.executable).parent), sysconfig.get_path("scripts")]
     environment = os.environ | {"PATH": os.pathsep.join([*first, os.environ.get("PATH", os.defpath)])}
-    dvc = [sys.executable, "-m", "dvc"]
     in_git = any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents))
     if not in_git and not Path(".dvc/config.local").exists():
         notice("This folder is not a git repository, so DVC runs without one. `dvc exp` and `metrics diff` need git.")
-        subprocess.run([*dvc, "config", "--local", "core.no_scm", "true"], check=True)
+        write_text(Path(".dvc/config.local"), "[core]\n    no_scm = true\n")
     whole = set(arguments) <= {"-f", "--force", "-q", "--quiet", "--no-run-cache", "--pull"}
-    with (
-        stage_server(environment | ({SUMMARY_FOLLOWS: "1"} if whole else {})) as environment,
-        subprocess.Popen([*dvc, "repro", *arguments], env=environment) as run,
-    ):
-        status = run.wait()
+    with stage_server(environment | ({SUMMARY_FOLLOWS: "1"} if whole else {})) as environment:
+        mend_dvc_files()
+        status = _run_dvc(["repro", *arguments], environment)
     if whole and status == 0:
         print_summary()
     return status
+
+
+def _run_dvc(arguments: Sequence[str], environment: dict[str, str]) -> int:
+    """Ctrl-C reaches DVC and its stage too. They are waited for, and what they leave is mended."""
+    presses: list[int] = []
+    command = [sys.executable, "-m", "causalshift.project.dvc_command", *arguments]
+    with on_interrupt(lambda number, _frame: presses.append(number)):
+        with interrupts_held():
+            run = subprocess.Popen(command, env=environment)
+        status = run.wait()
+        mend_dvc_files(after_failure=status != 0)
+    return INTERRUPTED if presses else status
