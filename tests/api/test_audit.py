@@ -110,12 +110,12 @@ def test_the_command_writes_three_files_and_gates(files, capsys):
     shuffled = pd.DataFrame({"Row": np.arange(len(Y)) + 1, "Prediction": np.char.upper(NAMES[leaning(X)])})
     shuffled.sample(frac=1, random_state=0).to_csv("p.csv", sep=";", index=False)
     assert command(*files, "--predictions", "p.csv", "--fail-on", "suspected") == 3
-    record, examples = json.loads(Path("out/audit.json").read_bytes()), Path("out/examples.csv").read_bytes()
+    record, examples = json.loads(Path("out/audit.json").read_bytes()), pd.read_csv("out/examples.csv")
     assert (record["format"], record["outcome"]) == (1, "found") and record["headline"] in capsys.readouterr().out
     assert (pd.read_csv("out/examples.csv")["prediction"] == NAMES[leaning(X)]).all()
     Path("out/mine.txt").write_text("kept")
     assert command(*files, "--model", save_onnx(batch=7)) == 0
-    assert Path("out/examples.csv").read_bytes() == examples and Path("out/mine.txt").exists()
+    assert pd.read_csv("out/examples.csv").drop(columns="confidence").equals(examples) and Path("out/mine.txt").exists()
     advice = record["answer"]["Next"].split("`")[1].split()[1:]
     assert command(*advice) == 0 and Path("project/params.yaml").exists()
 
@@ -138,8 +138,8 @@ def test_bad_files_are_refused_before_embedding(files, unembedded):
     assert "missing a prediction for 1 example: 'row 5'" in refusal(
         prediction=np.where(rows == 5, "", NAMES[Y]), n=rows
     )
-    assert "predicts '0', '1', which matches no label" in refusal(prediction=Y)
-    assert "no column 'prediction'" in refusal(guess=NAMES[Y])
+    assert "predicts '3', which matches no label" in refusal(prediction=0 * Y + 3)
+    assert "no column 'prediction'" in refusal(one=NAMES[Y], other=NAMES[Y])
     assert "takes an input of the shape ['n', 9]" in command(*files, "--model", save_onnx(width=9))
     assert "gives 3 scores" in command(*files, "--model", save_onnx(classes=3))
     assert "not an ONNX model" in command(*files, "--model", "labels.csv")

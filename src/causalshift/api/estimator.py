@@ -18,18 +18,20 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from causalshift.api.fitting import detected, fit_repaired
-from causalshift.api.given import as_list, is_array
+from causalshift.api.given import is_array
+from causalshift.api.indexes import Pairing
 from causalshift.api.subject import checked_names, keyed, subject_of, user_runtime
 from causalshift.config.base import naming_keys
 from causalshift.config.data import DataOptions
 from causalshift.config.shortcuts import EnvironmentOptions, NameOptions, Overrides
 from causalshift.config.training import TrainOptions
 from causalshift.data.examples import Examples
+from causalshift.data.forms import as_list, native
 from causalshift.data.names import ONE_DOMAIN, fold, tidy
-from causalshift.data.readers.records import frame_table, read_records
+from causalshift.data.readers.records import categorical_columns, frame_table, read_records
 from causalshift.data.readers.vectors import vector_examples
 from causalshift.detect.naming import with_words
-from causalshift.errors import CausalShiftError
+from causalshift.errors import CausalShiftError, notice
 from causalshift.inputs.kinds.registry import kind_named
 
 ENVIRONMENTS = "environments"
@@ -78,7 +80,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, environments: Any = None) -> Self:
         """`environments` [n], such as each row's site, are tested as a cue, and every link is compared across them."""
-        self.__dict__.pop("_model", None)
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_model"]:
+            delattr(self, name)
         with _as_bad_input(), threadpool_limits(1):
             with naming_keys():
                 overrides = Overrides.model_validate(
@@ -87,11 +90,13 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
                 asked = EnvironmentOptions.model_validate({"kind": self.kind, "columns": self.suspect})
                 steps = TrainOptions(steps=self.steps).steps
             seed, runtime = int(check_random_state(self.random_state).randint(2**31)), user_runtime()
+            X = native(X)
             examples, name, codes = self._examples(X, y, environments)
             weights = None
             if self.class_weight is not None:
                 weights = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_[codes])
-            kind = kind_named(name)().fitted(examples, DataOptions(source="X"))
+            typed = {"categorical": categorical_columns(X)} if name == "table" else {}
+            kind = kind_named(name).model_validate(typed).fitted(examples, DataOptions(source="X"))
             columns = list(map(str, X.columns)) if isinstance(X, pd.DataFrame) and kind.bare_numbers else []
             array_kind = checked_names(asked.columns, overrides, kind, examples, columns)
             examples = keyed(kind, examples, runtime, skip_unreadable=False)
@@ -106,14 +111,23 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         self.outcome_, self._kind, self._seed = detection.outcome, subject.kind, seed
         answers = detection.answers()
         self.findings_, self.relies_on_ = answers["findings"], answers["relies_on"]
+        for note in examples.notes:
+            notice(note)
         self._rows = subject.rows[["label", "domain", "part"]].astype("category")
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
     def _examples(self, X: Any, y: Any, environments: Any) -> tuple[Examples, str, np.ndarray]:
         """With the name of their kind, and each label's place in `classes_`."""
+        paired = Pairing(X, len(X) if isinstance(X, pd.DataFrame | np.ndarray | list) and np.ndim(X) else 0)
+        y, environments = paired(native(y), "y"), paired(native(environments), ENVIRONMENTS)
         if tabular := isinstance(X, pd.DataFrame) and not is_array(X, self.kind):
             y = validate_data(self, np.zeros((len(X), 1)), y)[1]
             validate_data(self, X, skip_check_array=True)
@@ -140,12 +154,16 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         """[n, K], in the order of `classes_`."""
         check_is_fitted(self)
         with _as_bad_input():
+            X = native(X)
             if self._kind.bare_numbers:
                 X = validate_data(self, X, reset=False, dtype=np.float32)
             else:
                 names = getattr(self, "feature_names_in_", None)
                 frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=names)
-                X = self._kind.stacked(list(self._kind.gather(frame, _no_path).items()))
+                examples = self._kind.gather(frame, _no_path)
+                X = self._kind.stacked(list(examples.items()))
+                for note in examples.notes:
+                    notice(note)
         # In float64, so that a row's answer does not depend on the others'.
         return softmax(self._model(X.astype(float)), 1)
 

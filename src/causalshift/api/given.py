@@ -10,58 +10,58 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from causalshift.api.indexes import Pairing
 from causalshift.config.data import Columns, DataOptions
 from causalshift.data.examples import Examples, refuse_many_rows
+from causalshift.data.forms import as_labels, as_list, native
 from causalshift.data.listing import with_one_spelling
 from causalshift.data.readers.columns import column_key, interpret, usual_fields
 from causalshift.data.readers.folders import is_image
-from causalshift.data.readers.records import frame_table, read_records
+from causalshift.data.readers.records import categorical_columns, frame_table, read_records
 from causalshift.data.readers.vectors import vector_examples
 from causalshift.errors import CausalShiftError
 from causalshift.inputs.kinds.base import Kind
 from causalshift.inputs.kinds.registry import kind_named
 from causalshift.words import counted
 
-# A data frame with more columns than this, all of them floats, is taken for an array.
+# A data frame with more columns than this, all of them floats with no gaps, is taken for an array.
 WIDEST_TABLE = 64
 FORMS = "an array [rows, columns], a data frame, or a list of image paths, images or texts"
-
-
-def as_list(values: Any, name: str) -> list[Any]:
-    """One value for each example, from a list, an array, a tensor, a series or a single column."""
-    try:
-        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
-    except (ValueError, TypeError) as error:
-        raise CausalShiftError(f"{name} needs one value for each example: {error}") from error
-    if array.ndim not in (1, 2) or array.shape[1:] not in ((), (1,)):
-        what = f"has the shape {list(array.shape)}" if array.ndim else f"is {type(values).__name__}"
-        raise CausalShiftError(f"{name} {what}, and needs one value for each example.")
-    return list(values) if isinstance(values, list) and array.ndim == 1 else array.reshape(-1).tolist()
 
 
 def is_array(frame: pd.DataFrame, array_kind: str | None) -> bool:
     """Whether a frame is read as the array of its numbers."""
     wide = frame.shape[1] > WIDEST_TABLE and all(map(pd.api.types.is_float_dtype, frame.dtypes))
+    wide = wide and not frame.isna().any(axis=None)
     return array_kind == "embeddings" or (wide and not array_kind)
 
 
 def labelled_examples(
-    inputs: Any, labels: Any, metadata: Any, size: int, array_kind: str | None
-) -> tuple[Kind, Examples]:
-    """Columns of `metadata` that are called domain, split or together have those roles."""
-    own_name = getattr(labels, "name", None)
-    name, inputs = _recognised(inputs, array_kind)
+    given: Any, labels: Any, metadata: Any, size: int, array_kind: str | None
+) -> tuple[Kind, Examples, list[Any], Pairing]:
+    """With the labels in the order of X, and the pairing that puts other arguments in that order."""
+    name, inputs = _recognised(given, array_kind)
     refuse_many_rows(len(inputs), Path("X"))
-    if len(labels := as_list(labels, "y")) != len(inputs):
+    paired, labels = Pairing(given, len(inputs)), native(labels)
+    own_name, labels = getattr(labels, "name", None), as_labels(paired(labels, "y"))
+    if len(labels) != len(inputs):
         raise CausalShiftError(f"X has {counted(len(inputs), 'example')}, and y has {counted(len(labels), 'label')}.")
-    known = _metadata(metadata, len(inputs))
+    kind, examples = _examples(name, inputs, labels, own_name, _metadata(metadata, paired), size)
+    examples.roles = examples.roles | {"label": "y" if own_name in (None, "") else str(own_name)}
+    return kind, examples, labels, paired
+
+
+def _examples(
+    name: str, inputs: Any, labels: list[Any], own_name: Any, known: pd.DataFrame, size: int
+) -> tuple[Kind, Examples]:
+    """Columns of the `known` metadata that are called domain, split or together have those roles."""
     options = DataOptions(source="X", size=size, columns=Columns(label="label"), holdout=())
     if name == "table":
         own = inputs.reset_index(drop=True)
         known = known.drop(columns=[each for each in known if each in own])
         table = frame_table(_with_labels(pd.concat([own, known], axis=1), labels, own_name), "X")
         options = options.model_copy(update={"unused": [each for each in map(str, known) if each in table.cells]})
-        kind = kind_named(name).of(options)
+        kind = kind_named(name).of(options).model_copy(update={"categorical": categorical_columns(own)})
         examples = read_records(table, options, True, ())
         return kind.fitted(examples, options), with_one_spelling(examples)
     kind = kind_named(name).of(options)
@@ -73,14 +73,17 @@ def labelled_examples(
         examples = vector_examples(inputs, "X") if name == "embeddings" else kind.gather(inputs, _refuse_folder)
     except TypeError as error:
         raise CausalShiftError(f"X mixes kinds of example. {error}.") from error
-    rows = interpret(frame_table(_with_labels(known, labels, own_name), "y"), options)[0].reset_index(drop=True)
-    examples = replace(examples, rows=rows.assign(id=examples.rows["id"]), fields=kind.fields)
+    if isinstance(inputs, pd.DataFrame):  # beside the texts
+        others = [each for each in inputs if str(each) not in kind.fields and each not in known]
+        known = pd.concat([known, inputs[others].reset_index(drop=True)], axis=1)
+    table = frame_table(_with_labels(known, labels, own_name), "y")
+    rows = interpret(table, options)[0].reset_index(drop=True).assign(id=examples.rows["id"])
+    examples = replace(examples, rows=rows, fields=kind.fields, notes=examples.notes + table.notes, roles=table.roles)
     return kind.fitted(examples, options), with_one_spelling(examples)
 
 
 def _recognised(inputs: Any, array_kind: str | None) -> tuple[str, Any]:
     """The name of their kind, and the inputs in a form that it takes."""
-    inputs = inputs.detach().cpu().numpy() if hasattr(inputs, "detach") else inputs
     if isinstance(inputs, pd.DataFrame) and len(inputs):
         if usual_fields(map(str, inputs)) and not array_kind:
             return "text", inputs
@@ -93,6 +96,8 @@ def _recognised(inputs: Any, array_kind: str | None) -> tuple[str, Any]:
         raise CausalShiftError(f"X is {type(inputs).__name__}, and must be {FORMS}.")
     if not getattr(inputs, "ndim", 1) or not len(inputs):
         raise CausalShiftError("X holds no examples.")
+    if isinstance(inputs, np.ndarray) and inputs.ndim == 2 and _holds_records(inputs):
+        return "table", pd.DataFrame(inputs).add_prefix("x")
     if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "fiub" and inputs.ndim <= 2:
         return "embeddings", inputs
     first = (inputs := list(inputs))[0]
@@ -108,13 +113,22 @@ def _recognised(inputs: Any, array_kind: str | None) -> tuple[str, Any]:
         raise CausalShiftError(f"X must be {FORMS}: {error}") from error
 
 
-def _metadata(metadata: Any, count: int) -> pd.DataFrame:
+def _holds_records(array: np.ndarray) -> bool:
+    """As a frame's `values` may, with words or gaps among the numbers. Two columns of words are pairs of texts."""
+    if array.dtype.kind == "f":
+        return array.shape[1] <= WIDEST_TABLE and bool(np.isnan(array).any())
+    return array.dtype.kind in "OU" and (array.shape[1] > 2 or not all(isinstance(each, str) for each in array[0]))
+
+
+def _metadata(metadata: Any, paired: Pairing) -> pd.DataFrame:
+    count, metadata = paired.count, native(metadata)
     if metadata is None:
         return pd.DataFrame(index=range(count))
     if isinstance(metadata, Mapping):
-        columns = {name: pd.Series(as_list(values, f"metadata[{name!r}]")) for name, values in metadata.items()}
+        called = {name: f"metadata[{name!r}]" for name in metadata}
+        columns = {name: pd.Series(as_list(paired(metadata[name], called[name]), called[name])) for name in metadata}
     elif isinstance(metadata, pd.DataFrame | pd.Series):
-        columns = dict(pd.DataFrame(metadata).reset_index(drop=True).items())
+        columns = dict(pd.DataFrame(paired(metadata, "metadata")).reset_index(drop=True).items())
     else:
         raise CausalShiftError(f"metadata is {type(metadata).__name__}, and must be a data frame or a dict of columns.")
     for name, values in columns.items():

@@ -1,127 +1,119 @@
-"""A model's predictions, from a table or an array, matched to the examples and to their classes."""
+"""Predictions that a user gives, as the answers for each listed example."""
 
 import os
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from causalshift.api.given import as_list
+from causalshift.api.answers import Answers, answer_columns, of_array, of_columns, unpacked
+from causalshift.api.joining import IN_ORDER, data_columns, in_order, joined_rows
 from causalshift.config.data import Columns
 from causalshift.data.examples import Examples, Table
-from causalshift.data.names import code, in_order
-from causalshift.data.readers.columns import column_key, find_column
+from causalshift.data.names import code
+from causalshift.data.readers.columns import column_key
+from causalshift.data.readers.measures import numbers_in
 from causalshift.data.readers.paths import existing
-from causalshift.data.readers.records import frame_table
+from causalshift.data.readers.records import PREDICTION_KEYS, frame_table
 from causalshift.data.readers.tables import open_table
-from causalshift.errors import CausalShiftError, suggest
+from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
-NAMES = ("prediction", "predictions", "predicted", "pred", "y_pred", "predicted_label", "predicted_class")
 
-
-def output_order(labels: pd.Series) -> list[str]:
-    """The order in which scikit-learn and torchvision number classes."""
-    names = sorted(labels.unique())
-    return sorted(names, key=int) if all(name.lstrip("-").isdecimal() for name in names) else names
-
-
-def from_outputs(outputs: Any, classes: Sequence[str], who: str) -> list[Any]:
-    """Each example's class, from classes [n], scores [n, K], or for two classes the second one's probability [n]."""
-    outputs = outputs.detach().cpu().numpy() if hasattr(outputs, "detach") else outputs
-    if not isinstance(outputs, np.ndarray) and isinstance(outputs, list) and outputs and np.ndim(outputs[0]):
-        outputs = pd.DataFrame(outputs).to_numpy()
-    if isinstance(outputs, np.ndarray) and outputs.ndim == 2 and outputs.shape[1] > 1:
-        if outputs.shape[1] != len(classes):
-            raise CausalShiftError(
-                f"{who} gives {outputs.shape[1]} scores for an example, and there are {len(classes)} classes: "
-                f"{some(classes)}. List the model's classes in order with --classes, or classes= in Python."
-            )
-        if outputs.dtype.kind not in "fiub" or np.isnan(outputs).any():
-            raise CausalShiftError(f"{who} gives scores that are not all numbers.")
-        return [classes[place] for place in outputs.argmax(1)]
-    values = as_list(outputs, who)
-    if len(classes) == 2 and all(isinstance(each, float) and 0 <= each <= 1 for each in values):
-        return [classes[each > 0.5] for each in values] if set(values) - {0, 1} else values
-    return values
-
-
-def read_predictions(given: Any, listed: Examples, searched: np.ndarray, classes: Sequence[str]) -> pd.Series:
-    """One for each row that is `searched` [N]. They are given for those rows, or for all that are `listed`."""
+def read_predictions(given: Any, listed: Examples, texts: bool, who: str) -> tuple[Answers, list[str]]:
+    """With an empty answer for an example that has none, and the data's own columns that hold those answers."""
+    classes = sorted({code(name): name for name in listed.rows["label"].unique()}.values())
     if isinstance(given, str | os.PathLike):
-        table = open_table(existing(os.fspath(given), "the predictions"), Columns(label=NAMES[0]))[0]
-    elif isinstance(given, pd.DataFrame):
-        table = frame_table(given, "predictions")
-    else:
-        values = from_outputs(given, classes, "predictions")
-        table = frame_table(pd.DataFrame({NAMES[0]: pd.Series(values, dtype=object)}), "predictions")
-    known = {column_key(name): name for name in table.cells}
-    if not (column := next((known[key] for key in map(column_key, NAMES) if key in known), None)):
-        raise CausalShiftError(f"{table.source} has no column 'prediction'. It has {some(table.cells, 30)}.")
-    places = _places(table, known, listed, searched)
-    if (twice := pd.Series(places).duplicated().to_numpy() & (places >= 0)).any():
+        given = _opened(existing(os.fspath(given), "the predictions"), classes, len(listed))
+    elif isinstance(given := unpacked(given), pd.DataFrame):
+        given = frame_table(given, who)
+    if not isinstance(given, Table):
+        answers = of_array(given, classes, who)
+        answers = answers.at(in_order(len(answers.values), listed, who), len(listed))
+        return replace(answers, how=f"{answers.how}, {IN_ORDER}"), []
+    if given.cells.empty:
+        raise CausalShiftError(f"{given.source} has no rows.")
+    return _of_table(given, listed, classes, data_columns(listed, texts))
+
+
+def _opened(path: Path, classes: list[str], count: int) -> Table | np.ndarray:
+    if path.suffix.lower() == ".npy":
+        try:
+            return np.load(path, allow_pickle=False)
+        except (ValueError, EOFError) as error:
+            raise CausalShiftError(
+                f"{path} is not an array of numbers or texts. A pickled one is never opened."
+            ) from error
+    columns = Columns(label=PREDICTION_KEYS[0])
+    table = open_table(path, columns, any_header=True)[0]
+    names, cells = list(table.cells), table.cells
+    is_answer = code(names[0]) in map(code, classes) or np.isfinite(numbers_in(names[:1])[0])
+    if len(names) == 1 and is_answer and len(cells) == count - 1:
+        return np.array([names[0], *cells[names[0]]], object)
+    if names[0] != "column_1":
+        return table
+    if len(cells) == count + 1:  # a header of numbers, as pandas gives an array
+        return open_table(path, columns)[0]
+    scores = np.column_stack([numbers_in(cells[name]) for name in names])
+    return scores if len(names) > 1 and (scores % 1 > 0).any(0).all() else table
+
+
+def _of_table(
+    table: Table, listed: Examples, classes: list[str], known: dict[str, pd.Series]
+) -> tuple[Answers, list[str]]:
+    options = answer_columns(table, classes, listed.roles.get("label", "label"), known)
+    if not options:
         raise CausalShiftError(
-            f"{table.source} repeats {counted(int(twice.sum()), 'example')}, first "
-            f"{listed.rows['id'][places[twice][0]]!r} at {table.cells.index[twice][0]}. Each needs one prediction."
+            f"{table.source} has no column 'prediction', nor one of scores for each class. It has "
+            f"{some(table.cells, 30)}. Call the column of the model's answers 'prediction'."
         )
-    found = pd.Series(table.cells[column].to_numpy()[places >= 0], places[places >= 0])
-    found = found.reindex(np.flatnonzero(searched), fill_value="")
-    if len(lacking := found.index[found == ""]):
-        odd = f" It names what the data lacks, first at {table.cells.index[places < 0][0]}." if min(places) < 0 else ""
+    every = {name for columns in options for name in columns}
+    places, how = joined_rows(table, every, listed, known)
+    truth = np.append(listed.rows["label"].map(code).to_numpy(), "")[places]
+
+    def is_truth(columns: list[str]) -> bool:
+        """Under the label's name stands either a submission, or the truth beside the predictions."""
+        same = (table.cells[columns[0]].map(code).to_numpy() == truth)[places >= 0].all()
+        return len(columns) == 1 and column_key(columns[0]) not in PREDICTION_KEYS and bool(same)
+
+    columns = next((each for each in options if not is_truth(each)), options[0])
+    if how == IN_ORDER:
+        _check_truth(table, columns, truth, listed)
+    if len(spare := table.cells.index[places < 0]):
+        how += f" ({counted(len(spare), 'row')} with no example, first {spare[0]})"
+    answers = of_columns(table, columns, classes).at(places, len(listed))
+    outputs = {column_key(name) for name in table.cells if name in every or column_key(name) == "confidence"}
+    return replace(answers, how=f"{answers.how}, {how}"), [name for name in known if column_key(name) in outputs]
+
+
+def _check_truth(table: Table, answers: list[str], truth: np.ndarray, listed: Examples) -> None:
+    """Where the labels stand beside the predictions, they show whether the order is the data's."""
+    keys = "ytrue", "true", "truth", "actual", "truelabel", column_key(listed.roles.get("label", "label"))
+    for name in (name for name in table.cells if column_key(name) in keys and name not in answers):
+        theirs = table.cells[name].map(code).to_numpy()
+        if set(theirs) <= set(truth) and (theirs != truth).mean() > 0.05 and len(answers) == 1:
+            raise CausalShiftError(
+                f"The labels in the column {name!r} of {table.source} are not the data's, first at "
+                f"{table.cells.index[theirs != truth][0]}. Give both tables an id column, or put them in one order."
+            )
+
+
+def measured_rows(answers: Answers | None, rows: pd.DataFrame, who: str) -> tuple[np.ndarray, str]:
+    """Which `rows` [n] a model is measured on, and those in words: the last part that it has any answers for.
+
+    Without `answers`, the model can be asked about any row. Each row has its `place` among the answers.
+    """
+    answered = np.ones(len(rows), bool) if answers is None else answers.values[rows["place"].astype(int)] != ""
+    chosen, words = np.ones(len(rows), bool), ""
+    if "split" in rows and rows["split"].nunique() > 1:
+        part = next((each for each in ("test", "val") if answered[rows["split"] == each].any()), "train")
+        chosen = (rows["split"] == part).to_numpy()
+        words = f"Only the {counted(int(chosen.sum()), 'row')} marked as {part}, of {len(rows):,}, are audited."
+    if answers and len(lacking := rows["id"][chosen & ~answered]):
         raise CausalShiftError(
-            f"{table.source} is missing a prediction for {counted(len(lacking), 'example')}: "
-            f"{some(listed.rows['id'][lacking], 3)}.{odd}"
+            f"{who} is missing a prediction for {counted(len(lacking), 'example')}: {some(lacking, 3)}. It was read "
+            f"as {answers.how}."
         )
-    return found.reset_index(drop=True)
-
-
-def _places(table: Table, known: dict[str, str], listed: Examples, searched: np.ndarray) -> np.ndarray:
-    """For each row of the table, its example, or -1."""
-    count, ids = len(table.cells), listed.rows["id"]
-    if named := find_column("path", table.cells, Columns()) or known.get("id"):
-        places = max(_by_name(table.cells[named], listed, table.source.parent), key=lambda each: (each >= 0).sum())
-        if (places >= 0).any() or (named != known.get("id") and len(listed.files) >= len(listed)):
-            return places
-    if count not in (len(ids), searched.sum()):
-        others = "" if searched.all() else f", or {searched.sum():,} without those that are not searched"
-        raise CausalShiftError(
-            f"{table.source} has {counted(count, 'row')}, and the data has {len(ids):,}{others}. Give one "
-            "prediction for each, in the data's order."
-        )
-    every = np.arange(count) if count == len(ids) else np.flatnonzero(searched)
-    if "row" in known and (numbers := table.cells[known["row"]]).str.fullmatch(r"\d{1,9}").all():
-        numbers = numbers.astype(int).to_numpy()
-        # As `predict` writes them. Other numbers may be those of a larger table, and the order then stands.
-        if numbers.max() - (first := min(numbers.min(), 1)) < count:
-            return every[numbers - first]
-    return every
-
-
-def _by_name(names: pd.Series, listed: Examples, beside: Path) -> list[np.ndarray]:
-    """By id, by the file's path from here or from the table, and by a file name that only one example has."""
-
-    def among(wanted: Any, known: Any) -> np.ndarray:
-        places = pd.Series(np.arange(len(listed)), pd.Index(known))
-        return places[~places.index.duplicated(keep=False)].reindex(wanted, fill_value=-1).to_numpy()
-
-    names, ids = names.str.replace("\\", "/"), listed.rows["id"]
-    if ((by_id := among(names, ids)) >= 0).all():
-        return [by_id]
-    files = list(map(os.path.realpath, listed.locations))
-    by_path = [among([os.path.realpath(start / name) for name in names], files) for start in (Path(), beside)]
-    return [by_id, *by_path, among(names.map(os.path.basename), ids.map(os.path.basename))]
-
-
-def as_classes(predictions: pd.Series, classes: Sequence[str]) -> pd.Series:
-    """In the classes' own spellings."""
-    known = {code(name): name for name in classes} | {name: name for name in classes}
-    names = {each: known.get(each, known.get(code(each))) for each in predictions.unique()}
-    if unknown := in_order(each for each, name in names.items() if name is None):
-        raise CausalShiftError(
-            f"The model predicts {some(unknown)}, which matches no label.{suggest(unknown[0], classes)} The labels are "
-            f"{some(classes, 20)}. Predict those names, or list the model's classes in order with --classes, or "
-            "classes= in Python."
-        )
-    return predictions.map(names)
+    return chosen, words

@@ -2,7 +2,7 @@
 
 import html
 import os
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,7 @@ class Audit:
     warnings: list[str]
     _record: dict[str, Any] = field(default_factory=dict)
     _page: str = ""
+    _read: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, audited: Audited) -> "Audit":
@@ -54,15 +55,23 @@ class Audit:
             "could_miss": audited.detection.missed,
             **answers,
             "warnings": audited.warnings,
-            "notes": audited.notes,
+            "notes": audited.notes + audited.reading.notes,
+            "reading": asdict(audited.reading),
         }
         tested = pd.DataFrame(answers["tested"], columns=list(Tested.model_fields))
+        read = [f"{title}: {line}" for title, line in audit_answer.reading_lines(audited)]
         found = answers["findings"], answers["relies_on"], tested, audited.examples, audited.warnings
-        return cls(audited.outcome, *found, record, audit_page.page(audited))
+        return cls(audited.outcome, *found, record, audit_page.page(audited), read)
 
     def __repr__(self) -> str:
         answer = (f"{title}: {line}" for title, line in self._record["answer"].items())
-        return "\n".join([self._record["headline"], *answer, *(f"Warning: {each}" for each in self.warnings)])
+        warnings = (f"Warning: {each}" for each in self.warnings)
+        return "\n".join([self._record["headline"], *answer, *self._read, *warnings])
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """How the data and the predictions were read, as in audit.json."""
+        return dict(self._record["reading"])
 
     def _repr_html_(self) -> str:
         style = "width: 100%; height: 44rem; border: 0; background: white"

@@ -39,13 +39,15 @@ class Question:
     names: NameOptions
 
 
-def search(subject: Subject, predictions: pd.Series | None, question: Question, runtime: Runtime) -> Audited:
-    """With no `predictions`, the detector's linear probe stands in."""
+def search(subject: Subject, predictions: pd.DataFrame | None, question: Question, runtime: Runtime) -> Audited:
+    """`predictions` has a `prediction` for each row. With none, the detector's linear probe stands in."""
     data, rows, classes = _with_ids(subject.data), subject.rows, np.array(subject.data.classes, object)
     probe, given = LinearProbe(data, question.options.seed), predictions is not None
     by_probe = probe.logits([], [NO_CUT])[0].argmax(1)
-    said = classes[by_probe] if predictions is None else predictions.to_numpy()
+    said = classes[by_probe] if predictions is None else predictions["prediction"].to_numpy()
     examples = rows[["id", "label"]].assign(prediction=said)
+    if predictions is not None and "confidence" in predictions:
+        examples["confidence"] = predictions["confidence"].to_numpy()
     audited = Audited(
         Detection(), examples, rows, subject.kind, subject.originals, not given, question.suspects, list(data.spans)
     )
@@ -61,12 +63,12 @@ def search(subject: Subject, predictions: pd.Series | None, question: Question, 
     detection = with_words(detection, rows, describers, runtime.notify)
     candidates = {each.name: each for each in detector.reliance}
     for finding in detection.findings:
-        name = finding.name + " (metadata)" * (finding.name in ("id", "label", "prediction"))
+        name = finding.name + " (metadata)" * (finding.name in ("id", "label", "prediction", "confidence"))
         examples[name] = _values(candidates[finding.name])
         examples[f"{name}.contradicts"] = _contradiction(finding, detection.table, data.labels)
 
     notes = list(detection.notes)
-    warnings = _warnings(rows, data, said == classes[data.labels], by_probe == data.labels) if given else []
+    warnings = _warnings(data, said == classes[data.labels], by_probe == data.labels) if given else []
     if warnings and detection.outcome == "none":
         detection, notes = (
             detection.model_copy(update={"testable": False}),
@@ -97,17 +99,11 @@ def _contradiction(finding: Finding, table: pd.DataFrame, labels: np.ndarray) ->
     return (0.5 + 0.5 * clarity.groupby(labels).rank(pct=True)).fillna(0).to_numpy()
 
 
-def _warnings(rows: pd.DataFrame, data: Dataset, right: np.ndarray, by_probe: np.ndarray) -> list[str]:
+def _warnings(data: Dataset, right: np.ndarray, by_probe: np.ndarray) -> list[str]:
     mistakes, others, warnings = int((~right).sum()), int((~by_probe).sum()), []
     if right.mean() >= NEARLY_ALWAYS and others >= MIN_GROUP and mistakes <= TOO_FEW_MISTAKES * others:
         seen = f"they hold {counted(mistakes, 'mistake')}, where a model that is tested on unseen rows makes {others:,}"
         warnings.append(TRAINED_ON.format(seen))
-    elif "split" in rows and rows["split"].nunique() > 1:
-        trained, lead = (rows["split"] == "train").to_numpy(), right.astype(float) - by_probe
-        error = lead.std() / np.sqrt(min(trained.sum(), (~trained).sum()))
-        if lead[trained].mean() - lead[~trained].mean() > max(0.03, 3 * error):
-            seen = f"{right[trained].mean():.0%} of the rows marked as train are right"
-            warnings.append(TRAINED_ON.format(f"{seen}, and {right[~trained].mean():.0%} of the others"))
     if pd.Series(right).groupby(data.labels).mean().mean() < 1.1 / len(data.classes):
         warnings.append(
             "The model does no better than guessing. Check the order of the rows, the order of its classes "

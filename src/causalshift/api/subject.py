@@ -74,10 +74,10 @@ def keyed(kind: Kind, examples: Examples, runtime: Runtime, skip_unreadable: boo
     faults = [f"{place}: {fault}" for place, fault in examples.unreadable.items()]
 
     def read() -> pd.DataFrame:
-        items = tqdm(kind.read_with_provenance(examples), "read", len(examples), unit=kind.noun, delay=2)
+        items = tqdm(kind.keyed(examples), "read", len(examples), unit=kind.noun, delay=2)
         keys, told = [], []
-        for place, (item, provenance) in zip(examples.locations, items, strict=True):
-            keys.append("" if isinstance(item, Unreadable) else kind.key(item))
+        for place, (key, item, provenance) in zip(examples.locations, items, strict=True):
+            keys.append(key)
             told.append(provenance)
             faults.extend([] if keys[-1] else [f"{place}: {item.reason}"])
         if faults and (not skip_unreadable or not any(keys)):

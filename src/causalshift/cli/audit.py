@@ -19,7 +19,7 @@ def add(commands: Any) -> None:
     audit.add_argument("path", metavar="DATA", help="labelled images, texts, embeddings or a table, as `check` reads")
     audit.add_argument("--out", metavar="DIR", type=path_flag, required=True, help="the folder for the page")
     model = audit.add_mutually_exclusive_group()
-    model.add_argument("--predictions", metavar="FILE", help="a table with `prediction`, and `path` or rows in order")
+    model.add_argument("--predictions", metavar="FILE", help="classes or scores, by id, by path or in order")
     model.add_argument("--model", metavar="PATH", help="an ONNX file or an export; default: a linear model stands in")
     audit.add_argument("--classes", metavar="NAME", nargs="+", default=(), help="the model's classes, in its order")
     about = "how an ONNX model wants them: from 0 to 1 (default), from 0 to 255, or normalised as for ImageNet"
@@ -44,6 +44,7 @@ def add(commands: Any) -> None:
 
 
 def _audit(args: argparse.Namespace) -> int:
+    from causalshift.api.auditee import Auditee
     from causalshift.api.auditing import NAMER, Request, audit_data, question_of
     from causalshift.api.result import check_destination
     from causalshift.cli.terminal import show
@@ -60,10 +61,7 @@ def _audit(args: argparse.Namespace) -> int:
     asked = args.suspect, args.keep_finding, args.force_finding, array_kind, args.alpha, args.min_gap
     request = Request(
         question_of(*asked, None if args.no_names else NAMER, args.words),
-        args.predictions,
-        args.model,
-        tuple(args.classes),
-        args.pixels,
+        Auditee(args.predictions, args.model, tuple(args.classes), args.pixels),
         args.backbone,
         args.skip_unreadable,
     )

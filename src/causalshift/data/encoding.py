@@ -1,38 +1,64 @@
 """From a table's cells to the numbers that a network reads. All that it needs is learnt from training rows."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from causalshift.data.readers.records import NUMERIC, numbers_in
+from causalshift.data.readers.measures import (
+    DURATION,
+    FEWEST_ROWS,
+    FITS,
+    NUMBER,
+    forms_of,
+    is_date,
+    measured,
+    numbers_in,
+)
 
-# A rarer category, like one that training never saw, has no feature of its own.
-MOST_CATEGORIES, FEWEST_ROWS = 50, 5
+MOST_CATEGORIES = 50
 # No number counts as further from the centre than so many spreads.
 FURTHEST = 10
 
 
 class Encoding(BaseModel, frozen=True):
-    """One column's. With a `spread` it holds numbers, and a gap becomes the `centre`.
+    """One column's. With a `spread` it holds numbers in some `form`, and a gap becomes the `centre`. The words that
+    often stood for a gap in training are its `gaps`.
 
-    Each of the `categories` is a feature that is 0 or 1. The empty one marks a gap.
+    Each of the `categories` is a feature that is 0 or 1. The empty one marks a gap. `numerals` says whether they were
+    all numbers, or none was. With a `salt`, cells are stored as digests, so that an export holds no address or name.
     """
 
     centre: float = 0.0
     spread: float = 0.0
+    form: str = NUMBER
+    gaps: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
+    numerals: bool | None = None
+    salt: str = ""
 
     @classmethod
-    def learnt(cls, cells: Sequence[str]) -> "Encoding":
-        values, counts = numbers_in(cells), pd.Series(cells).value_counts().sort_index()
-        known = values[np.isfinite(values)]
-        if len(known) >= max(NUMERIC * (len(cells) - counts.get("", 0)), 1) and known.std():
-            gaps = ("",) * (len(cells) - len(known) >= FEWEST_ROWS)
-            return cls(centre=float(np.median(known)), spread=float(known.std()), categories=gaps)
-        common = counts[(counts >= FEWEST_ROWS) & (counts < len(cells))].nlargest(MOST_CATEGORIES)
-        return cls(categories=tuple(common.index))
+    def learnt(cls, cells: Sequence[str], categorical: bool = False) -> "Encoding":
+        counts = pd.Series(cells).value_counts().sort_index()
+        common = counts[(counts >= FEWEST_ROWS) & (counts < len(cells))].nlargest(MOST_CATEGORIES).index.tolist()
+        salt = hashlib.sha256(str(counts.to_dict()).encode()).hexdigest()[:16]
+        for form in () if categorical else forms_of(cells)[:1]:
+            values = measured(cells, form)
+            if (known := values[np.isfinite(values)]).std():
+                words = counts[np.isnan(measured(counts.index.tolist(), form)) & (counts >= FEWEST_ROWS)].index
+                gaps = _digests((word for word in words[:MOST_CATEGORIES] if word), salt)
+                return cls(
+                    centre=float(np.median(known)),
+                    spread=float(known.std()),
+                    form=form,
+                    gaps=gaps,
+                    categories=("",) * (len(cells) - len(known) >= FEWEST_ROWS),
+                    salt=salt if gaps else "",
+                )
+        numbers = set(np.isfinite(numbers_in([cell for cell in counts.index if cell])).tolist())
+        return cls(categories=_digests(common, salt), numerals=numbers.pop() if len(numbers) == 1 else None, salt=salt)
 
     @property
     def width(self) -> int:
@@ -41,8 +67,43 @@ class Encoding(BaseModel, frozen=True):
     def __call__(self, cells: Sequence[str]) -> np.ndarray:
         """float32 [n, width]."""
         if not self.spread:
-            places = pd.Index(self.categories, dtype=object).get_indexer(pd.Index(cells, dtype=object))
-            return (places[:, None] == np.arange(self.width)).astype(np.float32)
-        values = (numbers_in(cells) - self.centre) / self.spread
+            return (self._places(cells, self.categories)[:, None] == np.arange(self.width)).astype(np.float32)
+        values = (measured(cells, self.form) - self.centre) / self.spread
         features = np.nan_to_num(values).clip(-FURTHEST, FURTHEST), np.isnan(values)
         return np.stack(features[: self.width], 1).astype(np.float32)
+
+    def _places(self, cells: Sequence[str], among: Sequence[str]) -> np.ndarray:
+        codes, distinct = pd.factorize(pd.Series(cells, dtype=object))
+        return pd.Index(among, dtype=object).get_indexer(pd.Index(_digests(distinct, self.salt), dtype=object))[codes]
+
+    @property
+    def holds(self) -> str:
+        """What the column held in training, in words."""
+        if not self.spread:
+            return "numbered categories" if self.numerals else "words"
+        if is_date(self.form):
+            return "dates" + f" of the form {self.form}" * ("%" in self.form)
+        return {NUMBER: "plain numbers", DURATION: "durations"}.get(self.form, "amounts")
+
+    def misfits(self, cells: Sequence[str]) -> np.ndarray:
+        """Which cells [n] are not of the kind that the column held in training. A new category is of its kind."""
+        filled = np.array(cells, object) != ""
+        if self.spread:
+            return filled & np.isnan(measured(cells, self.form)) & (self._places(cells, self.gaps) < 0)
+        if self.numerals is None or not self.width:
+            return np.zeros(len(cells), bool)
+        return filled & (np.isfinite(numbers_in(cells)) != self.numerals)
+
+    def no_longer_fits(self, cells: Sequence[str]) -> bool:
+        return bool(self.misfits(cells).sum() > (1 - FITS) * sum(cell != "" for cell in cells))
+
+    def all_new(self, cells: Sequence[str]) -> bool:
+        """Whether the model knows none of a column's categories."""
+        filled = [cell for cell in cells if cell]
+        return bool(self.width and not self.spread and filled and (self._places(filled, self.categories) < 0).all())
+
+
+def _digests(cells: Iterable[str], salt: str) -> tuple[str, ...]:
+    return tuple(
+        hashlib.sha256(f"{salt} {cell}".encode()).hexdigest()[:16] if salt and cell else cell for cell in cells
+    )

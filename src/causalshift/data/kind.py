@@ -1,6 +1,7 @@
 """The half of an input kind that reads and stores examples. `inputs.kinds` has the other half, and the kinds."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -8,7 +9,8 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict
 
 from causalshift.config.data import DataOptions
-from causalshift.data.examples import Examples
+from causalshift.data.examples import Examples, Unreadable
+from causalshift.data.names import fold
 from causalshift.data.store.arrays import Store, Writer
 
 
@@ -24,6 +26,8 @@ class Reader(BaseModel):
     # Keys under `data` that mean nothing for this kind, and whether the built-in data sets are of it.
     foreign_keys: ClassVar[tuple[str, ...]] = ()
     has_built_ins: ClassVar[bool] = False
+    # Whether equal examples are copies of one, or different people or things that happen to be alike.
+    equal_are_copies: ClassVar[bool] = True
     # How many unreadable ones a message lists.
     most_named: ClassVar[int | None] = 50
 
@@ -57,6 +61,17 @@ class Reader(BaseModel):
     def key(self, item: Any) -> str:
         """The name under which an example is stored, from its content."""
         return hashlib.sha256(item.tobytes()).hexdigest()[:32]
+
+    def keyed(self, examples: Examples) -> Iterator[tuple[str, Any, dict[str, str]]]:
+        """Each row's key, which only its copies share, its example and its provenance. An unreadable one has no key."""
+        seen = Counter[str]()
+        roles = examples.rows.filter(["domain", "split", "label"]).to_numpy()
+        for own, (item, provenance) in zip(roles, self.read_with_provenance(examples), strict=True):
+            key = "" if isinstance(item, Unreadable) else self.key(item)
+            if key and not self.equal_are_copies:
+                seen[alike := fold(" ".join([key, *own]))] += 1
+                key = hashlib.sha256(f"{alike} {seen[alike]}".encode()).hexdigest()[:32]
+            yield key, item, provenance
 
     def doubt(self, item: Any) -> str | None:
         """A note on examples like this one, with {} where they are to be listed."""

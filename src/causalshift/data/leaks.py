@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from causalshift.core.column_names import words_of
 from causalshift.data.names import fold, in_order
 from causalshift.data.store.prepared import META
 from causalshift.words import counted, repro_with, some
@@ -16,7 +17,7 @@ FEWEST_IDS, MOST_ROWS_AN_ID, ONE_CLASS = 20, 20, 0.95
 
 def identity(text: str) -> str:
     """What all spellings of an id have in common. Spreadsheets write 7 as 7.0, and drop the zeros of 007."""
-    whole = re.fullmatch(r"0*([0-9]+)(\.0*)?", folded := fold(text))
+    whole = re.fullmatch(r"0*([0-9]+)(\.0*|,0)?", folded := fold(text))
     return whole[1] if whole else folded
 
 
@@ -54,7 +55,7 @@ def shared_ids(source: pd.DataFrame, test: pd.DataFrame) -> list[str]:
 
 
 def _looks_like_id(name: str, ids: pd.Series, labels: pd.Series) -> bool:
-    words, count = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold(), ids.nunique()
+    words, count = words_of(name), ids.nunique()
     # "patient_id" is one, and "patient_age" is not.
     if re.sub(r" ?(id|no|number|name|code)$", "", words) in PEOPLE:
         return count > 2

@@ -19,7 +19,7 @@ from causalshift.files import write_json
 
 def prepare(kind: Reader, options: DataOptions, out: Path, notify: Callable[[str], object]) -> None:
     """Write the prepared data into the empty folder `out`."""
-    listing = open_listing(kind, options)
+    listing = open_listing(kind, options, ask=False)
     kind = listing.kind
     writer = kind.writer(out, sum(map(len, (listing.examples, *listing.tests.values()))))
     found = survey(listing, options, writer)

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from causalshift.config.data import DataOptions
-from causalshift.data.examples import Examples, Unreadable
+from causalshift.data.examples import WARNING, Examples
 from causalshift.data.kind import Reader
 from causalshift.data.listing import list_examples
 from causalshift.data.named_tests import list_test_set
@@ -64,9 +64,9 @@ class Survey:
         return described | {"domains": domains, "classes": classes, "counts": counts}
 
 
-def open_listing(kind: Reader, options: DataOptions) -> Listing:
+def open_listing(kind: Reader, options: DataOptions, *, ask: bool = True) -> Listing:
     """List the source, and refuse all that can be refused without decoding an example."""
-    examples, tests = list_examples(kind, options), {}
+    examples, tests = list_examples(kind, options, ask=ask), {}
     kind = kind.fitted(examples, options)
     if not options.generator_name:
         _refuse_unknown_names(examples, options.names, "data.names", options.source)
@@ -100,7 +100,8 @@ def survey(listing: Listing, options: DataOptions, writer: Writer | None = None)
     for name, each in listing.tests.items():
         test = found.tests[name] = _read(listing.kind, each, options, writer)
         found.unreadable.extend(test.unreadable)
-        found.notes.extend(f"Test set {name!r}: {note}" for note in test.notes)
+        for note in test.notes:
+            found.notes.append(f"{WARNING * note.startswith(WARNING)}Test set {name!r}: {note.removeprefix(WARNING)}")
         for reason, ids in test.left_out.items():
             found.left_out[reason] = found.left_out[reason] + ids
     return found
@@ -109,10 +110,10 @@ def survey(listing: Listing, options: DataOptions, writer: Writer | None = None)
 def _read(kind: Reader, examples: Examples, options: DataOptions, writer: Writer | None) -> Survey:
     keys, doubted = [], defaultdict[str, list[str]](list)
     unreadable = [f"{place}: {fault}" for place, fault in examples.unreadable.items()]
-    read, told = kind.read_with_provenance(examples), []
-    for name, location, (item, provenance) in zip(examples.rows["id"], examples.locations, read, strict=True):
+    read, told = kind.keyed(examples), []
+    for name, location, (key, item, provenance) in zip(examples.rows["id"], examples.locations, read, strict=True):
         told.append(provenance)
-        keys.append("" if isinstance(item, Unreadable) else kind.key(item))
+        keys.append(key)
         if not keys[-1]:
             unreadable.append(f"{location}: {item.reason}")
             continue

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from causalshift.core.attribute import MIN_GROUP, Attribute
+from causalshift.core.column_names import names_an_id, words_of
 from causalshift.core.dataset import Dataset
 from causalshift.core.values import MAX_LEVELS, Values, categories, class_borders, numbers_of, ranges, values_of
 from causalshift.data.readers.provenance import PROPERTIES, SIZE
@@ -20,28 +21,23 @@ _SITE = re.compile(
     r"(study )?(site|hospital|clinic|cent(er|re)|facility|institution|lab|scanner|camera|batch|annotator|data ?set)"
     r"( ?(id|name|code|no|number))?"
 )
-_IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid)|index|row|row ?(id|number)|serial( no| number)?|unnamed \d+")
 _LABEL = re.compile(r"\b(labels?|class|target|category|diagnosis|y)\b")
 # What people type where they have nothing. The readers make a gap of "NA", "?" and the like.
 UNKNOWN = ("", "unknown", "missing", "not recorded", "unspecified")
 MISSING_CODES = (0, -1, -9, -99, -999, -9999, 99, 999, 9999, 99999, 999999)
 
 
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().casefold()
-
-
 def names_a_site(name: str) -> bool:
-    return bool(_SITE.fullmatch(_words(name)))
+    return bool(_SITE.fullmatch(words_of(name)))
 
 
 def holds_ids(name: str, cells: pd.Series) -> bool:
     """By its name and its many values. A column such as party_id, with a few, is a category like any other."""
-    return bool(_IDENTIFIER.fullmatch(_words(name))) and cells.nunique() > max(2 * MAX_LEVELS, len(cells) / 10)
+    return names_an_id(name) and cells.nunique() > max(2 * MAX_LEVELS, len(cells) / 10)
 
 
 def names_a_label(name: str) -> bool:
-    return bool(_LABEL.search(_words(name)))
+    return bool(_LABEL.search(words_of(name)))
 
 
 def _column(name: str, cells: pd.Series, found: Values, about: str, span: tuple[int, ...] = ()) -> Candidate:

@@ -5,9 +5,32 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from causalshift.data.examples import WARNING, Examples
 from causalshift.data.store.arrays import Store
+from causalshift.data.store.prepared import META
 from causalshift.detect.finding import Detection, Finding, Outcome
 from causalshift.inputs.kinds.base import Kind
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the data was understood: its `layout` in words, the column of each of the `roles`, those that are `inputs`,
+    the `other_columns`, which no model of ours reads, how the `predictions` were read, and the readers' `notes`.
+    """
+
+    layout: str = ""
+    roles: dict[str, str] = field(default_factory=dict)
+    inputs: list[str] = field(default_factory=list)
+    other_columns: list[str] = field(default_factory=list)
+    predictions: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, examples: Examples, predictions: str | None) -> "Reading":
+        known = [name.removeprefix(META) for name in examples.rows if name.startswith(META)]
+        others = [name for name in known if name not in examples.fields]
+        notes = [note for note in dict.fromkeys(examples.notes) if not note.startswith(WARNING)]
+        return cls(examples.layout, dict(examples.roles), list(examples.fields), others, predictions, notes)
 
 
 @dataclass(frozen=True)
@@ -27,6 +50,7 @@ class Audited:
     suspects: Sequence[str] = ()
     columns: Sequence[str] = ()
     name: str = "your data"
+    reading: Reading = field(default_factory=Reading)
     command: str | None = None
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from causalshift.config.data import DataOptions
+from causalshift.config.data import DataOptions, Hints
 from causalshift.config.names import ORACLE
 from causalshift.data.store.csv_files import read_csv
 from causalshift.data.store.features import BACKBONE_FOLDER
@@ -76,6 +76,7 @@ def export(
         columns=params.data.columns.model_dump(exclude_none=True),
         names=params.data.names,
         merge=_agreed_merges(params.data),
+        hints=Hints.model_validate(params.data.hints | {"encoding": None}),
     )
     source = params.data.generator_name or Path(params.data.source).resolve().name
     own = next((each for each in verdict["splits"] if each["holdout"] == origin.holdout), verdict)

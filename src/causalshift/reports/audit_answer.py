@@ -2,6 +2,7 @@
 
 from causalshift.evaluation.audited import Audited
 from causalshift.reports import finding_words as words
+from causalshift.words import some
 
 
 def who(run: Audited) -> str:
@@ -39,6 +40,21 @@ def lines(run: Audited) -> dict[str, str]:
     if others:
         said["Also"] = "; ".join(f"{words.called(each)}: {each.outcome}" for each in others) + "."
     return said | {"Relies on": relies_on, "Next": f"Look at the examples. {words.advice(first)}{_repair(run)}"}
+
+
+def reading_lines(run: Audited) -> list[tuple[str, str]]:
+    """How the data and the predictions were read, each line after its title."""
+    read = run.reading
+    roles = [f"the {role} is {name!r}" for role, name in read.roles.items() if name not in read.inputs]
+    parts = roles or [read.layout]
+    if read.inputs:
+        parts.append(f"the input{'s are' if len(read.inputs) > 1 else ' is'} {some(read.inputs, 12)}")
+    if read.other_columns:
+        parts.append(f"tested as metadata: {some(read.other_columns, 12)}")
+    data = "; ".join(parts)
+    said = [("Data", f"{data[:1].upper()}{data[1:]}.")]
+    said += [("Predictions", f"Read as {read.predictions}.")] if read.predictions else []
+    return said + [("Note", note) for note in read.notes]
 
 
 def _cleared(run: Audited) -> str:

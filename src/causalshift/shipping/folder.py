@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from causalshift.config.base import first_fault
+from causalshift.config.data import Hints
 from causalshift.data.splits import NO_HOLDOUT
 from causalshift.errors import CausalShiftError
 from causalshift.files import read_json, write_json
@@ -22,7 +23,7 @@ from causalshift.inputs.kinds.registry import KINDS
 from causalshift.keys import file_digest
 from causalshift.words import some
 
-NEWEST_FORMAT = 3
+NEWEST_FORMAT = 4
 HEADER, CARD, MODEL, BACKBONE, ONNX = "export.json", "README.md", "model", "backbone", "model.onnx"
 
 
@@ -57,7 +58,8 @@ class Origin(_Record):
 class Header(_Record):
     """export.json. `columns` and `names` are the project's settings of those names, for reading similar tables.
 
-    `merge` gathers those of the project's test sets. `kind` is stored under a key of its own, such as `preprocessing`.
+    `hints` are its threshold and patterns, and `merge` gathers those of its test sets.
+    `kind` is stored under a key of its own, such as `preprocessing`.
     """
 
     causalshift: str
@@ -68,11 +70,13 @@ class Header(_Record):
     columns: dict[str, str] = {}
     names: dict[str, dict[str, str]] = {}
     merge: dict[str, tuple[str, ...]] = {}
+    hints: Hints = Hints()
 
 
 def write_header(folder: Path, header: Header) -> None:
     """Describe a folder whose other files are in place. It gets the oldest format that can, for earlier releases."""
-    content = header.model_dump(exclude=None if header.merge else {"merge"})
+    content = header.model_dump(exclude={"hints"} if header.merge else {"hints", "merge"})
+    content |= {"hints": header.hints.hints} if header.hints.hints else {}
     content |= {header.kind.export_key: header.kind.record(), "sha256": _checksums(folder, header)}
     files = {name: checksum(folder / name) for name in files_in(folder)}
     write_json(folder / HEADER, {"format": header.kind.export_format, **content, "files": files})

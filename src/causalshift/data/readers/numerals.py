@@ -1,18 +1,16 @@
 """Numbers as people write them: decimal points or commas, grouped thousands, percentages."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from causalshift.data.names import fold
+from causalshift.core.column_names import names_an_id
 from causalshift.errors import CausalShiftError
 
 MARKS = {"point": ".", "comma": ","}
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", "?", ".", "*")
-_IDENTIFIER = re.compile(r"(.*[ _.])?id|index|row|row names|unnamed: \d+|__index_level_\d+__")
 _SPACERS = " \u00a0\u202f'’"
 
 
@@ -51,7 +49,8 @@ def parse(column: pd.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def identifies_rows(name: str, values: np.ndarray) -> bool:
-    values = values[~np.isnan(values)]
+    """Whole numbers that never repeat, under an id's name or counting from 0 or 1, in whatever order the rows are."""
+    values = np.sort(values[~np.isnan(values)])
     if (values % 1).any() or len(np.unique(values)) < len(values):
         return False
-    return bool(_IDENTIFIER.fullmatch(fold(name)) or (values[0] in (0, 1) and (np.diff(values) == 1).all()))
+    return bool(names_an_id(name) or (values[0] in (0, 1) and (np.diff(values) == 1).all()))

@@ -11,22 +11,33 @@ from causalshift.config.data import DataOptions
 from causalshift.data.examples import Examples, Table
 from causalshift.data.names import encodable, fold, tidy
 from causalshift.data.readers.columns import column_key, interpret
+from causalshift.data.readers.measures import FEWEST_ROWS, NUMBER, forms_of, in_plain_words, is_date, measured
 from causalshift.data.readers.numerals import MISSING, decimal_mark, identifies_rows, parse
 from causalshift.data.store.prepared import META
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some
 
 MOST_COLUMNS, MOST_CELLS = 500, 50_000_000
-# A column holds numbers if so much of what is filled in is one, and prose if its cells have so many words.
-NUMERIC, PROSE = 0.9, 8
+# A column holds prose if its cells have so many words.
+PROSE = 8
+PREDICTION_KEYS = tuple(
+    map(column_key, ("prediction", "predictions", "predicted", "pred", "y_pred", "predicted_label", "predicted_class"))
+)
 
 
 def frame_table(frame: pd.DataFrame, name: str) -> Table:
     """A data frame as a file's table would be read."""
-    cells = frame.astype(object).where(frame.notna(), "").astype(str).rename(columns=lambda each: tidy(str(each)))
+    cells = frame.astype(object).where(frame.notna(), "").astype(str)
+    cells.columns = [tidy(str(each)) for each in frame.columns]
     if twice := cells.columns[cells.columns.map(str.casefold).duplicated()].tolist():
         raise CausalShiftError(f"{name} has two columns called {twice[0]!r}. Rename one.")
     return Table(Path(name), cells.set_axis([f"row {number}" for number in range(1, len(cells) + 1)]))
+
+
+def categorical_columns(frame: pd.DataFrame) -> tuple[str, ...]:
+    """Those whose type says that they hold categories in no order, even if these are numbers."""
+    types = frame.dtypes.items()
+    return tuple(tidy(str(name)) for name, kind in types if isinstance(kind, pd.CategoricalDtype) and not kind.ordered)
 
 
 def read_records(table: Table, options: DataOptions, labelled: bool, inputs: Sequence[str]) -> Examples:
@@ -44,8 +55,8 @@ def read_records(table: Table, options: DataOptions, labelled: bool, inputs: Seq
     names = _look_up(inputs, others, table, "the model reads") or [name for name in others if name not in unused]
     plain, kept = _plain({name: rows[META + name] for name in names}, table), []
     for name, cells in plain.items():
-        rows[META + name] = cells
-        if inputs or _is_input(name, cells, table):
+        rows[META + name], form = _typed(name, cells, table, strict=not inputs)
+        if inputs or _is_input(name, cells, form, table):
             kept.append(name)
     if not kept:
         raise CausalShiftError(f"{table.source} has no column to learn from. It has {some(table.cells, 30)}.")
@@ -53,7 +64,7 @@ def read_records(table: Table, options: DataOptions, labelled: bool, inputs: Seq
     records, ids = list(zip(*columns, strict=True)), [table.named(place) for place in rows.index]
     layout = ", ".join(filter(None, (f"a table with {counted(len(kept), 'input column')}", reading)))
     listed = Examples(rows.assign(id=ids).reset_index(drop=True), ids, lambda: iter(records), [], layout, table.notes)
-    return replace(listed, columns=list(table.cells), fields=tuple(kept))
+    return replace(listed, columns=list(table.cells), fields=tuple(kept), roles=table.roles)
 
 
 def _look_up(wanted: Sequence[str], names: list[str], table: Table, who: str) -> list[str]:
@@ -77,27 +88,46 @@ def _plain(columns: dict[str, pd.Series], table: Table) -> dict[str, pd.Series]:
     return plain
 
 
-def numbers_in(cells: Sequence[str] | pd.Series) -> np.ndarray:
-    """Of plain cells, with NaN for a gap or a word."""
-    values = pd.to_numeric(pd.Series(cells, dtype=object), errors="coerce").to_numpy(float)
-    return np.where(np.abs(values) < 1e100, values, np.nan)
+def _typed(name: str, cells: pd.Series, table: Table, strict: bool) -> tuple[pd.Series, str | None]:
+    """With amounts, dates and durations spelt as plain numbers or from the year on, and the column's form."""
+    forms = forms_of(cells)
+    if len(forms) > 1 and strict:
+        raise CausalShiftError(
+            f"{table.source}: in the column {name!r}, {cells[cells != ''].iloc[0]!r} could start with the day or with "
+            "the month. Write its dates as 2024-12-31, or leave it out with --unused (data.unused)."
+        )
+    if len(forms) != 1 or forms[0] == NUMBER:
+        return cells, forms[0] if forms else None
+    values = measured(cells, forms[0])
+    return cells.mask(np.isfinite(values), in_plain_words(values, forms[0])), forms[0]
 
 
-def _is_input(name: str, cells: pd.Series, table: Table) -> bool:
-    values, filled = numbers_in(cells), (cells != "").to_numpy()
-    odd = filled & np.isnan(values)
-    if odd.sum() > (1 - NUMERIC) * filled.sum():
+def _is_input(name: str, cells: pd.Series, form: str | None, table: Table) -> bool:
+    """If it is not, or not wholly, the table's notes say so."""
+    filled = (cells != "").to_numpy()
+    if column_key(name) in PREDICTION_KEYS:
+        table.notes.append(f"The column {name!r} holds a model's predictions, so no model reads it.")
+        return False
+    if form is None:
         if cells[filled].str.count(" ").mean() >= PROSE and cells.nunique() > len(cells) / 2:
             raise CausalShiftError(
                 f"{table.source} holds prose in {name!r}. To classify that, name it with data.columns.text, or "
                 "--column text=NAME. To learn from the other columns, list it under data.unused."
             )
-    elif odd.any():
+        if len(cells) >= 10 * FEWEST_ROWS and cells[filled].value_counts().max() < FEWEST_ROWS:
+            table.notes.append(
+                f"The column {name!r} holds no numbers, dates or values that recur, so models learn nothing from it: "
+                f"one is {cells[filled].iloc[0]!r}."
+            )
+        return True
+    values = measured(cells, form)
+    if (odd := filled & np.isnan(values)).any():
         table.notes.append(
-            f"The column {name!r} holds numbers, and {counted(odd.sum(), 'other cell')}, read as gaps: the first is "
-            f"{cells[odd].iloc[0]!r} at {cells.index[odd][0]}."
+            f"The column {name!r} holds {'dates' if is_date(form) else 'numbers'}, and "
+            f"{counted(odd.sum(), 'other cell')}, read as gaps: the first is {cells[odd].iloc[0]!r} at "
+            f"{cells.index[odd][0]}."
         )
-    elif filled.all() and len(cells) > 2 and identifies_rows(name, values):
+    elif form == NUMBER and filled.all() and len(cells) > 2 and identifies_rows(name, values):
         table.notes.append(f"The column {name!r} only numbers the rows, so no model reads it.")
         return False
     return True

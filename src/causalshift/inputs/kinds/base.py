@@ -1,6 +1,7 @@
 """The half of an input kind that feeds networks, and that an export is described by."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -63,7 +64,8 @@ class Kind(Reader):
 
     def files(self, options: DataOptions) -> list[Path]:
         """All that reading the source and its test sets would open."""
-        listings = [list_examples(self, options), *(list_test_set(self, name, options) for name in options.tests)]
+        tests = (list_test_set(self, name, options) for name in options.tests)
+        listings = [list_examples(self, options, ask=False), *tests]
         return [file for examples in listings for file in examples.files]
 
     def check(self, backbone: BackboneOptions, options: DataOptions) -> None:
@@ -81,6 +83,11 @@ class Kind(Reader):
     def tokenised(self, encoder: Any, items: Any) -> tuple[list[np.ndarray], np.ndarray] | None:
         """For an encoder that reads tokens: each example's, and which [n] were cut to its length."""
         return None
+
+    def without(self, examples: Examples, columns: Collection[str]) -> tuple[Self, Examples]:
+        """As if the data lacked these columns, which have no role."""
+        rows = examples.rows.drop(columns=[META + name for name in columns], errors="ignore")
+        return self, replace(examples, rows=rows)
 
     def learnt(self, store: Store, keys: Iterable[str]) -> Self:
         """With what may only be taken from a split's training rows, which these are."""

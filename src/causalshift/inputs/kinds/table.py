@@ -1,7 +1,9 @@
 """Tables: each row's numbers and categories, on which the methods train a head."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,13 +23,17 @@ from causalshift.data.store.prepared import META
 from causalshift.data.store.texts import Text, TextWriter
 from causalshift.errors import CausalShiftError
 from causalshift.inputs.kinds.strings import Strings
-from causalshift.words import some
+from causalshift.words import counted, some
 
 
 class Tables(Strings):
-    """An example is its cells under the `inputs` columns. Each column's `encoding` is learnt anew in every split."""
+    """An example is its cells under the `inputs` columns. Each column's `encoding` is learnt anew in every split.
+
+    The `categorical` ones hold categories even if those are numbers.
+    """
 
     name, noun, unit, preset, export_key = "table", "row", "row", "table", "table"
+    export_format, equal_are_copies = 4, False
     foreign_keys = (
         "columns.text",
         "columns.pair",
@@ -40,6 +46,7 @@ class Tables(Strings):
     )
 
     inputs: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
     encoding: tuple[Encoding, ...] = ()
 
     @classmethod
@@ -50,7 +57,17 @@ class Tables(Strings):
         return list_records(options, labelled, self.inputs)
 
     def fitted(self, examples: Examples, options: DataOptions) -> Self:
+        for name, encoding, cells in zip(self.inputs, self.encoding, zip(*examples.items(), strict=True), strict=False):
+            _check_column(name, encoding, cells, examples, options.source)
         return self.model_copy(update={"inputs": self.inputs or examples.fields})
+
+    def without(self, examples: Examples, columns: Collection[str]) -> tuple[Self, Examples]:
+        kept = [name not in columns for name in self.inputs]
+        if not (inputs := tuple(compress(self.inputs, kept))):
+            raise CausalShiftError(f"The table has no column to learn from, but for predictions: {some(columns)}.")
+        records = [tuple(compress(record, kept)) for record in examples.items()]
+        others = replace(super().without(examples, columns)[1], items=lambda: iter(records), fields=inputs)
+        return self.model_copy(update={"inputs": inputs}), others
 
     def writer(self, prepared: Path, count: int) -> Writer:
         return TextWriter(prepared, self.inputs)
@@ -60,7 +77,8 @@ class Tables(Strings):
             raise CausalShiftError(f"backbone.name is {backbone.name}, and a table needs none. Set it to none.")
 
     def learnt(self, store: Store, keys: Iterable[str]) -> Self:
-        encoding = tuple(map(Encoding.learnt, zip(*store.take(keys), strict=True)))
+        columns = zip(self.inputs, zip(*store.take(keys), strict=True), strict=True)
+        encoding = tuple(Encoding.learnt(cells, name in self.categorical) for name, cells in columns)
         if not any(each.width for each in encoding):
             raise CausalShiftError(
                 f"In the training rows, none of {some(self.inputs)} holds numbers that vary or categories that recur."
@@ -88,17 +106,40 @@ class Tables(Strings):
             "```sh\ncausalshift predict DIR TABLE --out predictions.csv\ncausalshift evaluate DIR LABELLED_TABLE\n```",
             '```python\ncausalshift.load("DIR").predict(frame)\n```',
             f"The model reads the columns {', '.join(map(code, self.inputs))}, in any order. A gap among numbers "
-            "becomes the training rows' median, and a category that those rows seldom had counts for nothing.",
+            "becomes the training rows' median, and a category that those rows seldom had counts for nothing. A "
+            "column that holds another kind of value than it did in training is refused.",
         ]
 
     def rearranged(self, examples: Examples) -> Examples:
         cells = examples.rows.filter(like=META).rename(columns=lambda name: name.removeprefix(META))
-        return read_records(frame_table(cells, "The data"), DataOptions(), False, self.inputs)
+        known = {
+            name: pd.Series(own) for name, own in zip(examples.fields, zip(*examples.items(), strict=True), strict=True)
+        }
+        return self._of_frame(cells.reset_index(drop=True).assign(**known), "The data")
+
+    def _of_frame(self, frame: pd.DataFrame, name: str) -> Examples:
+        examples = read_records(frame_table(frame, name), DataOptions(), False, self.inputs)
+        self.fitted(examples, DataOptions(source=name))
+        return examples
 
     def gather(self, inputs: Any, open_path: Callable[[Path], Examples]) -> Examples:
         if isinstance(inputs, pd.DataFrame):
-            return read_records(frame_table(inputs, "The data frame"), DataOptions(), False, self.inputs)
+            return self._of_frame(inputs, "The data frame")
         paths = inputs if isinstance(inputs, list | tuple) else [inputs]
         if not all(isinstance(path, str | os.PathLike) for path in paths):
             raise CausalShiftError(f"The model reads a data frame or a table's path, with {some(self.inputs)}.")
         return joined(open_path(existing(os.fspath(path), "an input")) for path in paths)
+
+
+def _check_column(name: str, encoding: Encoding, cells: Sequence[str], examples: Examples, source: str) -> None:
+    """Refuse a column that a trained model can no longer read, and note the cells that it has to pass over."""
+    if len(odd := np.flatnonzero(encoding.misfits(cells))):
+        first = f"the first is {cells[odd[0]]!r} at {examples.locations[odd[0]]}"
+        if encoding.no_longer_fits(cells):
+            raise CausalShiftError(
+                f"{source}: the column {name!r} held {encoding.holds} in training, and now has "
+                f"{counted(len(odd), 'cell')} of another kind: {first}. Write them as in training, or leave them empty."
+            )
+        examples.notes.append(f"In the column {name!r}, the model cannot read {counted(len(odd), 'cell')}: {first}.")
+    elif encoding.all_new(cells):
+        examples.notes.append(f"The model knows none of the values in the column {name!r}, so they count for nothing.")

@@ -1,0 +1,123 @@
+"""The model under audit: which rows it is measured on, and its class for each."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalshift.api.answers import Answers, of_array
+from causalshift.api.class_order import as_classes, check_width
+from causalshift.api.feeding import SCALES
+from causalshift.api.models import ask_on_examples, ask_on_inputs, own_classes, reads_examples
+from causalshift.api.predictions import measured_rows, read_predictions
+from causalshift.data.examples import Examples
+from causalshift.data.names import respell, usual_spellings
+from causalshift.data.readers.columns import column_key
+from causalshift.data.readers.records import PREDICTION_KEYS
+from causalshift.data.store.prepared import META
+from causalshift.errors import CausalShiftError
+from causalshift.inputs.kinds.base import Kind
+from causalshift.words import counted, some
+
+
+@dataclass(frozen=True)
+class Said:
+    """A model's `prediction` and any `confidence`, by each example's place in the listing, and `how` they were read."""
+
+    table: pd.DataFrame
+    how: str
+
+
+@dataclass(frozen=True)
+class Auditee:
+    """With neither `predictions` nor a `model`, a linear one stands in. A function is called with the `inputs`."""
+
+    predictions: Any = None
+    model: Any = None
+    classes: tuple[str, ...] = ()
+    pixels: str = "unit"
+    inputs: Any = None
+
+    def __post_init__(self) -> None:
+        if self.predictions is not None and self.model is not None:
+            raise CausalShiftError("Give the predictions or the model, and not both.")
+        if self.pixels not in SCALES:
+            raise CausalShiftError(f"pixels must be one of {some(SCALES)}, not {self.pixels!r}.")
+
+    @property
+    def who(self) -> str:
+        given = self.predictions if self.model is None else self.model
+        if isinstance(given, str | os.PathLike):
+            return os.fspath(given)
+        return "predictions" if self.model is None else "The model"
+
+    def chosen(self, kind: Kind, listed: Examples) -> tuple[Kind, Examples, Said | None]:
+        """The examples to audit, with their `place` in the listing and no column of predictions, and all that is known
+        of the answers before an example is decoded.
+        """
+        answers, columns = None, list[str]()
+        if self.predictions is not None:
+            answers, columns = read_predictions(self.predictions, listed, kind.reads_text, self.who)
+        elif self.model is not None and not reads_examples(self.model, kind):
+            answers = read_predictions(ask_on_inputs(self.model, self.inputs), listed, kind.reads_text, self.who)[0]
+        listed.rows["place"] = np.arange(len(listed))
+        examples = kind.screened(listed, None)
+        others = [name.removeprefix(META) for name in examples.rows if name.startswith(META)]
+        if columns := [name for name in others if name in columns or column_key(name) in PREDICTION_KEYS]:
+            kind, examples = kind.without(examples, columns)
+        if answers is None and self.model is None:
+            if columns:
+                examples.notes.append(
+                    f"To audit the predictions in {columns[0]!r}, give the table as the predictions too."
+                )
+            return kind, _without_test_rows(examples), None
+        chosen, words = measured_rows(answers, examples.rows, self.who)
+        examples = examples.only(chosen.tolist())
+        examples.notes += filter(None, [words])
+        if answers is None:
+            return kind, examples, None
+        return (
+            kind,
+            examples,
+            self._said(answers.of(examples.rows["place"].to_numpy()), examples, own_classes(self.model)),
+        )
+
+    def asked(self, kind: Kind, examples: Examples) -> Said | None:
+        """A model that reads examples is asked only once they are known to be readable."""
+        if self.model is None:
+            return None
+        labels = _labels(examples)
+
+        def check(width: int, own: list[str]) -> None:
+            check_width(width, labels, self.classes, own, self.who)
+
+        outputs, own = ask_on_examples(self.model, kind, examples, self.pixels, check)
+        answers = of_array(outputs, sorted(labels.unique()), self.who)
+        measured_rows(answers, examples.rows[["id"]].assign(place=range(len(examples))), self.who)
+        return self._said(answers, examples, own)
+
+    def _said(self, answers: Answers, examples: Examples, own: list[str]) -> Said:
+        predicted, how = as_classes(answers, _labels(examples), self.classes, own, self.who)
+        table = pd.DataFrame({"prediction": predicted}, examples.rows["place"].astype(int).to_numpy())
+        if answers.confidence is not None:
+            table["confidence"] = answers.confidence
+        return Said(table, answers.how if how == "by name" else f"{answers.how}, with the classes in {how}")
+
+
+def _labels(examples: Examples) -> pd.Series:
+    return respell(examples.rows["label"], usual_spellings(examples.rows["label"]))
+
+
+def _without_test_rows(examples: Examples) -> Examples:
+    """They stay unseen by whatever the audit leads its user to train."""
+    if "split" not in examples.rows or not (tested := examples.rows["split"] == "test").any():
+        return examples
+    if tested.all():
+        raise CausalShiftError(
+            "Every row is marked as test, and with no model those are left out. Give a model or its predictions, or "
+            "remove the split column."
+        )
+    notes = [*examples.notes, f"Left out {counted(int(tested.sum()), 'example')} marked as test."]
+    return replace(examples.only((~tested).tolist()), notes=notes)
