@@ -49,7 +49,8 @@ def _run_dvc(arguments: Sequence[str], environment: dict[str, str]) -> int:
     command = [sys.executable, "-m", "causalshift.project.dvc_command", *arguments]
     with on_interrupt(lambda number, _frame: presses.append(number)):
         with interrupts_held():
-            run = subprocess.Popen(command, env=environment)
-        status = run.wait()
+            started = subprocess.Popen(command, env=environment)
+        with started as run:
+            status = run.wait()
         mend_dvc_files(after_failure=status != 0)
     return INTERRUPTED if presses else status
