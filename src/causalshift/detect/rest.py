@@ -16,31 +16,40 @@ from causalshift.detect.probe import LinearProbe
 MAX_LEVELS, ROWS_A_LEVEL = 8, 25
 # Columns that say nearly the same are left out together, or each would hide the other.
 SAME_EVIDENCE = 0.7
+# Columns that are compared with all others at a time.
+BLOCK = 1024
+
+
+def alike_rows(evidence: np.ndarray) -> np.ndarray:
+    """For unit rows [d, m], which say the same as each, as packed bits [d, d / 8]. As floats they could take 17 GB."""
+    blocks = (evidence[start : start + BLOCK] for start in range(0, len(evidence), BLOCK))
+    return np.vstack([np.packbits(np.abs(block @ evidence.T) >= SAME_EVIDENCE, axis=1) for block in blocks])
 
 
 class RestOfTable:
     def __init__(self, probe: LinearProbe, logits: np.ndarray) -> None:
         self.probe, self.data, self.logits = probe, probe.data, logits
         self._strata: dict[tuple[int, ...], np.ndarray] = {}
+        self._spans = [span for span in self.data.spans.values() if span]
 
     @cached_property
-    def _twins(self) -> dict[tuple[int, ...], list[int]]:
-        """For each column's span, its features and those of the columns whose evidence correlates with its own."""
-        spans, model = [list(span) for span in self.data.spans.values() if span], self.probe.plain[0][1]
+    def _alike(self) -> dict[tuple[int, ...], np.ndarray]:
+        spans, model = list(map(list, self._spans)), self.probe.plain[0][1]
         values = self.data.features[self.data.sample(2000)] - model.centre
         weight = model.weight[:50] - model.weight.mean(0)
         evidence = np.stack([(values[:, span] @ weight[:, span].T).ravel() for span in spans])
         evidence /= np.linalg.norm(evidence, axis=1, keepdims=True).clip(1e-12)
-        alike = np.abs(evidence @ evidence.T) >= SAME_EVIDENCE
-        return {
-            tuple(span): [feature for other in np.flatnonzero(row) for feature in spans[other]]
-            for span, row in zip(spans, alike, strict=True)
-        }
+        return dict(zip(self._spans, alike_rows(evidence), strict=True))
+
+    def _twins(self, span: tuple[int, ...]) -> list[int]:
+        """For a column's span, its features and those of the columns whose evidence correlates with its own."""
+        others = np.flatnonzero(np.unpackbits(self._alike[span])) if span in self._alike else ()
+        return [feature for other in others for feature in self._spans[other]]
 
     def strata(self, span: tuple[int, ...]) -> np.ndarray:
         """Codes [n] of the class, and of how surely the other columns point to it."""
         if span not in self._strata:
-            data, left_out, logits = self.data, sorted({*span, *self._twins.get(span, ())}), self.logits.copy()
+            data, left_out, logits = self.data, sorted({*span, *self._twins(span)}), self.logits.copy()
             for rows, model in self.probe.plain:
                 values = data.map(lambda features: features[:, left_out], rows)
                 logits[rows] -= (values - model.centre[left_out]) @ model.weight[:, left_out].T
