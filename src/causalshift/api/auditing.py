@@ -150,14 +150,14 @@ def _audit(kind: Kind, listed: Examples, request: Request, columns: Sequence[str
     check_classes(examples.rows["label"])
     said = said or request.auditee.asked(kind, examples)
     places = examples.rows.pop("place").astype(int).to_numpy()
-    answers = said and said.table.loc[places].reset_index(drop=True)
+    answers = said.table.loc[places].reset_index(drop=True) if said else None
 
     with TemporaryDirectory() as scratch:
         features = partial(_embed, kind, examples, backbone, Path(scratch), runtime) if backbone.pretrained else None
         subject = subject_of(kind, examples, features, question.options.kind or array_kind, columns)
         with threadpool_limits(1):  # so that the answer does not depend on the number of cores
             found = search(subject, answers, question, runtime)
-    reading = Reading.of(examples, said and said.how)
+    reading = Reading.of(examples, said.how if said else None)
     warnings = [note.removeprefix(WARNING) for note in examples.notes if note.startswith(WARNING)]
     result = Audit.of(replace(found, reading=reading, warnings=warnings + found.warnings, **about))
     result.examples.index = pd.Index(places)

@@ -38,7 +38,7 @@ def panels(run: Audited) -> Iterator[Panel]:
             list(finding_blocks.reliances(detection.relies_on, who)),
         )
         yield Panel("tested", "All that was tested", [finding_blocks.tested(detection)])
-    read = [Text(line, title=title) for title, line in audit_answer.reading_lines(run)]
-    yield Panel("reading", "How your data was read", read)
+    read = audit_answer.reading_lines(run)
+    yield Panel("reading", "How your data was read", [Text(line, title=title) for title, line in read])
     if notes := run.notes[run.outcome == "untestable" :]:
         yield Panel("notes", "Notes", [Text(note, "note") for note in notes])

@@ -19,6 +19,7 @@ from safetensors.numpy import load_file
 
 from causalshift.config.search import Rule
 from causalshift.data.store.features import BACKBONE_FOLDER
+from causalshift.execution.intact import THINNED
 from causalshift.files import copy_folder, read_json
 from causalshift.training.selection import rank
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from causalshift.networks.model import Model
 
 FORMAT = 1
-STATE, LAST, AVERAGED, THINNED = "state.safetensors", "last", "swad", "thinned"
+STATE, LAST, AVERAGED = "state.safetensors", "last", "swad"
 
 
 @dataclass(frozen=True)
