@@ -39,6 +39,8 @@ def from_files(data, predictions, *flags, **saving):
         (ANIMALS[Y], SAID, ()),
         (ANIMALS[Y], SAID + 1.0, ()),
         (Y + 1, SAID, ()),
+        (Y + 1, pd.DataFrame(SCORES), ()),
+        (Y + 1, SimpleNamespace(predict=lambda _: SAID, classes_=[0, 1]), ()),
         (Y + 1, SAID, (1, 2)),
         (ANIMALS[Y], 1 - SAID, ("dog", "cat")),
         (ANIMALS[Y], [f"LABEL_{each}" for each in SAID], ("cat", "dog")),
@@ -131,7 +133,9 @@ def test_pandas_indexes_pair_the_rows_or_are_refused():
 
 
 def test_a_column_of_predictions_is_no_input_and_no_cue():
-    data = TABLE[["score"]].assign(target=Y, churn_pred=(TABLE["score"] > 0.5) * 1, confidence=CHANCE)
+    data = TABLE[["score"]].assign(
+        target=Y, churn_pred=(TABLE["score"] > 0.5) * 1, confidence=CHANCE, probability=CHANCE
+    )
     record = from_files(data, data, "--fail-on", "suspected")
     assert [each["name"] for each in record["tested"]] == record["reading"]["inputs"] == ["score"]
     assert list(audit(TABLE.assign(prediction=SAID), Y).tested["name"]) == ["score", "branch"]
@@ -153,11 +157,11 @@ def test_the_order_of_numerals_is_the_one_that_clearly_fits_or_a_question():
     for order in (names, sorted(names, key=int)):
         labels = pd.Series(np.array(order)[truth])
         for width in (0, 12):
-            said, how = as_classes(Answers(places.astype(str).astype(object), "", width), labels, (), (), "It")
+            said, how = as_classes(Answers(places.astype(str).astype(object), "", width), labels, names, (), (), "It")
             assert (said == labels).mean() == 0.8 and ("as text" in how) == (order is names)
     noise = np.random.default_rng(0).permutation(places).astype(str).astype(object)
     with pytest.raises(CausalShiftError, match="--classes"):
-        as_classes(Answers(noise, "", 12), labels, (), (), "It")
+        as_classes(Answers(noise, "", 12), labels, names, (), (), "It")
 
 
 def test_a_model_that_may_be_inverted_gets_a_question_and_is_never_flipped():
@@ -197,3 +201,15 @@ def test_any_sequence_is_a_list_and_several_labels_a_row_are_refused():
     assert read_rightly(audit(TABLE, Column(), SAID))
     with pytest.raises(CausalShiftError, match="not one-hot"):
         audit(TABLE, np.c_[Y, SAID])
+
+
+def test_a_series_of_the_test_rows_alone_is_paired_by_its_index():
+    split = np.where(np.arange(ROWS) % 2, "test", "train")
+    said = pd.Series(SAID)[split == "test"].sample(frac=1, random_state=0)
+    assert accuracy(audit(TABLE, Y, said, {"split": split})) == (SAID == Y)[1::2].mean()
+
+
+def test_the_audited_rows_may_lack_a_class_and_near_twins_get_a_warning():
+    labels, split = np.r_[["cat."] * 10, ANIMALS[Y][10:]], np.where(np.arange(ROWS) < 10, "train", "test")
+    result = audit(TABLE, labels, np.c_[SCORES[:, 0], 0 * CHANCE, CHANCE], {"split": split})
+    assert accuracy(result) == (SAID == Y)[10:].mean() and "'cat', 'cat.'" in result.warnings[0]

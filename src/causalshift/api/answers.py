@@ -131,7 +131,8 @@ def answer_columns(table: Table, classes: Collection[str], label: str, theirs: C
     scores = _score_columns(table, names, classes)
     rest = [name for name in names if name not in (*named, *scores)]
     guessed = [name for name in rest if re.search(r"\b(pred(icted|ictions?|s)?|y ?hat)\b", words_of(name))]
-    rest = [name for name in rest if name not in guessed and column_key(name) not in map(column_key, theirs)]
+    inputs = {column_key(name) for name in theirs if not names_a_chance(name)}
+    rest = [name for name in rest if name not in guessed and column_key(name) not in inputs]
     labelled = [name for name in rest if column_key(name) in map(column_key, (label, *USUAL["label"]))]
     rest = [name for name in rest if name not in labelled and column_key(name) not in _NO_ANSWER]
     single = [name for name in rest if _is_score(name)]
@@ -143,6 +144,11 @@ def answer_columns(table: Table, classes: Collection[str], label: str, theirs: C
 
 
 _NO_ANSWER = {"confidence", "cam", "split", "fold", "ytrue", "true", "truth", "actual", *map(column_key, USUAL["path"])}
+
+
+def names_a_chance(name: str) -> bool:
+    """Unlike "score", these names are seldom an input's."""
+    return bool(re.fullmatch(r"((y|pred|predicted) )?(prob(a|s|ability)?|logit|confidence)", words_of(name)))
 
 
 def _is_score(name: str) -> bool:

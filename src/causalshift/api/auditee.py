@@ -1,10 +1,9 @@
 """The model under audit: which rows it is measured on, and its class for each."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from causalshift.api.answers import Answers, of_array
@@ -32,13 +31,17 @@ class Said:
 
 @dataclass(frozen=True)
 class Auditee:
-    """With neither `predictions` nor a `model`, a linear one stands in. A function is called with the `inputs`."""
+    """With neither `predictions` nor a `model`, a linear one stands in. A function is called with the `inputs`.
+
+    `spellings` has all of the data's classes, since the audited rows may lack some.
+    """
 
     predictions: Any = None
     model: Any = None
     classes: tuple[str, ...] = ()
     pixels: str = "unit"
     inputs: Any = None
+    spellings: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.predictions is not None and self.model is not None:
@@ -53,17 +56,17 @@ class Auditee:
             return os.fspath(given)
         return "predictions" if self.model is None else "The model"
 
-    def chosen(self, kind: Kind, listed: Examples) -> tuple[Kind, Examples, Said | None]:
-        """The examples to audit, with their `place` in the listing and no column of predictions, and all that is known
-        of the answers before an example is decoded.
+    def chosen(self, kind: Kind, listed: Examples, examples: Examples) -> tuple[Kind, Examples, Said | None]:
+        """Of the usable `examples`, those to audit, with no column of predictions, and all that is known of the
+        answers before an example is decoded. Each has its `place` among those `listed`.
         """
-        answers, columns = None, list[str]()
+        answers, columns, names = None, list[str](), self._labelled(examples)[1]
         if self.predictions is not None:
-            answers, columns = read_predictions(self.predictions, listed, kind.reads_text, self.who)
+            answers, columns = read_predictions(self.predictions, listed, names, kind.reads_text, self.who)
         elif self.model is not None and not reads_examples(self.model, kind):
-            answers = read_predictions(ask_on_inputs(self.model, self.inputs), listed, kind.reads_text, self.who)[0]
-        listed.rows["place"] = np.arange(len(listed))
-        examples = kind.screened(listed, None)
+            answers = read_predictions(
+                ask_on_inputs(self.model, self.inputs), listed, names, kind.reads_text, self.who
+            )[0]
         others = [name.removeprefix(META) for name in examples.rows if name.startswith(META)]
         if columns := [name for name in others if name in columns or column_key(name) in PREDICTION_KEYS]:
             kind, examples = kind.without(examples, columns)
@@ -88,26 +91,27 @@ class Auditee:
         """A model that reads examples is asked only once they are known to be readable."""
         if self.model is None:
             return None
-        labels = _labels(examples)
+        names = self._labelled(examples)[1]
 
         def check(width: int, own: list[str]) -> None:
-            check_width(width, labels, self.classes, own, self.who)
+            check_width(width, names, self.classes, own, self.who)
 
         outputs, own = ask_on_examples(self.model, kind, examples, self.pixels, check)
-        answers = of_array(outputs, sorted(labels.unique()), self.who)
+        answers = of_array(outputs, names, self.who)
         measured_rows(answers, examples.rows[["id"]].assign(place=range(len(examples))), self.who)
         return self._said(answers, examples, own)
 
     def _said(self, answers: Answers, examples: Examples, own: list[str]) -> Said:
-        predicted, how = as_classes(answers, _labels(examples), self.classes, own, self.who)
+        predicted, how = as_classes(answers, *self._labelled(examples), self.classes, own, self.who)
         table = pd.DataFrame({"prediction": predicted}, examples.rows["place"].astype(int).to_numpy())
         if answers.confidence is not None:
             table["confidence"] = answers.confidence
         return Said(table, answers.how if how == "by name" else f"{answers.how}, with the classes in {how}")
 
-
-def _labels(examples: Examples) -> pd.Series:
-    return respell(examples.rows["label"], usual_spellings(examples.rows["label"]))
+    def _labelled(self, examples: Examples) -> tuple[pd.Series, list[str]]:
+        """Their labels, and all classes in sorted order."""
+        spellings = self.spellings | usual_spellings(examples.rows["label"])
+        return respell(examples.rows["label"], spellings), sorted(spellings.values())
 
 
 def _without_test_rows(examples: Examples) -> Examples:

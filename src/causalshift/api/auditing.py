@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
@@ -26,7 +27,7 @@ from causalshift.config.shortcuts import EnvironmentOptions, NameOptions, Overri
 from causalshift.data.examples import WARNING, Examples
 from causalshift.data.forms import as_list, native
 from causalshift.data.listing import list_examples
-from causalshift.data.names import code, fold
+from causalshift.data.names import code, fold, usual_spellings
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.features import FeatureStore, read_description
 from causalshift.errors import CausalShiftError
@@ -102,7 +103,7 @@ def audit(
     its_kind, examples, labels, paired = labelled_examples(inputs, y, metadata, size, kind)
     predictions = native(predictions)
     if not (isinstance(predictions, pd.DataFrame) and has_key(predictions, examples)):
-        predictions = paired(predictions, "predictions")
+        predictions = paired(predictions, "predictions", partly=True)
     request = replace(request, auditee=replace(auditee, predictions=predictions, inputs=X))
     columns = list(map(str, inputs.columns)) if isinstance(inputs, pd.DataFrame) and its_kind.bare_numbers else []
     result = _audit(its_kind, examples, request, columns)
@@ -143,12 +144,15 @@ def audit_data(options: DataOptions, request: Request, flags: Iterable[str] = ()
 def _audit(kind: Kind, listed: Examples, request: Request, columns: Sequence[str] = (), **about: Any) -> Audit:
     """`columns` are the names of an array's."""
     backbone, runtime, question = _backbone(kind, request), user_runtime(), request.question
-    check_classes(listed.rows["label"].map(fold))
-    kind, examples, said = request.auditee.chosen(kind, listed)
+    listed.rows["place"] = np.arange(len(listed))
+    examples = kind.screened(listed, None)
+    check_classes(examples.rows["label"].map(fold))
+    auditee = replace(request.auditee, spellings=usual_spellings(examples.rows["label"]))
+    kind, examples, said = auditee.chosen(kind, listed, examples)
     array_kind = checked_names(question.suspects, question.overrides, kind, examples, columns)
     examples = keyed(kind, examples, runtime, request.skip_unreadable)
     check_classes(examples.rows["label"])
-    said = said or request.auditee.asked(kind, examples)
+    said = said or auditee.asked(kind, examples)
     places = examples.rows.pop("place").astype(int).to_numpy()
     answers = said.table.loc[places].reset_index(drop=True) if said else None
 

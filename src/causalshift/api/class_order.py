@@ -28,13 +28,13 @@ class Reading:
 
 
 def as_classes(
-    answers: Answers, labels: pd.Series, declared: Sequence[str], own: Sequence[str], who: str
+    answers: Answers, labels: pd.Series, names: list[str], declared: Sequence[str], own: Sequence[str], who: str
 ) -> tuple[np.ndarray, str]:
     """Each example's class in the labels' spelling, and how its answer was matched.
 
-    The user `declared` an order of the classes, and the model has its `own` names for them. Either may be empty.
+    The data has the sorted classes `names`. The user `declared` an order of them, and the model has its `own`
+    names for them. Either may be empty.
     """
-    names = sorted(labels.unique())
     if declared and not _any_label(declared, names):
         if not (set(map(code, set(answers.values))) <= set(map(code, declared)) or all(map(_is_numeral, names))):
             raise CausalShiftError(
@@ -42,11 +42,11 @@ def as_classes(
             )
         declared, own = (), declared
     order = _order(names, declared, own)
-    extra = (*order, *(answers.names if _any_label(answers.names, names) else ()))
+    extra = (*order, *(answers.names if _are_labels(answers.names, names) else ()))
     known = names + [name for name in extra if _label_for(name, names) is None]
     listed = [_label_for(name, known) or name for name in order]
     if answers.width:
-        check_width(answers.width, labels, declared, own, who)
+        check_width(answers.width, names, declared, own, who)
 
     distinct, by_name = pd.unique(answers.values).tolist(), None
     if not answers.width and all(found := [_label_for(each, known) for each in distinct]):
@@ -63,13 +63,12 @@ def as_classes(
     best = _clearly_best(readings, by_name, answers.values, labels)
     predicted = pd.Series(answers.values).map(best.classes).to_numpy()
     if not (listed or best is by_name or names == list(map(str, range(min(len(names), 10))))):
-        _refuse_if_another_order_fits(predicted, labels, best, who)
+        _refuse_if_another_order_fits(predicted, labels, pd.Index(names), best, who)
     return predicted, best.how
 
 
-def check_width(width: int, labels: pd.Series, declared: Sequence[str], own: Sequence[str], who: str) -> None:
+def check_width(width: int, names: list[str], declared: Sequence[str], own: Sequence[str], who: str) -> None:
     """Of a model's output. One number may be a class, or the score of one class in two."""
-    names = sorted(labels.unique())
     classes = _order(names, declared, own) or names
     if width not in (1, len(classes)):
         raise CausalShiftError(
@@ -80,7 +79,7 @@ def check_width(width: int, labels: pd.Series, declared: Sequence[str], own: Seq
 
 def _order(names: list[str], declared: Sequence[str], own: Sequence[str]) -> Sequence[str]:
     """A model's own names count if they are the labels'. Mere numbers yield to what the user says."""
-    if _any_label(own, names) and not (declared and all(map(_is_numeral, own))):
+    if _are_labels(own, names) and not (declared and all(map(_is_numeral, own))):
         return own
     return declared if _any_label(declared, names) else ()
 
@@ -108,6 +107,13 @@ def _label_for(name: str, labels: Sequence[str]) -> str | None:
 
 def _any_label(names: Sequence[str], labels: Sequence[str]) -> bool:
     return any(_label_for(name, labels) for name in names)
+
+
+def _are_labels(names: Sequence[str], labels: Sequence[str]) -> bool:
+    """Numbers that leave out a label, as 0 and 1 do for the labels 1 and 2, only count the classes."""
+    if all(map(_is_numeral, names)):
+        return {_label_for(name, labels) for name in names} >= set(labels)
+    return _any_label(names, labels)
 
 
 def _number(answer: str) -> int | None:
@@ -166,9 +172,10 @@ def _clearly_best(readings: list[Reading], by_name: Reading | None, values: np.n
     return replace(readings[best], how=readings[best].how + others)
 
 
-def _refuse_if_another_order_fits(predicted: np.ndarray, labels: pd.Series, reading: Reading, who: str) -> None:
+def _refuse_if_another_order_fits(
+    predicted: np.ndarray, labels: pd.Series, names: pd.Index, reading: Reading, who: str
+) -> None:
     """A model can be wrong throughout, as on data where its shortcut is reversed. Only its user can tell."""
-    names = pd.Index(sorted(labels.unique()))
     said, truth = names.get_indexer(predicted), names.get_indexer(labels)
     recall = np.zeros((len(names), len(names)))
     np.add.at(recall, (said, truth), 1 / np.bincount(truth)[truth])

@@ -12,6 +12,7 @@ from PIL import Image
 
 from causalshift.api.indexes import Pairing
 from causalshift.config.data import Columns, DataOptions
+from causalshift.core.column_names import names_an_id
 from causalshift.data.examples import Examples, refuse_many_rows
 from causalshift.data.forms import as_labels, as_list, native
 from causalshift.data.listing import with_one_spelling
@@ -73,9 +74,9 @@ def _examples(
         examples = vector_examples(inputs, "X") if name == "embeddings" else kind.gather(inputs, _refuse_folder)
     except TypeError as error:
         raise CausalShiftError(f"X mixes kinds of example. {error}.") from error
-    if isinstance(inputs, pd.DataFrame):  # beside the texts
-        others = [each for each in inputs if str(each) not in kind.fields and each not in known]
-        known = pd.concat([known, inputs[others].reset_index(drop=True)], axis=1)
+    if isinstance(inputs, pd.DataFrame):  # predictions may be joined by an id beside the texts
+        ids = [each for each in inputs if names_an_id(str(each)) and each not in known]
+        known = pd.concat([known, inputs[ids].reset_index(drop=True)], axis=1)
     table = frame_table(_with_labels(known, labels, own_name), "y")
     rows = interpret(table, options)[0].reset_index(drop=True).assign(id=examples.rows["id"])
     examples = replace(examples, rows=rows, fields=kind.fields, notes=examples.notes + table.notes, roles=table.roles)

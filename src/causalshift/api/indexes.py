@@ -19,12 +19,16 @@ class Pairing:
         self.count, self.owner = count, "X"
         self.index = inputs.index if isinstance(inputs, pd.DataFrame | pd.Series) else None
 
-    def __call__(self, values: Any, name: str) -> Any:
+    def __call__(self, values: Any, name: str, *, partly: bool = False) -> Any:
+        """Those that are `partly` given get gaps in the other rows."""
         if not isinstance(values, pd.DataFrame | pd.Series):
             return values
         own, known = values.index, self.index
         if known is not None and own.equals(known):
             return values
+        fewer = known is not None and len(own) < self.count and own.is_unique and own.isin(known).all()
+        if partly and fewer and not _only_counts(own):
+            return values.reindex(known)
         if known is None or _only_counts(known):
             if known is not None and own.is_unique and len(own) == self.count and own.isin(known).all():
                 raise self._in_doubt(name)

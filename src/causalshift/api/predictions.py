@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalshift.api.answers import Answers, answer_columns, of_array, of_columns, unpacked
+from causalshift.api.answers import Answers, answer_columns, names_a_chance, of_array, of_columns, unpacked
 from causalshift.api.joining import IN_ORDER, data_columns, in_order, joined_rows
 from causalshift.config.data import Columns
 from causalshift.data.examples import Examples, Table
@@ -22,9 +22,10 @@ from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
 
-def read_predictions(given: Any, listed: Examples, texts: bool, who: str) -> tuple[Answers, list[str]]:
+def read_predictions(
+    given: Any, listed: Examples, classes: list[str], texts: bool, who: str
+) -> tuple[Answers, list[str]]:
     """With an empty answer for an example that has none, and the data's own columns that hold those answers."""
-    classes = sorted({code(name): name for name in listed.rows["label"].unique()}.values())
     if isinstance(given, str | os.PathLike):
         given = _opened(existing(os.fspath(given), "the predictions"), classes, len(listed))
     elif isinstance(given := unpacked(given), pd.DataFrame):
@@ -84,7 +85,7 @@ def _of_table(
     if len(spare := table.cells.index[places < 0]):
         how += f" ({counted(len(spare), 'row')} with no example, first {spare[0]})"
     answers = of_columns(table, columns, classes).at(places, len(listed))
-    outputs = {column_key(name) for name in table.cells if name in every or column_key(name) == "confidence"}
+    outputs = {column_key(name) for name in table.cells if name in every or names_a_chance(name)}
     return replace(answers, how=f"{answers.how}, {how}"), [name for name in known if column_key(name) in outputs]
 
 
