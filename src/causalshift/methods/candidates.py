@@ -59,7 +59,8 @@ class Candidate:
             detection = self.study.detection(self.seed)
             treated = treatment(fit.source, detection.attributes(), self.cut) if self.cut.strength else None
             fit = replace(fit, environments=detection.table, treatment=treated)
-        if self.plan.marks_shortcuts:
+        # A swap changes the cue itself, and the factors that follow it would only be a blurrier second swap.
+        if self.plan.marks_shortcuts and not self.cut.swap:
             draws = self.plan.train.batches == "plain"
             fit = replace(fit, shortcuts=shortcuts_of(fit.source, self.study.detection(self.seed), draws))
         bias = self.plan.bias
