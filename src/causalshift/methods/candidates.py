@@ -59,10 +59,11 @@ class Candidate:
             detection = self.study.detection(self.seed)
             treated = treatment(fit.source, detection.attributes(), self.cut) if self.cut.strength else None
             fit = replace(fit, environments=detection.table, treatment=treated)
-        # A swap changes the cue itself, and the factors that follow it would only be a blurrier second swap.
-        if self.plan.marks_shortcuts and not self.cut.swap:
-            draws = self.plan.train.batches == "plain"
-            fit = replace(fit, shortcuts=shortcuts_of(fit.source, self.study.detection(self.seed), draws))
+        if self.plan.marks_shortcuts:
+            detection, draws = self.study.detection(self.seed), self.plan.train.batches == "plain"
+            # Factors that only follow a cue would blur a swap of the cue itself.
+            if not self.cut.swap or any(each.origin == "factor" for each in detection.repaired):
+                fit = replace(fit, shortcuts=shortcuts_of(fit.source, detection, draws))
         bias = self.plan.bias
         return with_bias(fit, self.study.bias(bias[0]).opinion(bias[1])) if bias else fit
 
