@@ -1,4 +1,4 @@
-"""`audit` and `RobustClassifier` on real data: the figures in docs/audit.md.
+"""`audit` and `RobustClassifier` on real data: their section of docs/results.md.
 
     python benchmarks/audit.py FOLDER --features FOLDER [--rows NAME...]
 
@@ -20,7 +20,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 from planted import CUES, real
-from runs import Row, arguments, machine, markdown, read_row, run_row, start
+from runs import arguments, machine, markdown, start
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
@@ -145,27 +145,14 @@ def scale(given: argparse.Namespace) -> Rows:
     vectors.unlink()
 
 
-def adult(given: argparse.Namespace) -> Rows:
-    """A table with `label` and `sex`."""
-    yield ["Method", "Accuracy", "Worst group"]
-    if given.adult:
-        settings = {"seeds": SEEDS, "enable.ablation": False, "evaluate.groups": ["label", "sex"], "run.workers": 1}
-        settings |= {f"compare.{name}.enabled": False for name in ("irm", "eiil", "dfr")}
-        run_row(given.folder / "adult", Row("table", settings), str(given.adult))
-        run, seeds = read_row(given.folder / "adult")
-        print(run.verdict["headline"], run.verdict["answer"])
-        for method, own in seeds.groupby("method", sort=False):
-            yield [str(method), spread(own["accuracy"]), spread(own["worst_group"])]
-
-
-ROWS = {each.__name__: each for each in (ranking, names, estimator, scale, adult)}
+ROWS = {each.__name__: each for each in (ranking, names, estimator, scale)}
 
 
 def main() -> None:
     parser = arguments(__doc__, ROWS)
     parser.add_argument("--features", type=Path, required=True)
     parser.add_argument("--most", type=int, default=10_000, help="examples for `names`")
-    for name in (*CUES, "adult"):
+    for name in CUES:
         parser.add_argument(f"--{name}", type=Path)
     given = start(parser)
     for name in given.rows:
