@@ -60,8 +60,10 @@ class Candidate:
             treated = treatment(fit.source, detection.attributes(), self.cut) if self.cut.strength else None
             fit = replace(fit, environments=detection.table, treatment=treated)
         if self.plan.marks_shortcuts:
-            draws = self.plan.train.batches == "plain"
-            fit = replace(fit, shortcuts=shortcuts_of(fit.source, self.study.detection(self.seed), draws))
+            detection, draws = self.study.detection(self.seed), self.plan.train.batches == "plain"
+            # Factors that only follow a cue would blur a swap of the cue itself.
+            if not self.cut.swap or any(each.origin == "factor" for each in detection.repaired):
+                fit = replace(fit, shortcuts=shortcuts_of(fit.source, detection, draws))
         bias = self.plan.bias
         return with_bias(fit, self.study.bias(bias[0]).opinion(bias[1])) if bias else fit
 
