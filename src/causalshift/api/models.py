@@ -88,7 +88,7 @@ def _forward(module: Any, values: np.ndarray) -> np.ndarray:
     modes = {each: each.training for each in module.modules()}
     try:
         with torch.no_grad():
-            outputs = module.eval()(torch.as_tensor(values).to(like))
+            outputs = module.eval()(torch.tensor(values).to(like))
     except RuntimeError as error:
         raise CausalShiftError(
             f"The model cannot be run on inputs of the shape {list(values.shape)}: {error}"
