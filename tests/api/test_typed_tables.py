@@ -61,6 +61,20 @@ def test_dates_that_could_start_with_either_get_a_question():
         audit(TABLE.assign(opened=[f"01/{1 + at % 12:02}/2020" for at in range(ROWS)]), Y)
 
 
+def test_negatives_as_accounts_write_them_and_numbers_among_many_words():
+    model = RobustClassifier().fit(TABLE, Y)
+    for form in ("({})", "{}-"):
+        spelt = [form.format(-each) if each < 0 else str(each) for each in TABLE["score"]]
+        assert (model.predict_proba(TABLE.assign(score=spelt)) == model.predict_proba(TABLE)).all()
+    result = audit(TABLE.assign(score=TABLE["score"].mask(TABLE["score"] < 0, "low")), Y)
+    assert "'score' is read as categories" in str(result)
+
+
+def test_an_array_that_is_too_wide_for_a_table_is_refused():
+    with pytest.raises(CausalShiftError, match="2,001 columns"):
+        audit(np.random.default_rng(0).normal(size=(ROWS, 2001)), Y, kind="table")
+
+
 def test_a_frames_categories_stay_categories():
     codes = pd.DataFrame({"code": pd.Categorical(np.arange(ROWS) % 4)})
     assert RobustClassifier().fit(codes, labels := np.arange(ROWS) % 2).score(codes, labels) == 1
@@ -91,7 +105,9 @@ def test_a_column_that_no_longer_parses_is_an_error_and_a_stray_cell_a_note(caps
                 predict(inputs.assign(**{name: value}))
         predict(inputs.assign(score=["soon", *inputs["score"][1:]], branch="north"))
         notes = capsys.readouterr().err
-        assert "'soon' at row 1" in notes and "none of the values in the column 'branch'" in notes
+        assert "'soon' at row 1" in notes and "'branch', 200 cells will count for nothing" in notes
+        predict(inputs.assign(score=np.nan))
+        assert "'score' is empty" in capsys.readouterr().err
     inputs.assign(score="$5").to_csv("new.csv", index=False)
     assert "column 'score' held plain numbers" in command("predict", "model", "new.csv", "--out", "p.csv")
 

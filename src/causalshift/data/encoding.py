@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -82,7 +83,7 @@ class Encoding(BaseModel, frozen=True):
         if not self.spread:
             return "numbered categories" if self.numerals else "words"
         if is_date(self.form):
-            return "dates" + f" of the form {self.form}" * ("%" in self.form)
+            return f"dates such as {date(2024, 12, 31).strftime(self.form if '%' in self.form else '%Y-%m-%d')}"
         return {NUMBER: "plain numbers", DURATION: "durations"}.get(self.form, "amounts")
 
     def misfits(self, cells: Sequence[str]) -> np.ndarray:
@@ -97,10 +98,11 @@ class Encoding(BaseModel, frozen=True):
     def no_longer_fits(self, cells: Sequence[str]) -> bool:
         return bool(self.misfits(cells).sum() > (1 - FITS) * sum(cell != "" for cell in cells))
 
-    def all_new(self, cells: Sequence[str]) -> bool:
-        """Whether the model knows none of a column's categories."""
-        filled = [cell for cell in cells if cell]
-        return bool(self.width and not self.spread and filled and (self._places(filled, self.categories) < 0).all())
+    def unknown(self, cells: Sequence[str]) -> np.ndarray:
+        """Which cells [n] hold a category that has no feature."""
+        if self.spread or not self.width:
+            return np.zeros(len(cells), bool)
+        return (np.array(cells, object) != "") & (self._places(cells, self.categories) < 0)
 
 
 def _digests(cells: Iterable[str], salt: str) -> tuple[str, ...]:

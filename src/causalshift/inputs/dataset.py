@@ -11,9 +11,12 @@ from causalshift.core.dataset import Dataset, Rows, looks_like_table
 from causalshift.data.readers.provenance import FILE
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.prepared import META
+from causalshift.errors import CausalShiftError
 
 if TYPE_CHECKING:
     from causalshift.inputs.kinds.base import Kind
+
+WIDEST_TABLE = 2000
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,11 @@ def _as_table_if_one(data: Dataset, array_kind: str | None, names: Sequence[str]
     """Without `names`, its columns are x0, x1 and so on, as in scikit-learn."""
     if array_kind == "embeddings" or not (array_kind or looks_like_table(data.features[data.sample(2000)])):
         return data
+    if (width := data.features.shape[1]) > WIDEST_TABLE:
+        raise CausalShiftError(
+            f"The array has {width:,} columns, and at most {WIDEST_TABLE:,} are tested one by one, as a table's are. "
+            "Use fewer, or read it as embeddings."
+        )
     names = list(names) or [f"x{place}" for place in range(data.features.shape[1])]
     columns = pd.DataFrame(data.map(np.asarray), columns=names)
     return replace(data, columns=columns, spans={name: (place,) for place, name in enumerate(names)})

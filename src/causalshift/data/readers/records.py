@@ -11,7 +11,7 @@ from causalshift.config.data import DataOptions
 from causalshift.data.examples import Examples, Table
 from causalshift.data.names import encodable, fold, tidy
 from causalshift.data.readers.columns import column_key, interpret
-from causalshift.data.readers.measures import FEWEST_ROWS, NUMBER, forms_of, in_plain_words, is_date, measured
+from causalshift.data.readers.measures import FEWEST_ROWS, FITS, NUMBER, forms_of, in_plain_words, is_date, measured
 from causalshift.data.readers.numerals import MISSING, decimal_mark, identifies_rows, parse
 from causalshift.data.store.prepared import META
 from causalshift.errors import CausalShiftError, suggest
@@ -83,9 +83,21 @@ def _plain(columns: dict[str, pd.Series], table: Table) -> dict[str, pd.Series]:
     for name, cells in distinct.items():
         texts = cells.map(lambda cell: tidy(encodable(cell)))
         numbers, words = parse(texts, mark)[0], texts.mask(texts.str.lower().isin(MISSING), "")
+        numbers = _with_other_signs(numbers, words, mark)
         spelt = [f"{number:.15g}" if np.isfinite(number) else word for number, word in zip(numbers, words, strict=True)]
         plain[name] = columns[name].map(dict(zip(cells, spelt, strict=True)))
     return plain
+
+
+def _with_other_signs(numbers: np.ndarray, words: pd.Series, mark: str) -> np.ndarray:
+    """Among numbers, (5) and 5- are how accounts write -5, and wide digits are digits. Elsewhere they are words."""
+    odd = np.isnan(numbers) & (words != "").to_numpy()
+    if not odd.any() or not np.isfinite(numbers).any():
+        return numbers
+    narrow = words[odd].str.normalize("NFKC").str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
+    more = numbers.copy()
+    more[odd] = parse(narrow, mark)[0]
+    return more if np.isfinite(more).sum() >= FITS * (words != "").sum() else numbers
 
 
 def _typed(name: str, cells: pd.Series, table: Table, strict: bool) -> tuple[pd.Series, str | None]:
@@ -114,7 +126,13 @@ def _is_input(name: str, cells: pd.Series, form: str | None, table: Table) -> bo
                 f"{table.source} holds prose in {name!r}. To classify that, name it with data.columns.text, or "
                 "--column text=NAME. To learn from the other columns, list it under data.unused."
             )
-        if len(cells) >= 10 * FEWEST_ROWS and cells[filled].value_counts().max() < FEWEST_ROWS:
+        words = filled & np.isnan(measured(cells, NUMBER))
+        if words.sum() < filled.sum() / 2 and cells[filled & ~words].nunique() > 10 * FEWEST_ROWS:
+            table.notes.append(
+                f"The column {name!r} is read as categories, since {counted(words.sum(), 'cell')} among its numbers "
+                f"hold none: the first is {cells[words].iloc[0]!r} at {cells.index[words][0]}. Empty those to use it."
+            )
+        elif len(cells) >= 10 * FEWEST_ROWS and filled.any() and cells[filled].value_counts().max() < FEWEST_ROWS:
             table.notes.append(
                 f"The column {name!r} holds no numbers, dates or values that recur, so models learn nothing from it: "
                 f"one is {cells[filled].iloc[0]!r}."

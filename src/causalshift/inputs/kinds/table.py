@@ -14,6 +14,7 @@ from causalshift.config.backbone import NO_BACKBONE, BackboneOptions
 from causalshift.config.data import DataOptions
 from causalshift.data.encoding import Encoding
 from causalshift.data.examples import Examples, joined
+from causalshift.data.readers.measures import FEWEST_ROWS
 from causalshift.data.readers.paths import existing
 from causalshift.data.readers.recognising import holds_records
 from causalshift.data.readers.record_files import list_records
@@ -141,5 +142,10 @@ def _check_column(name: str, encoding: Encoding, cells: Sequence[str], examples:
                 f"{counted(len(odd), 'cell')} of another kind: {first}. Write them as in training, or leave them empty."
             )
         examples.notes.append(f"In the column {name!r}, the model cannot read {counted(len(odd), 'cell')}: {first}.")
-    elif encoding.all_new(cells):
-        examples.notes.append(f"The model knows none of the values in the column {name!r}, so they count for nothing.")
+    elif len(new := np.flatnonzero(encoding.unknown(cells))):
+        examples.notes.append(
+            f"In the column {name!r}, {counted(len(new), 'cell')} will count for nothing, since training seldom or "
+            f"never had their values: the first is {cells[new[0]]!r} at {examples.locations[new[0]]}."
+        )
+    elif encoding.width and len(cells) >= FEWEST_ROWS and not any(cells):
+        examples.notes.append(f"The column {name!r} is empty, so the model goes without it.")
