@@ -54,6 +54,14 @@ def from_files(data, predictions, *flags, **saving):
         (ANIMALS[Y], torch.tensor(SCORES).bfloat16(), ()),
         (ANIMALS[Y], SimpleNamespace(logits=torch.tensor(SCORES).log()), ()),
         (Y, CHANCE, ()),
+        (Y, 2 * SAID - 1, ()),
+        (Y, (SCORES, Y), ()),
+        (Y, SCORES.astype(object), ()),
+        (Y, pd.DataFrame(SCORES, columns=["X0", "X1"]), ()),
+        (Y, pd.DataFrame({"pred": 0.4 * CHANCE, "predicted_class": SAID}), ()),
+        (NAMES[Y], pd.DataFrame({"label": Y, "proba": CHANCE}), ()),
+        (NAMES[Y], pd.DataFrame({"predict": NAMES[SAID], "no": 1 - 0.4 * CHANCE, "yes": 0.4 * CHANCE}), ()),
+        (NAMES[Y], [{"label": NAMES[y], "prediction": NAMES[said]} for y, said in zip(Y, SAID, strict=True)], ()),
         (Y, np.log(CHANCE / (1 - CHANCE))[:, None], ()),
         (Y, np.where(SAID, 1.0000001, 0.2), ()),
         (np.eye(2)[Y], SAID, ()),
@@ -96,7 +104,8 @@ def test_files_with_no_header_and_arrays():
     np.savetxt("names.txt", ANIMALS[SAID], "%s")
     np.save("scores.npy", SCORES)
     pd.DataFrame(SCORES).to_csv("numbered.csv", index=False)
-    for name in ("scores.csv", "codes.txt", "names.txt", "scores.npy", "numbered.csv"):
+    pd.Series(ANIMALS[SAID]).to_csv("series.csv")
+    for name in ("series.csv", "scores.csv", "codes.txt", "names.txt", "scores.npy", "numbered.csv"):
         assert read_rightly(audit("data.csv", predictions=name)), name
 
 
@@ -213,3 +222,26 @@ def test_the_audited_rows_may_lack_a_class_and_near_twins_get_a_warning():
     labels, split = np.r_[["cat."] * 10, ANIMALS[Y][10:]], np.where(np.arange(ROWS) < 10, "train", "test")
     result = audit(TABLE, labels, np.c_[SCORES[:, 0], 0 * CHANCE, CHANCE], {"split": split})
     assert accuracy(result) == (SAID == Y)[10:].mean() and "'cat', 'cat.'" in result.warnings[0]
+
+
+def test_an_id_joins_whether_it_is_a_column_an_index_or_a_key():
+    ids = IDS + 10**18
+    said = pd.DataFrame({"id": ids, "prediction": SAID}).sort_values("id", ignore_index=True)
+    series = said.set_index("id")["prediction"]
+    for inputs in (TABLE.assign(id=ids), TABLE.assign(id=ids).set_index("id")):
+        for predictions in (said, series, series.to_dict()):
+            assert accuracy(audit(inputs, Y, predictions)) == 0.8
+
+
+@pytest.mark.parametrize(
+    ("predictions", "said"),
+    [
+        (pd.DataFrame({"label": Y, "xgb": SAID, "rf": SAID}), "Call the column"),
+        (pd.DataFrame({"y_test": Y[::-1], "0": 1 - CHANCE, "1": CHANCE}), "are not the data's"),
+        (np.r_[-1, SAID[1:]], "matches no label"),
+        (np.log(CHANCE), "nothing says where one class ends"),
+    ],
+)
+def test_answers_in_doubt_get_a_question(predictions, said):
+    with pytest.raises(CausalShiftError, match=said):
+        audit(TABLE, Y, predictions)

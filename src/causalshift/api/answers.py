@@ -21,9 +21,13 @@ from causalshift.words import some
 
 # How far rounding may take a probability outside 0 to 1.
 SLACK = 1e-3
+TRUTH_KEYS = ("ytrue", "ytest", "yval", "true", "truth", "truelabel", "groundtruth", "actual", "obs", "observed")
+_NO_ANSWER = {"confidence", "cam", "split", "fold", *TRUTH_KEYS, *map(column_key, USUAL["path"])}
 _SCORE = r"prob(?:a|s|as|ability|abilities)?|scores?|logits?|p"
 _AFFIX = rf"(?:{_SCORE}|pred(?:icted|iction)?|class|y)"
-_AROUND_CLASS = re.compile(rf"(\.?(?:{_AFFIX}[ _.:(\[=-]+|{_AFFIX}(?=\d))*)(.+?)([)\]]?(?:[ _.-]{_AFFIX})*)", re.I)
+_AROUND_CLASS = re.compile(
+    rf"(\.?(?:{_AFFIX}[ _.:(\[=-]+|(?:{_AFFIX}|x|v)(?=\d))*)(.+?)([)\]]?(?:[ _.-]{_AFFIX})*)", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,19 @@ def unpacked(outputs: Any) -> Any:
     """What libraries wrap around a model's answers, taken off: an array, a list or a data frame is left."""
     outputs = getattr(outputs, "logits", outputs)
     if isinstance(outputs, Mapping):
-        return native(outputs["logits"]) if "logits" in outputs else pd.DataFrame(dict(outputs))
+        if "logits" in outputs:
+            return native(outputs["logits"])
+        if all(np.ndim(each) == 0 for each in outputs.values()):
+            return pd.DataFrame({"id": list(outputs), PREDICTION_KEYS[0]: list(outputs.values())})
+        return pd.DataFrame({name: as_list(each, f"The column {name!r}") for name, each in outputs.items()})
     if not (isinstance(outputs := native(outputs), list | tuple) and outputs):
         return outputs
+    if len(outputs) <= 3 and getattr(outputs[0], "ndim", 0) == 2 and len(outputs[0]) > 3:  # scores, with their targets
+        return outputs[0]
     if isinstance(outputs[0], list | tuple) and outputs[0] and isinstance(outputs[0][0], Mapping):
         return [max(each, key=lambda one: one.get("score", 0)).get("label") for each in outputs]
     if isinstance(outputs[0], Mapping):
-        if "label" in outputs[0]:
+        if "label" in outputs[0] and outputs[0].keys() <= {"label", "score"}:
             return [each.get("label") for each in outputs]
         if {"labels", "scores"} <= outputs[0].keys():
             return [each["labels"][int(np.argmax(each["scores"]))] for each in outputs]
@@ -70,7 +80,9 @@ def unpacked(outputs: Any) -> Any:
 def of_array(outputs: Any, classes: Collection[str], who: str) -> Answers:
     """From classes [n], scores [n, K], or for two classes one score [n]."""
     if isinstance(outputs, np.ndarray) and outputs.ndim == 2 and outputs.shape[1] > 1:
-        if outputs.dtype.kind not in "fiub" or np.isnan(outputs).any():
+        if outputs.dtype.kind not in "fiub":
+            outputs = pd.DataFrame(outputs).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+        if np.isnan(outputs).any():
             raise CausalShiftError(f"{who} gives scores that are not all numbers.")
         return _of_scores(outputs.astype(float), (), "a score for each class")
     values = pd.Series(as_list(outputs, who), dtype=object)
@@ -110,7 +122,7 @@ def _of_column(cells: pd.Series, classes: Collection[str], who: str, where: str,
     low, high = np.nanmin(numbers), np.nanmax(numbers)
     if low >= -SLACK and high <= 1 + SLACK:
         chances, how = numbers.clip(0, 1), f"the second class's probability{where}, cut at 0.5"
-    elif low < -SLACK:
+    elif low < -SLACK and high > 0:
         chances, how = expit(numbers), f"the second class's logit{where}, cut at 0"
     else:
         raise CausalShiftError(
@@ -130,20 +142,20 @@ def answer_columns(table: Table, classes: Collection[str], label: str, theirs: C
     named = [name for name in names if column_key(name) in PREDICTION_KEYS]
     scores = _score_columns(table, names, classes)
     rest = [name for name in names if name not in (*named, *scores)]
-    guessed = [name for name in rest if re.search(r"\b(pred(icted|ictions?|s)?|y ?hat)\b", words_of(name))]
+    guessed = [name for name in rest if re.search(r"\b(pred(ict|icted|ictions?|s)?|y ?hat)\b", words_of(name))]
     inputs = {column_key(name) for name in theirs if not names_a_chance(name)}
     rest = [name for name in rest if name not in guessed and column_key(name) not in inputs]
     labelled = [name for name in rest if column_key(name) in map(column_key, (label, *USUAL["label"]))]
     rest = [name for name in rest if name not in labelled and column_key(name) not in _NO_ANSWER]
     single = [name for name in rest if _is_score(name)]
     classed = [name for name in guessed if not _is_score(name)] or guessed
+    # The class that a model states counts for more than its scores, since it may cut them anywhere.
+    stated = [name for name in (*named, *classed) if table.cells[name].nunique() <= len(classes) + 1]
     if len(classed) > 1 and not (named or len(scores) > 1):
         raise CausalShiftError(f"{table.source} has {some(classed)}. Call the one to audit 'prediction'.")
     alone = [each for each in (single, rest) if len(each) == 1]
-    return [each for each in (named[:1], scores * (len(scores) > 1), classed, labelled[:1], scores, *alone) if each]
-
-
-_NO_ANSWER = {"confidence", "cam", "split", "fold", "ytrue", "true", "truth", "actual", *map(column_key, USUAL["path"])}
+    likeliest = stated[:1], named[:1], scores * (len(scores) > 1), classed, labelled[:1], scores, *alone
+    return [each for each in likeliest if each]
 
 
 def names_a_chance(name: str) -> bool:

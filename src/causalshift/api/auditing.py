@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from causalshift.api.auditee import Auditee
 from causalshift.api.given import labelled_examples
-from causalshift.api.joining import has_key
+from causalshift.api.joining import keyed_frame
 from causalshift.api.result import Audit
 from causalshift.api.searching import Question, search
 from causalshift.api.subject import check_classes, checked_names, keyed, subject_of, user_runtime
@@ -88,7 +88,7 @@ def audit(
     """
     if not isinstance(size, int) or not 8 <= size <= MAX_SIZE:
         raise CausalShiftError(f"size must be a whole number from 8 to {MAX_SIZE}, not {size!r}.")
-    if model is None and (callable(predictions) or hasattr(predictions, "predict")):
+    if model is None and (callable(predictions) or callable(getattr(predictions, "predict", None))):
         predictions, model = None, predictions
     namer = names if isinstance(names, str) else NAMER if names else None
     question = question_of(suspect, keep, force, kind, alpha, min_gap, namer, words)
@@ -102,8 +102,8 @@ def audit(
     inputs = native(X)
     its_kind, examples, labels, paired = labelled_examples(inputs, y, metadata, size, kind)
     predictions = native(predictions)
-    if not (isinstance(predictions, pd.DataFrame) and has_key(predictions, examples)):
-        predictions = paired(predictions, "predictions", partly=True)
+    table = keyed_frame(predictions, examples)
+    predictions = paired(predictions, "predictions", partly=True) if table is None else table
     request = replace(request, auditee=replace(auditee, predictions=predictions, inputs=X))
     columns = list(map(str, inputs.columns)) if isinstance(inputs, pd.DataFrame) and its_kind.bare_numbers else []
     result = _audit(its_kind, examples, request, columns)

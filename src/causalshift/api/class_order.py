@@ -13,7 +13,7 @@ from causalshift.data.names import code, in_order
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import some
 
-TRUTH = {"false": "0", "no": "0", "true": "1", "yes": "1"}
+TRUTH = {"false": "0", "no": "0", "true": "1", "yes": "1", "-1": "0"}
 HOW_TO_LIST = "List the model's classes in order with --classes, or classes= in Python"
 # An order that no convention gives is asked about if it gets so many more of the examples right.
 LARGE_LEAD = 0.1
@@ -51,6 +51,8 @@ def as_classes(
     distinct, by_name = pd.unique(answers.values).tolist(), None
     if not answers.width and all(found := [_label_for(each, known) for each in distinct]):
         by_name = Reading(dict(zip(distinct, map(str, found), strict=True)), "by name")
+    if {"-1", "0"} <= set(map(code, distinct)) and "-1" not in map(code, known):  # then -1 is no answer at all
+        by_name = None
     readings = [by_name] if by_name else []
     if not by_name or (len(known) > 2 and all(map(_is_numeral, distinct))):
         readings += _by_number(distinct, answers.width, listed, names, own)
@@ -101,7 +103,7 @@ def _label_for(name: str, labels: Sequence[str]) -> str | None:
     known = {code(each): each for each in labels}
     if len(labels) == 2:
         known = {TRUTH.get(key, key): each for key, each in known.items()} | known
-    spellings = code(name), code(name).removeprefix("'"), TRUTH.get(code(name), "")
+    spellings = code(name), code(name).removeprefix("'"), TRUTH.get(code(name), "") * (len(labels) == 2)
     return name if name in labels else next((known[each] for each in spellings if each in known), None)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from causalshift.api.indexes import Pairing
+from causalshift.api.indexes import INDEX, Pairing
 from causalshift.config.data import Columns, DataOptions
 from causalshift.core.column_names import names_an_id
 from causalshift.data.examples import Examples, refuse_many_rows
@@ -49,6 +49,8 @@ def labelled_examples(
         raise CausalShiftError(f"X has {counted(len(inputs), 'example')}, and y has {counted(len(labels), 'label')}.")
     kind, examples = _examples(name, inputs, labels, own_name, _metadata(metadata, paired), size)
     examples.roles = examples.roles | {"label": "y" if own_name in (None, "") else str(own_name)}
+    if isinstance(given, pd.DataFrame | pd.Series) and given.index.name:
+        examples.rows[f"{INDEX}{given.index.name}"] = given.index.astype(str)
     return kind, examples, labels, paired
 
 

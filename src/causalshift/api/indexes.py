@@ -7,6 +7,9 @@ import pandas as pd
 from causalshift.errors import CausalShiftError
 from causalshift.words import counted
 
+# Before the name of an index of X, which is kept among the rows as a key.
+INDEX = "index."
+
 
 class Pairing:
     """Puts one argument after another into the order of X, which has `count` rows.

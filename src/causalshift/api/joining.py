@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalshift.api.indexes import INDEX
 from causalshift.config.data import Columns
 from causalshift.core.column_names import names_an_id
 from causalshift.data.examples import Examples, Table
@@ -23,18 +24,24 @@ IN_ORDER = "in the data's order"
 
 def data_columns(listed: Examples, texts: bool) -> dict[str, pd.Series]:
     """The data's columns under their own names, but for the label's."""
-    known = {name.removeprefix(META): listed.rows[name] for name in listed.rows if name.startswith(META)}
+    known = {name.partition(".")[2]: listed.rows[name] for name in listed.rows if name.startswith((INDEX, META))}
     known |= {listed.roles[role]: listed.rows[role] for role in ("together", "domain") if role in listed.roles}
     if texts:
         known |= dict(zip(listed.fields, map(pd.Series, zip(*listed.items(), strict=True)), strict=False))
     return known
 
 
-def has_key(frame: pd.DataFrame, listed: Examples) -> bool:
-    """Whether a frame of predictions shares an id with the data, or names files. Its index then plays no part."""
+def keyed_frame(predictions: Any, listed: Examples) -> pd.DataFrame | None:
+    """Predictions that share an id with the data or name files, as a frame. An index counts if it has such a name."""
+    if not isinstance(predictions, pd.DataFrame | pd.Series):
+        return None
     own = {column_key(name) for name in data_columns(listed, False) if names_an_id(name)}
+    own |= {column_key(name.removeprefix(INDEX)) for name in listed.rows if name.startswith(INDEX)}
+    frame = predictions.to_frame("prediction") if isinstance(predictions, pd.Series) else predictions
+    if column_key(str(frame.index.name)) in own and frame.index.name not in frame:
+        frame = frame.reset_index()
     names = list(map(str, frame))
-    return bool(own & set(map(column_key, names)) or find_column("path", names, Columns()))
+    return frame if own & set(map(column_key, names)) or find_column("path", names, Columns()) else None
 
 
 def joined_rows(

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalshift.api.answers import Answers, answer_columns, names_a_chance, of_array, of_columns, unpacked
+from causalshift.api.answers import TRUTH_KEYS, Answers, answer_columns, names_a_chance, of_array, of_columns, unpacked
 from causalshift.api.joining import IN_ORDER, data_columns, in_order, joined_rows
 from causalshift.config.data import Columns
+from causalshift.core.column_names import names_an_id
 from causalshift.data.examples import Examples, Table
 from causalshift.data.names import code
-from causalshift.data.readers.columns import column_key
+from causalshift.data.readers.columns import USUAL, column_key
 from causalshift.data.readers.measures import numbers_in
 from causalshift.data.readers.paths import existing
 from causalshift.data.readers.records import PREDICTION_KEYS, frame_table
@@ -56,9 +57,16 @@ def _opened(path: Path, classes: list[str], count: int) -> Table | np.ndarray:
     if names[0] != "column_1":
         return table
     if len(cells) == count + 1:  # a header of numbers, as pandas gives an array
+        if len(names) == 2 and not cells.iloc[0, 0]:  # or a series, with its index
+            table.cells = cells.iloc[1:].set_axis(["index", PREDICTION_KEYS[0]], axis=1)
+            return table
         return open_table(path, columns)[0]
     scores = np.column_stack([numbers_in(cells[name]) for name in names])
-    return scores if len(names) > 1 and (scores % 1 > 0).any(0).all() else table
+    if len(names) > 1 and (scores % 1 > 0).any(0).all():
+        return scores
+    if len(names) == 2 and cells[names[0]].is_unique:
+        table.cells = cells.set_axis(["id", PREDICTION_KEYS[0]], axis=1)
+    return table
 
 
 def _of_table(
@@ -76,10 +84,19 @@ def _of_table(
 
     def is_truth(columns: list[str]) -> bool:
         """Under the label's name stands either a submission, or the truth beside the predictions."""
-        same = (table.cells[columns[0]].map(code).to_numpy() == truth)[places >= 0].all()
-        return len(columns) == 1 and column_key(columns[0]) not in PREDICTION_KEYS and bool(same)
+        pairs = pd.DataFrame({"theirs": table.cells[columns[0]].map(code).to_numpy(), "truth": truth})[places >= 0]
+        same = len(pairs.drop_duplicates()) == pairs["theirs"].nunique() == pairs["truth"].nunique()
+        return len(columns) == 1 and column_key(columns[0]) in label_keys and same
 
+    label_keys = set(map(column_key, (listed.roles.get("label", "label"), *USUAL["label"])))
     columns = next((each for each in options if not is_truth(each)), options[0])
+    explained = {*map(column_key, (*known, *columns)), "confidence"}
+    others = [name for name in table.cells if column_key(name) not in explained and not names_an_id(name)]
+    if is_truth(columns) and len(others) > 1:
+        raise CausalShiftError(
+            f"{table.source} has the labels in {columns[0]!r}, and also {some(others)}. Call the column of the "
+            "model's answers 'prediction'."
+        )
     if how == IN_ORDER:
         _check_truth(table, columns, truth, listed)
     if len(spare := table.cells.index[places < 0]):
@@ -91,10 +108,10 @@ def _of_table(
 
 def _check_truth(table: Table, answers: list[str], truth: np.ndarray, listed: Examples) -> None:
     """Where the labels stand beside the predictions, they show whether the order is the data's."""
-    keys = "ytrue", "true", "truth", "actual", "truelabel", column_key(listed.roles.get("label", "label"))
+    keys = {*TRUTH_KEYS, "label", "target", column_key(listed.roles.get("label", "label"))}
     for name in (name for name in table.cells if column_key(name) in keys and name not in answers):
         theirs = table.cells[name].map(code).to_numpy()
-        if set(theirs) <= set(truth) and (theirs != truth).mean() > 0.05 and len(answers) == 1:
+        if set(theirs) <= set(truth) and (theirs != truth).mean() > 0.05:
             raise CausalShiftError(
                 f"The labels in the column {name!r} of {table.source} are not the data's, first at "
                 f"{table.cells.index[theirs != truth][0]}. Give both tables an id column, or put them in one order."

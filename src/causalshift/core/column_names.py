@@ -3,7 +3,7 @@
 import re
 
 _IDENTIFIER = re.compile(
-    r"(.* )?(id|uid|uuid|no|nr|key)|index( level \d+)?|row( ?(id|names?|number))?|serial( number)?|unnamed \d+|"
+    r"(.* )?(id|uid|uuid|no|nr|key)|index( level \d+)?|row( ?(id|index|names?|number))?|serial( number)?|unnamed \d+|"
 )
 
 

@@ -13,6 +13,7 @@ from causalshift.data.readers.measures import (
     FEWEST_ROWS,
     FITS,
     NUMBER,
+    STOPWATCH,
     forms_of,
     is_date,
     measured,
@@ -84,7 +85,7 @@ class Encoding(BaseModel, frozen=True):
             return "numbered categories" if self.numerals else "words"
         if is_date(self.form):
             return f"dates such as {date(2024, 12, 31).strftime(self.form if '%' in self.form else '%Y-%m-%d')}"
-        return {NUMBER: "plain numbers", DURATION: "durations"}.get(self.form, "amounts")
+        return {NUMBER: "plain numbers", DURATION: "durations", STOPWATCH: "durations"}.get(self.form, "amounts")
 
     def misfits(self, cells: Sequence[str]) -> np.ndarray:
         """Which cells [n] are not of the kind that the column held in training. A new category is of its kind."""

@@ -16,6 +16,8 @@ FITS = 0.9
 FEWEST_ROWS = 5
 # A form is one of these, an amount with its decimal mark, or a date's pattern.
 NUMBER, AMOUNT, DURATION, ISO = "number", "amount", "duration", "ISO8601"
+# Beside 1:02:10, 59:30 is minutes and seconds.
+STOPWATCH = "duration with mm:ss"
 _CURRENCY = re.compile(r"\s*(?:[a-z]{0,2}\$|[€£¥₹₩₽₺₪]|\b(?:usd|eur|gbp|chf|jpy|inr|cny|cad|aud)\b)\s*", re.IGNORECASE)
 _ISO_DATE = r"\d{4}-\d\d(-\d\d([ T].*)?)?"
 SAMPLE = 200
@@ -39,8 +41,8 @@ def measured(cells: Sequence[str] | pd.Series, form: str) -> np.ndarray:
     texts = pd.Series(distinct, dtype=str).str.upper()
     if is_date(form):
         values = _days(texts, form)
-    elif form == DURATION:
-        values = _durations(texts)
+    elif form in (DURATION, STOPWATCH):
+        values = _durations(texts, form == STOPWATCH)
     else:
         values = _amounts(texts, form.split()[1])
     return values[places]
@@ -58,7 +60,10 @@ def forms_of(cells: Sequence[str] | pd.Series) -> list[str]:
     values = {form: measured(filled, form) for form in likely}
     fits = {form: np.isfinite(each).mean() for form, each in values.items()}
     best = [form for form in likely if fits[form] >= max(FITS, *fits.values())]
-    if len(best) > 1 and best[0].startswith(AMOUNT):  # money seldom has three decimals, so those are thousands
+    if len(best) > 1 and best[0].startswith(AMOUNT):
+        if sample.str.match(r"[-(]?[$£]").any():
+            return [f"{AMOUNT} point"]
+        # Money seldom has three decimals, so those are thousands.
         return [max(best, key=lambda form: np.nansum(np.abs(values[form])))]
     return [form for form in best if form == best[0] or not np.allclose(values[form], values[best[0]], equal_nan=True)]
 
@@ -79,7 +84,7 @@ def _guesses(sample: pd.Series) -> Iterator[str]:
             yield ISO
         elif len(cell) <= 40:
             yield from _date_patterns(cell)
-    yield DURATION
+    yield STOPWATCH if sample.str.fullmatch(r"\d+:\d\d:\d\d").any() else DURATION
 
 
 def _date_patterns(cell: str) -> Iterator[str]:
@@ -104,8 +109,8 @@ def _days(texts: pd.Series, pattern: str) -> np.ndarray:
     return iso if pattern == ISO else np.where(np.isnan(iso), under(texts, pattern), iso)
 
 
-def _durations(texts: pd.Series) -> np.ndarray:
-    spans = texts.mask(texts.str.fullmatch(r"\d+:\d\d"), texts + ":00")
+def _durations(texts: pd.Series, minutes_first: bool) -> np.ndarray:
+    spans = texts.mask(texts.str.fullmatch(r"\d+:\d\d"), "0:" + texts if minutes_first else texts + ":00")
     spans = spans.where(spans.str.match(r"P\d|PT\d"), spans.str.lower())
     # pandas would take a bare number for nanoseconds.
     spans = spans.where(spans.str.match(r"P\d|PT\d|-?\d+(\.\d+)?( ?[a-z]|:)"))

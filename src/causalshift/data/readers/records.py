@@ -84,6 +84,7 @@ def _plain(columns: dict[str, pd.Series], table: Table) -> dict[str, pd.Series]:
         texts = cells.map(lambda cell: tidy(encodable(cell)))
         numbers, words = parse(texts, mark)[0], texts.mask(texts.str.lower().isin(MISSING), "")
         numbers = _with_other_signs(numbers, words, mark)
+        numbers[texts.str.fullmatch(r"\d{16,}").to_numpy(bool)] = np.nan  # a float would round such a code
         spelt = [f"{number:.15g}" if np.isfinite(number) else word for number, word in zip(numbers, words, strict=True)]
         plain[name] = columns[name].map(dict(zip(cells, spelt, strict=True)))
     return plain
