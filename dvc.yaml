@@ -176,6 +176,25 @@ stages:
     outs:
       - artifacts/choice.txt
 
+  deployment:
+    desc: Check any unlabelled deployment data, and train a model for it. No other fit sees those inputs.
+    cmd: python stages/deployment.py
+    deps:
+      - stages/deployment.py
+      - artifacts/fingerprints/deployment
+      - artifacts/prepared/source
+      - artifacts/prepared/deployment
+      - artifacts/prepared/pixels
+      - artifacts/features
+      - artifacts/environments
+      - models/causal
+      - models/invariant
+      - models/compare
+    params: [seeds, backbone, network, train, data, enable]
+    outs:
+      - artifacts/deployment
+      - models/deployment_repair
+
   ablation:
     desc: The paper's rows I to V.
     cmd: python stages/ablation.py
@@ -206,6 +225,8 @@ stages:
       - models/invariant
       - models/compare
       - models/ablation
+      - artifacts/deployment
+      - models/deployment_repair
     params: [seeds, data.source, data.generator, invariant, evaluate]
     outs:
       - reports/results.csv
@@ -275,6 +296,7 @@ stages:
       - artifacts/prepared
       - artifacts/bias
       - artifacts/environments
+      - artifacts/deployment
       - models/invariant
       - reports/results.csv
       - reports/groups.csv

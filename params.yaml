@@ -34,6 +34,7 @@ data:
   names: {}
   sample: null # train on at most this many rows
   tests: {} # NAME: PATH, or NAME: {source, columns, names, merge, groups, in_distribution}
+  deployment: null # the path of unlabelled data from where the model will be used
 
 backbone:
   name: cnn # cnn, mlp or convnet from scratch; none for embeddings or a table; or pretrained: a timm or transformers name, a folder, a weights file
@@ -51,6 +52,7 @@ enable:
   counterfactual: true
   environments: true
   invariant: true
+  deployment: true
   ablation: true
   cam: true
   tsne: true

@@ -12,7 +12,7 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -20,7 +20,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 from planted import CUES, real
-from runs import arguments, machine, markdown, start
+from runs import Rows, arguments, print_tables, start
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
@@ -34,7 +34,6 @@ from causalshift.stats.metrics import spread
 # No setting was chosen with these seeds. Each draws nine tenths of the training rows for `ranking`.
 SEEDS, FIRST = (800, 801, 802), 25
 RARE = {"celeba": ("blond", "male"), "waterbirds": ("waterbird", "land")}
-Rows = Iterator[list[str]]
 
 
 def training(features: Path, name: str) -> tuple[np.ndarray, pd.DataFrame]:
@@ -154,11 +153,8 @@ def main() -> None:
     parser.add_argument("--most", type=int, default=10_000, help="examples for `names`")
     for name in CUES:
         parser.add_argument(f"--{name}", type=Path)
-    given = start(parser)
-    for name in given.rows:
-        titles, *rows = ROWS[name](given)
-        print(f"\n## {name}\n\n{markdown(titles, rows)}", flush=True)
-    print(f"\nSeeds {SEEDS}; {machine()}.")
+    parser.set_defaults(seeds=SEEDS)
+    print_tables(ROWS, start(parser))
 
 
 if __name__ == "__main__":

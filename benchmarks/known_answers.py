@@ -14,14 +14,13 @@ import resource
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Iterator
 from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from planted import CUES, PAIRS, Planted, pair, project_row, real, without_shortcut
-from runs import Row, arguments, machine, markdown, read_row, run_row, start
+from runs import Row, Rows, arguments, print_tables, read_row, run_row, start
 from sklearn import datasets
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -50,7 +49,6 @@ TABLES = dict.fromkeys(ORDINARY_TABLES, "") | {"credit-card": "expenditure, shar
 TEXTS = {"sst2": "", "trec": "", "amazon": "", "news": "(Reuters)"}
 IMAGES = {"cells": "", "pets": "", "brain": "image size"}
 RESPLITS = 5
-Rows = Iterator[list[str]]
 PLAIN_FIT = """
 import sys, numpy, pandas
 from sklearn import linear_model, model_selection, pipeline, preprocessing
@@ -212,11 +210,7 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=lambda text: Path(text).resolve(), required=name not in IMAGES)
     parser.add_argument("--deepchecks", metavar="PYTHON")
     parser.add_argument("--seeds", nargs="+", type=int, default=list(SEEDS))
-    given = start(parser)
-    for name in given.rows:
-        titles, *rows = ROWS[name](given)
-        print(f"\n## {name}\n\n{markdown(titles, rows)}", flush=True)
-    print(f"\nSeeds {given.seeds}; {machine()}.")
+    print_tables(ROWS, start(parser))
 
 
 if __name__ == "__main__":

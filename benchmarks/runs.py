@@ -6,7 +6,7 @@ import json
 import multiprocessing
 import os
 import platform
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,6 +31,7 @@ from causalshift.stages.artifacts.models import read_method
 from causalshift.stages.table import STAGES
 
 Result = TypeVar("Result")
+Rows = Iterator[list[str]]
 UP_TO_THE_VERDICT = list(STAGES)[1 : list(STAGES).index("evaluate") + 1]
 WITHOUT_THE_CHAIN = ("prepare", "embed", "bias", "environments", "compare")
 
@@ -100,6 +101,14 @@ def read_row(folder: Path) -> tuple[Results, pd.DataFrame]:
 
 def markdown(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [titles, ["---"] * len(titles), *rows])
+
+
+def print_tables(tables: Mapping[str, Callable[[argparse.Namespace], Rows]], given: argparse.Namespace) -> None:
+    """Each gives its titles, and then its rows."""
+    for name in given.rows:
+        titles, *rows = tables[name](given)
+        print(f"\n## {name}\n\n{markdown(titles, rows)}", flush=True)
+    print(f"\nSeeds {given.seeds}; {machine()}.")
 
 
 def machine() -> str:

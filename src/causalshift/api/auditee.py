@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from causalshift.api.answers import Answers, of_array
@@ -23,10 +24,16 @@ from causalshift.words import counted, some
 
 @dataclass(frozen=True)
 class Said:
-    """A model's `prediction` and any `confidence`, by each example's place in the listing, and `how` they were read."""
+    """A model's `prediction` and any `confidence`, by each example's place in the listing, and `how` they were read.
+
+    They came from some `answers` to examples with those `labels`, and the model has its `own` names for the classes.
+    """
 
     table: pd.DataFrame
     how: str
+    answers: Answers
+    labels: pd.Series
+    own: list[str]
 
 
 @dataclass(frozen=True)
@@ -102,11 +109,43 @@ class Auditee:
         return self._said(answers, examples, own)
 
     def _said(self, answers: Answers, examples: Examples, own: list[str]) -> Said:
-        predicted, how = as_classes(answers, *self._labelled(examples), self.classes, own, self.who)
+        labels, names = self._labelled(examples)
+        predicted, how = as_classes(answers, labels, names, self.classes, own, self.who)
         table = pd.DataFrame({"prediction": predicted}, examples.rows["place"].astype(int).to_numpy())
         if answers.confidence is not None:
             table["confidence"] = answers.confidence
-        return Said(table, answers.how if how == "by name" else f"{answers.how}, with the classes in {how}")
+        return Said(
+            table,
+            answers.how if how == "by name" else f"{answers.how}, with the classes in {how}",
+            answers,
+            labels,
+            own,
+        )
+
+    def elsewhere(
+        self, said: Said, kind: Kind, listed: Examples, examples: Examples, given: Any, inputs: Any
+    ) -> np.ndarray | None:
+        """Its classes for unlabelled `examples`, from the predictions `given` or else from the model, if there is one.
+
+        They are read beside those that it `said` of labelled data, which settle the order of its classes.
+        """
+        who = os.fspath(given) if isinstance(given, str | os.PathLike) else "deployment_predictions"
+        names, places = sorted(self.spellings.values()), examples.rows["place"].astype(int).to_numpy()
+        if given is None and self.model is None:
+            return None
+        if given is None and reads_examples(self.model, kind):
+            outputs = ask_on_examples(self.model, kind, examples, self.pixels, lambda *_: None)[0]
+            answers, who = of_array(outputs, names, self.who), self.who
+        else:
+            given, who = (ask_on_inputs(self.model, inputs), self.who) if given is None else (given, who)
+            unlabelled = replace(listed, rows=listed.rows.assign(label=""))
+            answers = read_predictions(given, unlabelled, names, kind.reads_text, who)[0].of(places)
+        measured_rows(answers, examples.rows[["id"]].assign(place=range(len(examples))), who)
+        alike = (answers.width, answers.names) == (said.answers.width, said.answers.names)
+        if not alike or not (answers.width or set(answers.values) & set(said.answers.values)):
+            return as_classes(answers, said.labels[:0], names, self.classes, said.own, who)[0]
+        both = replace(answers, values=np.concatenate([said.answers.values, answers.values]))
+        return as_classes(both, said.labels, names, self.classes, said.own, who)[0][len(said.labels) :]
 
     def _labelled(self, examples: Examples) -> tuple[pd.Series, list[str]]:
         """Their labels, and all classes in sorted order."""

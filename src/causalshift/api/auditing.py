@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,11 +14,14 @@ import pandas as pd
 from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
-from causalshift.api.auditee import Auditee
+from causalshift.api.auditee import Auditee, Said
+from causalshift.api.deploying import Deployment, readable, site_of
 from causalshift.api.given import labelled_examples
+from causalshift.api.indexes import Pairing
 from causalshift.api.joining import keyed_frame
+from causalshift.api.partial_labels import read_labels
 from causalshift.api.result import Audit
-from causalshift.api.searching import Question, search
+from causalshift.api.searching import Elsewhere, Question, search
 from causalshift.api.subject import check_classes, checked_names, keyed, subject_of, user_runtime
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.base import naming_keys
@@ -27,9 +30,10 @@ from causalshift.config.shortcuts import EnvironmentOptions, NameOptions, Overri
 from causalshift.data.examples import WARNING, Examples
 from causalshift.data.forms import as_list, native
 from causalshift.data.listing import list_examples
-from causalshift.data.names import code, fold, usual_spellings
+from causalshift.data.names import code, fold, in_order, usual_spellings
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.features import FeatureStore, read_description
+from causalshift.data.unlabelled import require_rows
 from causalshift.errors import CausalShiftError
 from causalshift.evaluation.audited import Reading
 from causalshift.execution.runtime import Runtime
@@ -40,6 +44,10 @@ from causalshift.words import counted
 
 SIZE, NAMER = 224, "google/siglip-base-patch16-224"
 DEFAULTS = EnvironmentOptions()
+HOW_TO_LABEL = {
+    True: "Fill in their label in a copy of deployment.csv, and give that as --deployment-labels.",
+    False: "They are in `result.deployment`. Give their labels as `deployment_labels`, with gaps for the other rows.",
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class Request:
     auditee: Auditee
     backbone: str | None = None
     skip_unreadable: bool = False
+    deployment: Deployment | None = None
 
 
 def audit(
@@ -62,6 +71,9 @@ def audit(
     keep: Iterable[str] = (),
     force: Iterable[str] = (),
     kind: str | None = None,
+    deployment: Any = None,
+    deployment_predictions: Any = None,
+    deployment_labels: Any = None,
     alpha: float = DEFAULTS.alpha,
     min_gap: float = DEFAULTS.min_gap,
     model: Any = None,
@@ -85,6 +97,10 @@ def audit(
     A `suspect` column or phrase is tested as metadata is. `keep` and `force` overrule the test, by a finding's name.
     `kind` says whether an array is a "table" or "embeddings". `alpha` is the chance that anything at all passes the
     test of reliance by luck, and `min_gap` the smallest gap in accuracy that matters, in points.
+
+    `deployment` is unlabelled data from where the model is used, in the form of X or as a path. The result then has a
+    `forecast`. Give the model's `deployment_predictions` too, unless it can be called. `deployment_labels` may have
+    gaps, and only narrow the forecast.
     """
     if not isinstance(size, int) or not 8 <= size <= MAX_SIZE:
         raise CausalShiftError(f"size must be a whole number from 8 to {MAX_SIZE}, not {size!r}.")
@@ -93,7 +109,8 @@ def audit(
     namer = names if isinstance(names, str) else NAMER if names else None
     question = question_of(suspect, keep, force, kind, alpha, min_gap, namer, words)
     auditee = Auditee(predictions, model, tuple(map(str, as_list(classes, "classes"))), pixels)
-    request = Request(question, auditee, None if backbone is None else str(backbone))
+    elsewhere = deployment_of(deployment, deployment_predictions, deployment_labels, auditee)
+    request = Request(question, auditee, None if backbone is None else str(backbone), deployment=elsewhere)
     if y is None:
         if not isinstance(X, str | os.PathLike) or not os.fspath(X) or metadata is not None:
             raise CausalShiftError("audit needs the labels: audit(X, y). A labelled data set's path may stand alone.")
@@ -109,10 +126,24 @@ def audit(
     result = _audit(its_kind, examples, request, columns)
     # In the caller's own types, so that `examples["label"] == 1` works.
     own = {code(str(each)): each for each in dict.fromkeys(labels)}
-    for name in ("label", "prediction"):
-        values = result.examples[name]
-        result.examples[name] = values.map({each: own.get(code(each), each) for each in values.unique()})
+    for frame, name in ((result.examples, "label"), (result.examples, "prediction"), (result.deployment, "prediction")):
+        if frame is not None:
+            frame[name] = frame[name].map({each: own.get(code(each), each) for each in frame[name].unique()})
     return result
+
+
+def deployment_of(data: Any, predictions: Any, labels: Any, auditee: Auditee) -> Deployment | None:
+    if data is None:
+        if predictions is not None or labels is not None:
+            raise CausalShiftError("Deployment predictions and labels need their data: --deployment, or deployment=.")
+        return None
+    if predictions is not None and auditee.predictions is None and auditee.model is None:
+        raise CausalShiftError("Deployment predictions need the same model's predictions for the labelled data too.")
+    if labels is not None and predictions is None and auditee.predictions is not None:
+        raise CausalShiftError(
+            "Deployment labels can only be held against the model's deployment predictions. Give those too."
+        )
+    return Deployment(data, predictions, labels)
 
 
 def question_of(
@@ -138,6 +169,10 @@ def audit_data(options: DataOptions, request: Request, flags: Iterable[str] = ()
     kind = kind_of(options)
     examples = list_examples(kind, options)
     command = shlex.join(["causalshift", "init", "project", "--data", options.source, *flags])
+    if deployment := request.deployment:
+        request = replace(request, deployment=replace(deployment, like=options))
+        if isinstance(deployment.data, str | os.PathLike):
+            command += " " + shlex.join(["--deployment", os.fspath(deployment.data)])
     return _audit(kind.fitted(examples, options), examples, request, name=Path(options.source).name, command=command)
 
 
@@ -150,17 +185,31 @@ def _audit(kind: Kind, listed: Examples, request: Request, columns: Sequence[str
     auditee = replace(request.auditee, spellings=usual_spellings(examples.rows["label"]))
     kind, examples, said = auditee.chosen(kind, listed, examples)
     array_kind = checked_names(question.suspects, question.overrides, kind, examples, columns)
+    deployed = request.deployment.listed(kind, examples, columns) if request.deployment else None
     examples = keyed(kind, examples, runtime, request.skip_unreadable)
     check_classes(examples.rows["label"])
     said = said or auditee.asked(kind, examples)
     places = examples.rows.pop("place").astype(int).to_numpy()
     answers = said.table.loc[places].reset_index(drop=True) if said else None
+    request = replace(request, auditee=auditee)
+    known = _known_there(kind, examples, deployed, said, request, runtime) if deployed else None
 
     with TemporaryDirectory() as scratch:
-        features = partial(_embed, kind, examples, backbone, Path(scratch), runtime) if backbone.pretrained else None
-        subject = subject_of(kind, examples, features, question.options.kind or array_kind, columns)
+
+        def embedder(own: Examples, name: str) -> Callable[[Store], Store] | None:
+            return partial(_embed, kind, own, backbone, Path(scratch, name), runtime) if backbone.pretrained else None
+
+        subject = subject_of(
+            kind, examples, embedder(examples, "labelled"), question.options.kind or array_kind, columns
+        )
+        elsewhere = None
+        if known:
+            there, predictions, labels = known
+            site = site_of(subject.kind, there, embedder(there, "deployment"), list(subject.data.spans))
+            elsewhere = Elsewhere(site, predictions, labels, HOW_TO_LABEL["command" in about])
+            examples.notes += [note if note.startswith(WARNING) else f"Deployment data: {note}" for note in there.notes]
         with threadpool_limits(1):  # so that the answer does not depend on the number of cores
-            found = search(subject, answers, question, runtime)
+            found = search(subject, answers, question, runtime, elsewhere)
     reading = Reading.of(examples, said.how if said else None)
     warnings = [note.removeprefix(WARNING) for note in examples.notes if note.startswith(WARNING)]
     result = Audit.of(replace(found, reading=reading, warnings=warnings + found.warnings, **about))
@@ -168,9 +217,30 @@ def _audit(kind: Kind, listed: Examples, request: Request, columns: Sequence[str
     return result
 
 
+def _known_there(
+    kind: Kind, labelled: Examples, listed: Examples, said: Said | None, request: Request, runtime: Runtime
+) -> tuple[Examples, np.ndarray | None, np.ndarray | None]:
+    """The deployment's readable examples, with the model's classes and the labels where there are any."""
+    deployment, predictions, labels = request.deployment, None, None
+    assert deployment is not None
+    require_rows(labelled.rows.get("unit", labelled.rows["key"]).nunique(), "The labelled data")
+    if deployment.labels is not None:
+        classes, name = in_order(labelled.rows["label"].unique()), labelled.roles.get("label", "label")
+        labels = read_labels(deployment.labels, deployment.data, listed, classes, name, kind.reads_text)
+    examples = readable(kind, listed, labelled, runtime, request.skip_unreadable)
+    if said:
+        given = native(deployment.predictions)
+        table = keyed_frame(given, listed)
+        given = Pairing(deployment.data, len(listed))(given, "deployment_predictions") if table is None else table
+        inputs = None if isinstance(deployment.data, str | os.PathLike) else deployment.data
+        predictions = request.auditee.elsewhere(said, kind, listed, examples, given, inputs)
+    return examples, predictions, None if labels is None else labels[examples.rows["place"].astype(int)]
+
+
 def _embed(
     kind: Kind, examples: Examples, backbone: BackboneOptions, scratch: Path, runtime: Runtime, originals: Store
 ) -> Store:
+    scratch.mkdir()
     if too_long := embed(kind, originals, backbone, scratch, runtime):
         examples.notes.append(f"Only the start of {counted(len(too_long), f'long {kind.single}')} was read.")
     return FeatureStore(scratch, read_description(scratch)["width"])

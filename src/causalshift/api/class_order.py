@@ -33,7 +33,7 @@ def as_classes(
     """Each example's class in the labels' spelling, and how its answer was matched.
 
     The data has the sorted classes `names`. The user `declared` an order of them, and the model has its `own`
-    names for them. Either may be empty.
+    names for them. Either may be empty. Answers past the last of the `labels` are of unlabelled examples.
     """
     if declared and not _any_label(declared, names):
         if not (set(map(code, set(answers.values))) <= set(map(code, declared)) or all(map(_is_numeral, names))):
@@ -62,10 +62,10 @@ def as_classes(
             f"{who} predicts {some(unknown)}, which matches no label.{suggest(unknown[0], names)} The labels are "
             f"{some(names, 20)}. {_advice(unknown)}"
         )
-    best = _clearly_best(readings, by_name, answers.values, labels)
+    best = _clearly_best(readings, by_name, answers.values[: len(labels)], labels)
     predicted = pd.Series(answers.values).map(best.classes).to_numpy()
-    if not (listed or best is by_name or names == list(map(str, range(min(len(names), 10))))):
-        _refuse_if_another_order_fits(predicted, labels, pd.Index(names), best, who)
+    if len(labels) and not (listed or best is by_name or names == list(map(str, range(min(len(names), 10))))):
+        _refuse_if_another_order_fits(predicted[: len(labels)], labels, pd.Index(names), best, who)
     return predicted, best.how
 
 
@@ -161,6 +161,10 @@ def _clearly_best(readings: list[Reading], by_name: Reading | None, values: np.n
     """A name that matches stands unless a number clearly fits better."""
     readings = [each for at, each in enumerate(readings) if all(each.classes != one.classes for one in readings[:at])]
     right = [pd.Series(values).map(each.classes).to_numpy() == labels.to_numpy() for each in readings]
+    if len(readings) > 1 and not (len(labels) or by_name):
+        raise CausalShiftError(
+            f"The model's classes could be in {readings[0].how}, or in {readings[1].how}. {HOW_TO_LIST}."
+        )
     best = int(np.argmax([each.sum() for each in right]))
     if by_name and not _leads(right[best], right[0]):
         return by_name

@@ -17,7 +17,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from causalshift.api.fitting import detected, fit_repaired
+from causalshift.api.deploying import Deployment, readable, site_of
+from causalshift.api.fitting import detected, fit_for
 from causalshift.api.given import is_array
 from causalshift.api.indexes import Pairing
 from causalshift.api.subject import checked_names, keyed, subject_of, user_runtime
@@ -30,6 +31,7 @@ from causalshift.data.forms import as_list, native
 from causalshift.data.names import ONE_DOMAIN, fold, tidy
 from causalshift.data.readers.records import categorical_columns, frame_table, read_records
 from causalshift.data.readers.vectors import vector_examples
+from causalshift.data.unlabelled import require_rows
 from causalshift.detect.naming import with_words
 from causalshift.errors import CausalShiftError, notice
 from causalshift.inputs.kinds.registry import kind_named
@@ -60,7 +62,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     steps         the most iterations of the solver
 
     After `fit` it has `outcome_` (found, suspected, none or untestable), and `findings_` and `relies_on_` as an
-    audit has them.
+    audit has them. With deployment data, `forecast_` is its accuracy there.
     """
 
     def __init__(
@@ -78,8 +80,12 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         self.suspect, self.keep, self.force, self.max_cost = suspect, keep, force, max_cost
         self.class_weight, self.kind, self.steps, self.random_state = class_weight, kind, steps, random_state
 
-    def fit(self, X: Any, y: Any, environments: Any = None) -> Self:
-        """`environments` [n], such as each row's site, are tested as a cue, and every link is compared across them."""
+    def fit(self, X: Any, y: Any, environments: Any = None, *, deployment: Any = None) -> Self:
+        """`environments` [n], such as each row's site, are tested as a cue, and every link is compared across them.
+
+        `deployment` is unlabelled data like X from where the model will be used. Links that have changed there are
+        repaired, and those that hold are kept.
+        """
         for name in [name for name in vars(self) if name.endswith("_") or name == "_model"]:
             delattr(self, name)
         with _as_bad_input(), threadpool_limits(1):
@@ -99,15 +105,29 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             kind = kind_named(name).model_validate(typed).fitted(examples, DataOptions(source="X"))
             columns = list(map(str, X.columns)) if isinstance(X, pd.DataFrame) and kind.bare_numbers else []
             array_kind = checked_names(asked.columns, overrides, kind, examples, columns)
+            there = None if deployment is None else Deployment(deployment).listed(kind, examples, columns)
             examples = keyed(kind, examples, runtime, skip_unreadable=False)
             subject = subject_of(kind, examples, None, asked.kind or array_kind, columns, self._names)
             metadata = subject.data.metadata.rename(columns={"domain": ENVIRONMENTS})
             data = replace(subject.data, metadata=metadata, domain_name=ENVIRONMENTS)
+            site = None
+            if there:
+                require_rows(len(np.unique(data.groups)), "X")
+                there = readable(kind, there, examples, runtime, skip_unreadable=False)
+                site = site_of(subject.kind, there, None, list(data.spans)).data
+                examples.notes += there.notes
             detection = detected(data, overrides, seed, asked.columns)
         describers = subject.kind.describers(subject.originals, NameOptions(), runtime)
         with threadpool_limits(1):
             detection = with_words(detection, subject.rows, describers, runtime.notify)
-            self._model, self._method = fit_repaired(data, detection, weights, seed, steps)
+            fitted = fit_for(data, detection, site, weights, seed, steps)
+        self._model, self._method, self._reference, detection = (
+            fitted.model,
+            fitted.method,
+            fitted.reference,
+            fitted.detection,
+        )
+        self.forecast_ = fitted.forecast.model_dump() if fitted.forecast else None
         self.outcome_, self._kind, self._seed = detection.outcome, subject.kind, seed
         answers = detection.answers()
         self.findings_, self.relies_on_ = answers["findings"], answers["relies_on"]
@@ -179,6 +199,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         said = "; ".join(f"{each['name']} ({each['ruling'] or each['outcome']})" for each in self.findings_)
         verdict = {"outcome": self.outcome_, "headline": f"Findings: {said or 'none'}."}
         made = {"method": self._method, "seed": self._seed, "rows": self._rows.astype(str), "verdict": verdict}
+        made["reference"] = self._reference
         export_linear(folder := Path(folder).expanduser(), self._model, self._kind, tuple(self._names), force, **made)
         return folder
 

@@ -41,7 +41,7 @@ def labelled_examples(
     given: Any, labels: Any, metadata: Any, size: int, array_kind: str | None
 ) -> tuple[Kind, Examples, list[Any], Pairing]:
     """With the labels in the order of X, and the pairing that puts other arguments in that order."""
-    name, inputs = _recognised(given, array_kind)
+    name, inputs = recognised(given, array_kind)
     refuse_many_rows(len(inputs), Path("X"))
     paired, labels = Pairing(given, len(inputs)), native(labels)
     own_name, labels = getattr(labels, "name", None), as_labels(paired(labels, "y"))
@@ -85,7 +85,7 @@ def _examples(
     return kind.fitted(examples, options), with_one_spelling(examples)
 
 
-def _recognised(inputs: Any, array_kind: str | None) -> tuple[str, Any]:
+def recognised(inputs: Any, array_kind: str | None) -> tuple[str, Any]:
     """The name of their kind, and the inputs in a form that it takes."""
     if isinstance(inputs, pd.DataFrame) and len(inputs):
         if usual_fields(map(str, inputs)) and not array_kind:

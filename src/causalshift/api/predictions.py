@@ -28,7 +28,7 @@ def read_predictions(
 ) -> tuple[Answers, list[str]]:
     """With an empty answer for an example that has none, and the data's own columns that hold those answers."""
     if isinstance(given, str | os.PathLike):
-        given = _opened(existing(os.fspath(given), "the predictions"), classes, len(listed))
+        given = opened(existing(os.fspath(given), "the predictions"), classes, len(listed))
     elif isinstance(given := unpacked(given), pd.DataFrame):
         given = frame_table(given, who)
     if not isinstance(given, Table):
@@ -40,7 +40,7 @@ def read_predictions(
     return _of_table(given, listed, classes, data_columns(listed, texts))
 
 
-def _opened(path: Path, classes: list[str], count: int) -> Table | np.ndarray:
+def opened(path: Path, classes: list[str], count: int) -> Table | np.ndarray:
     if path.suffix.lower() == ".npy":
         try:
             return np.load(path, allow_pickle=False)

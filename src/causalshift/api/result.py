@@ -12,12 +12,13 @@ from causalshift.data.store.csv_files import write_csv
 from causalshift.detect.finding import Tested
 from causalshift.errors import CausalShiftError
 from causalshift.evaluation.audited import Audited
+from causalshift.evaluation.checked import Checked, recorded
 from causalshift.files import SCRATCH, check_parents, read_json, remove, write_json, write_text
-from causalshift.reports import audit_answer, audit_page
+from causalshift.reports import audit_answer, audit_page, deployment_words
 from causalshift.shipping.folder import checksum
 
 FORMAT = 1
-PAGE, RECORD, EXAMPLES = "index.html", "audit.json", "examples.csv"
+PAGE, RECORD, EXAMPLES, DEPLOYMENT = "index.html", "audit.json", "examples.csv", "deployment.csv"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,6 +31,11 @@ class Audit:
     tested     a row for every candidate, with its counts, gap, interval and outcome
     examples   a row for each searched example, indexed by its place in the data
     warnings   what may make the answer wrong
+
+    With deployment data, and otherwise None:
+
+    forecast    the `accuracy` to expect there, with `low` and `high`, from 0 to 1
+    deployment  a row for each of its examples, with the `prediction`, its `chance_right` and the `label_rank`
     """
 
     outcome: str
@@ -38,13 +44,15 @@ class Audit:
     tested: pd.DataFrame
     examples: pd.DataFrame
     warnings: list[str]
+    forecast: dict[str, Any] | None = None
+    deployment: pd.DataFrame | None = None
     _record: dict[str, Any] = field(default_factory=dict)
     _page: str = ""
-    _read: list[str] = field(default_factory=list)
+    _text: str = ""
 
     @classmethod
     def of(cls, audited: Audited) -> "Audit":
-        answers = audited.detection.answers()
+        checked = audited.checked
         record = {
             "outcome": audited.outcome,
             "headline": audit_answer.headline(audited),
@@ -53,20 +61,38 @@ class Audit:
             "examples": len(audited.examples),
             "accuracy": audited.accuracy,
             "could_miss": audited.detection.missed,
-            **answers,
+            **audited.detection.answers(),
+            **recorded(checked.check if checked else None),
             "warnings": audited.warnings,
             "notes": audited.notes + audited.reading.notes,
             "reading": asdict(audited.reading),
         }
-        tested = pd.DataFrame(answers["tested"], columns=list(Tested.model_fields))
-        read = [f"{title}: {line}" for title, line in audit_answer.reading_lines(audited)]
-        found = answers["findings"], answers["relies_on"], tested, audited.examples, audited.warnings
-        return cls(audited.outcome, *found, record, audit_page.page(audited), read)
+        return cls.of_record(
+            record, audit_page.page(audited), audited.examples, checked, audit_answer.reading_lines(audited)
+        )
+
+    @classmethod
+    def of_record(
+        cls,
+        record: dict[str, Any],
+        page: str,
+        examples: pd.DataFrame,
+        checked: Checked | None,
+        read: list[tuple[str, str]],
+    ) -> "Audit":
+        """From audit.json's content. The lines that say how the data was `read` are printed after the answer."""
+        lines = [record["headline"], *(f"{title}: {line}" for title, line in [*record["answer"].items(), *read])]
+        lines += [f"Warning: {each}" for each in record["warnings"]]
+        if checked:
+            first = deployment_words.lines(checked.check, checked.how_to_label).items()
+            lines[:0] = [deployment_words.forecast(checked.check), *(f"{title}: {line}" for title, line in first), ""]
+        tested = pd.DataFrame(record["tested"], columns=list(Tested.model_fields))
+        found = record["findings"], record["relies_on"], tested, examples, record["warnings"]
+        there = record["forecast"], checked.table if checked else None
+        return cls(record["outcome"], *found, *there, record, page, "\n".join(lines))
 
     def __repr__(self) -> str:
-        answer = (f"{title}: {line}" for title, line in self._record["answer"].items())
-        warnings = (f"Warning: {each}" for each in self.warnings)
-        return "\n".join([self._record["headline"], *answer, *self._read, *warnings])
+        return self._text
 
     @property
     def reading(self) -> dict[str, Any]:
@@ -78,29 +104,34 @@ class Audit:
         return f'<iframe sandbox title="causalshift audit" style="{style}" srcdoc="{html.escape(self._page)}"></iframe>'
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write index.html, audit.json and examples.csv, and return the page's path. Only an earlier audit's files are
-        ever replaced.
+        """Write index.html, audit.json, examples.csv and any deployment.csv, and return the page's path. Only an
+        earlier audit's files are ever replaced.
         """
         if not isinstance(folder, str | os.PathLike):
             raise CausalShiftError(f"An audit is saved to a folder's path, and this is {type(folder).__name__}.")
-        check_destination(folder := Path(folder).expanduser())
+        replaced = check_destination(folder := Path(folder).expanduser(), self.deployment is not None)
         remove(scratch := folder / f"{SCRATCH}audit")
         try:
             write_text(scratch / PAGE, self._page)
-            write_csv(self.examples.round(6), scratch / EXAMPLES, bom=True)
-            files = {name: checksum(scratch / name) for name in (PAGE, EXAMPLES)}
+            tables = {EXAMPLES: self.examples} if len(self.examples) else {}
+            if self.deployment is not None:
+                tables[DEPLOYMENT] = self.deployment.assign(label="")
+            for name, table in tables.items():
+                write_csv(table.round(6), scratch / name, bom=True)
+            files = {name: checksum(scratch / name) for name in (PAGE, *tables)}
             write_json(scratch / RECORD, {"format": FORMAT, **self._record, "files": files})
             # In this order, a kill leaves only files that the record there vouches for.
-            for name in (PAGE, EXAMPLES):
+            for name in replaced:
                 (folder / name).unlink(missing_ok=True)
-            for name in (RECORD, PAGE, EXAMPLES):
+            for name in (RECORD, *files):
                 os.replace(scratch / name, folder / name)
         finally:
             remove(scratch)
         return folder / PAGE
 
 
-def check_destination(folder: Path) -> None:
+def check_destination(folder: Path, with_deployment: bool = False) -> list[str]:
+    """Returns the files that a new audit there replaces. A deployment.csv that the user has filled in is never one."""
     check_parents(folder / RECORD)
     listed: Any = {}
     if os.path.lexists(folder / RECORD):
@@ -109,10 +140,12 @@ def check_destination(folder: Path) -> None:
         except CausalShiftError:
             listed = None
     foreign = [] if isinstance(listed, dict) and (PAGE in listed or not (folder / RECORD).exists()) else [RECORD]
-    for path in (folder / PAGE, folder / EXAMPLES):
+    names = [PAGE, EXAMPLES, *([DEPLOYMENT] if with_deployment or DEPLOYMENT in (listed or ()) else [])]
+    for path in (folder / name for name in names):
         if not foreign and os.path.lexists(path) and (not path.is_file() or checksum(path) != listed.get(path.name)):
             foreign.append(path.name)
     if foreign:
         raise CausalShiftError(
             f"{folder / foreign[0]} was not written by an audit, or was changed since. Move it, or name another folder."
         )
+    return names

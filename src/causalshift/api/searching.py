@@ -6,10 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from causalshift.api.deploying import Site
 from causalshift.api.subject import Subject
 from causalshift.config.shortcuts import EnvironmentOptions, NameOptions, Overrides
 from causalshift.core.attribute import MIN_GROUP
 from causalshift.core.dataset import Dataset
+from causalshift.deployment.check import check
+from causalshift.deployment.merging import with_check
+from causalshift.deployment.naming import with_parted_words
+from causalshift.deployment.reference import Summary, summarise
+from causalshift.deployment.shift import Shift
 from causalshift.detect.candidate import Candidate
 from causalshift.detect.columns import holds_ids
 from causalshift.detect.finding import Detection, Finding
@@ -17,8 +23,10 @@ from causalshift.detect.naming import with_words
 from causalshift.detect.probe import LinearProbe
 from causalshift.detect.result import TOO_FEW, detect, has_enough
 from causalshift.evaluation.audited import Audited
+from causalshift.evaluation.checked import Checked
 from causalshift.execution.runtime import Runtime
 from causalshift.mitigate.cut import NO_CUT
+from causalshift.reports import deployment_words
 from causalshift.words import counted, some
 
 # A model that makes so small a share of the stand-in's mistakes, and is nearly always right, has seen the answers.
@@ -26,6 +34,10 @@ TOO_FEW_MISTAKES, NEARLY_ALWAYS = 0.2, 0.98
 TRAINED_ON = (
     "These predictions look as if they were made on the model's own training rows: {}. A model can memorise the "
     "examples that contradict its shortcut, so audit it on rows that it has not seen."
+)
+NO_PREDICTIONS = (
+    "The model's predictions for the deployment data were not given, so those shown are a linear model's. The forecast "
+    "is still your model's, and is surer with them."
 )
 
 
@@ -39,7 +51,23 @@ class Question:
     names: NameOptions
 
 
-def search(subject: Subject, predictions: pd.DataFrame | None, question: Question, runtime: Runtime) -> Audited:
+@dataclass(frozen=True)
+class Elsewhere:
+    """Deployment data, with the model's `predictions` [n] by name and some `labels` [n] as `check` takes them."""
+
+    site: Site
+    predictions: np.ndarray | None
+    labels: np.ndarray | None
+    how_to_label: str
+
+
+def search(
+    subject: Subject,
+    predictions: pd.DataFrame | None,
+    question: Question,
+    runtime: Runtime,
+    elsewhere: Elsewhere | None = None,
+) -> Audited:
     """`predictions` has a `prediction` for each row. With none, the detector's linear probe stands in."""
     data, rows, classes = _with_ids(subject.data), subject.rows, np.array(subject.data.classes, object)
     probe, given = LinearProbe(data, question.options.seed), predictions is not None
@@ -61,10 +89,15 @@ def search(subject: Subject, predictions: pd.DataFrame | None, question: Questio
     )
     describers = subject.kind.describers(subject.originals, question.names, runtime)
     detection = with_words(detection, rows, describers, runtime.notify)
-    candidates = {each.name: each for each in detector.reliance}
+    checked, candidates = None, {each.name: each for each in detector.reliance}
+    if elsewhere:
+        summary = summarise(data, detection, question.options, probe)
+        detection, checked = _checked(subject, summary, detection, elsewhere, given, question, runtime)
     for finding in detection.findings:
         name = finding.name + " (metadata)" * (finding.name in ("id", "label", "prediction", "confidence"))
-        examples[name] = _values(candidates[finding.name])
+        examples[name] = (
+            _values(candidates[finding.name]) if finding.name in candidates else detection.table[finding.key("value")]
+        )
         examples[f"{name}.contradicts"] = _contradiction(finding, detection.table, data.labels)
 
     notes = list(detection.notes)
@@ -79,7 +112,33 @@ def search(subject: Subject, predictions: pd.DataFrame | None, question: Questio
             f"The array was read as a table, with the columns {some(data.spans, 3)}. If it holds embeddings, "
             "say so with --kind embeddings, or kind='embeddings' in Python."
         )
-    return replace(audited, detection=detection, warnings=warnings, notes=notes)
+    if checked:
+        warnings += deployment_words.warnings(checked.check)
+        notes += [NO_PREDICTIONS] if given and checked.predictions is None else []
+    return replace(audited, detection=detection, warnings=warnings, notes=notes, checked=checked)
+
+
+def _checked(
+    subject: Subject,
+    summary: Summary,
+    detection: Detection,
+    elsewhere: Elsewhere,
+    given: bool,
+    question: Question,
+    runtime: Runtime,
+) -> tuple[Detection, Checked]:
+    site, classes, kind = elsewhere.site, subject.data.classes, subject.kind
+    shift = Shift(summary.reference, site.data)
+    predicted = None if given else shift.every_said
+    if elsewhere.predictions is not None:
+        predicted = pd.Index(classes).get_indexer(elsewhere.predictions)
+    found = check(shift, predicted, elsewhere.labels)
+    found = with_parted_words(
+        found, site.rows, kind.describers(site.originals, question.names, runtime), runtime.notify
+    )
+    columns, how = list(subject.data.spans), elsewhere.how_to_label
+    checked = Checked(found, classes, site.rows, kind, site.originals, columns, how, elsewhere.predictions)
+    return with_check(detection, found, shift, summary), checked
 
 
 def _with_ids(data: Dataset) -> Dataset:

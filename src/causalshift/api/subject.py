@@ -119,19 +119,21 @@ def subject_of(
     An array that is read as a table has these `columns`.
     """
     rows, items = examples.rows.assign(part="train"), list(examples.items())
-    keys = rows["key"].to_numpy()
-    originals = ItemStore(kind, keys.tolist(), items)
-    kind = kind.learnt(originals, keys)
-    store = embed(originals) if embed else None
-
-    def read(places: np.ndarray) -> np.ndarray:
-        return store.take(keys[places]) if store else kind.stacked([items[place] for place in places])
-
-    features: Rows = LazyRows(read, (len(rows), read(np.zeros(1, int)).shape[1]))
-    if 4 * np.prod(features.shape) <= HELD_BYTES:
-        features = read(np.arange(len(rows)))
+    originals = ItemStore(kind, rows["key"].tolist(), items)
+    kind = kind.learnt(originals, rows["key"].to_numpy())
+    features = features_of(kind, rows, items, embed(originals) if embed else None)
     classes = classes or in_order(rows["label"].unique())
     return Subject(dataset_of(rows, classes, kind, originals, features, array_kind, columns), rows, kind, originals)
+
+
+def features_of(kind: Kind, rows: pd.DataFrame, items: Sequence[Any], embedded: Store | None) -> Rows:
+    keys = rows["key"].to_numpy()
+
+    def read(places: np.ndarray) -> np.ndarray:
+        return embedded.take(keys[places]) if embedded else kind.stacked([items[place] for place in places])
+
+    features = LazyRows(read, (len(rows), read(np.zeros(1, int)).shape[1]))
+    return read(np.arange(len(rows))) if 4 * np.prod(features.shape) <= HELD_BYTES else features
 
 
 def checked_names(

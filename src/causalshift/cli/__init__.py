@@ -26,7 +26,7 @@ def _run(arguments: list[str]) -> int | None:
 def _parser() -> argparse.ArgumentParser:
     from importlib.metadata import version
 
-    from causalshift.cli import audit, check, clean, discover, evaluate, export, init, predict, show
+    from causalshift.cli import audit, check, clean, discover, evaluate, export, init, monitor, predict, show
 
     parser = argparse.ArgumentParser(
         prog="causalshift", description="Find a model's shortcuts, and the method that survives an unseen domain."
@@ -34,7 +34,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"causalshift {version('causalshift')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    for command in (audit, init, check, export, predict, evaluate, show, discover, clean):
+    for command in (audit, init, check, export, predict, evaluate, monitor, show, discover, clean):
         command.add(commands)  # each sets `run`, which takes the parsed arguments and may return an exit status
     about = commands.add_parser("repro", help="run `dvc repro` with this environment on PATH")
     about.add_argument("-S", "--set", action="append", metavar="KEY=VALUE", help="change a key of params.yaml first")

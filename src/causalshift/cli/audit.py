@@ -2,12 +2,15 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from causalshift.cli.flags import GATE_FAILED, GATE_UNTESTED, add_reading, data_of, path_flag, reading_flags
 from causalshift.config.data import MAX_SIZE
 from causalshift.config.shortcuts import EnvironmentOptions
 from causalshift.errors import CausalShiftError
+
+if TYPE_CHECKING:
+    from causalshift.api.result import Audit
 
 FAILS = {"found": ("found",), "suspected": ("found", "suspected"), None: ()}
 DEFAULTS = EnvironmentOptions()
@@ -21,6 +24,10 @@ def add(commands: Any) -> None:
     model = audit.add_mutually_exclusive_group()
     model.add_argument("--predictions", metavar="FILE", help="classes or scores, by id, by path or in order")
     model.add_argument("--model", metavar="PATH", help="an ONNX file or an export; default: a linear model stands in")
+    about = "unlabelled data from where the model is used: adds a forecast, and tests each link there"
+    audit.add_argument("--deployment", metavar="DATA", help=about)
+    audit.add_argument("--deployment-predictions", metavar="FILE", help="the model's, for that data")
+    audit.add_argument("--deployment-labels", metavar="FILE", help="for some of its rows, to narrow the forecast")
     audit.add_argument("--classes", metavar="NAME", nargs="+", default=(), help="the model's classes, in its order")
     about = "how an ONNX model wants them: from 0 to 1 (default), from 0 to 255, or normalised as for ImageNet"
     audit.add_argument("--pixels", choices=("unit", "bytes", "imagenet"), default="unit", help=about)
@@ -36,8 +43,7 @@ def add(commands: Any) -> None:
     audit.add_argument("--alpha", metavar="P", type=float, default=DEFAULTS.alpha, help=about)
     about = f"the smallest gap in accuracy that matters (default: {DEFAULTS.min_gap:g})"
     audit.add_argument("--min-gap", metavar="POINTS", type=float, default=DEFAULTS.min_gap, help=about)
-    about = f"exit with {GATE_FAILED} on that or worse, and with {GATE_UNTESTED} if nothing could be tested"
-    audit.add_argument("--fail-on", choices=("found", "suspected"), help=about)
+    add_gate(audit)
     audit.add_argument("--skip-unreadable", action="store_true", help="go on without unreadable images or lines")
     add_reading(audit)
     audit.set_defaults(run=_audit)
@@ -45,27 +51,45 @@ def add(commands: Any) -> None:
 
 def _audit(args: argparse.Namespace) -> int:
     from causalshift.api.auditee import Auditee
-    from causalshift.api.auditing import NAMER, Request, audit_data, question_of
+    from causalshift.api.auditing import NAMER, Request, audit_data, deployment_of, question_of
     from causalshift.api.result import check_destination
-    from causalshift.cli.terminal import show
     from causalshift.data.readers.vectors import ARRAYS
 
     if not 8 <= args.size <= MAX_SIZE:
         raise CausalShiftError(f"--size takes a number from 8 to {MAX_SIZE}, not {args.size}.")
-    check_destination(args.out)
-    if (data := Path(args.path).expanduser()).is_dir() and args.out.resolve().is_relative_to(data.resolve()):
-        raise CausalShiftError(f"--out {args.out} is inside the data, where its table would be read as labels.")
+    check_destination(args.out, args.deployment is not None)
+    refuse_inside(args.out, args.path, args.deployment)
+    data = Path(args.path)
     array_kind = args.kind if args.kind in ("table", "embeddings") else None
     if array_kind and data.suffix.lower() in ARRAYS:
         args.kind = "embeddings"  # the reader of every array, whatever it holds
     asked = args.suspect, args.keep_finding, args.force_finding, array_kind, args.alpha, args.min_gap
+    auditee = Auditee(args.predictions, args.model, tuple(args.classes), args.pixels)
     request = Request(
         question_of(*asked, None if args.no_names else NAMER, args.words),
-        Auditee(args.predictions, args.model, tuple(args.classes), args.pixels),
+        auditee,
         args.backbone,
         args.skip_unreadable,
+        deployment_of(args.deployment, args.deployment_predictions, args.deployment_labels, auditee),
     )
-    result = audit_data(data_of(args, size=args.size, holdout=()), request, reading_flags(args))
+    return reported(audit_data(data_of(args, size=args.size, holdout=()), request, reading_flags(args)), args)
+
+
+def add_gate(parser: argparse.ArgumentParser) -> None:
+    about = f"exit with {GATE_FAILED} on that or worse, and with {GATE_UNTESTED} if nothing could be tested"
+    parser.add_argument("--fail-on", choices=("found", "suspected"), help=about)
+
+
+def refuse_inside(out: Path, *sources: str | None) -> None:
+    for source in (Path(each).expanduser() for each in sources if each):
+        if source.is_dir() and out.resolve().is_relative_to(source.resolve()):
+            raise CausalShiftError(f"--out {out} is inside the data, where its table would be read as labels.")
+
+
+def reported(result: "Audit", args: argparse.Namespace) -> int:
+    """Save and print it, and give the exit status."""
+    from causalshift.cli.terminal import show
+
     show(f"{result}\nPage: {result.save(args.out).resolve()}")
     if args.fail_on and result.outcome == "untestable":
         return GATE_UNTESTED

@@ -23,14 +23,15 @@ def with_export(subparsers: Any, name: str, about: str) -> argparse.ArgumentPars
     return parser
 
 
-def add_shared(parser: argparse.ArgumentParser) -> None:
+def add_shared(parser: argparse.ArgumentParser, force: bool = True) -> None:
     about = "a table's name for a column"
     parser.add_argument("--column", metavar="ROLE=NAME", type=_column, action="append", default=[], help=about)
     parser.add_argument("--root", metavar="FOLDER", help="where a manifest's paths start; default: its own folder")
     add_hints(parser)
     parser.add_argument("--skip-unreadable", action="store_true", help="go on without unreadable images or lines")
     parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
-    parser.add_argument("--force", action="store_true", help="write over earlier output")
+    if force:
+        parser.add_argument("--force", action="store_true", help="write over earlier output")
 
 
 def path_flag(text: str) -> Path:

@@ -22,6 +22,9 @@ def add(commands: Any) -> None:
     add_reading(init)
     add_tests(init)
     init.add_argument(
+        "--deployment", metavar="PATH", help="unlabelled data from where the model is used (data.deployment)"
+    )
+    init.add_argument(
         "-S", "--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of params.yaml"
     )
     init.set_defaults(run=_init)
@@ -31,6 +34,7 @@ def _init(arguments: argparse.Namespace) -> None:
     keys = reading_keys(arguments)
     labels = keys.pop("labels", None)
     keys |= {"root": project.absolute(keys["root"], "--root")} if "root" in keys else {}
+    keys |= {"deployment": project.absolute(arguments.deployment, "--deployment")} if arguments.deployment else {}
     # JSON is YAML, and keeps any name a string.
     settings = [f"data.{key}={json.dumps(value, ensure_ascii=False)}" for key, value in keys.items()]
     project.init(arguments.folder, arguments.preset, arguments.data, settings + arguments.set, arguments.test, labels)

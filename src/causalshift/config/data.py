@@ -100,6 +100,7 @@ class DataOptions(Hints):
     names: Annotated[dict[str, dict[str, str]], OR_NULL] = Field(default_factory=dict)
     sample: int | None = Field(default=None, ge=2)
     tests: dict[str, NamedTest] = Field(default_factory=dict)
+    deployment: str | None = Field(default=None, min_length=1)
 
     @field_validator("tests", mode="before")
     @classmethod

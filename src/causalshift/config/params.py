@@ -35,6 +35,7 @@ class Enable(Options):
     counterfactual: bool = True
     environments: bool = True
     invariant: bool = True
+    deployment: bool = True
     ablation: bool = True
     cam: bool = True
     tsne: bool = True
@@ -105,6 +106,11 @@ class Params(Options):
     def chain(self) -> tuple[str, ...]:
         """The modules that the causal model trains, in order."""
         return enabled_modules(self.enable)
+
+    @property
+    def deploys(self) -> bool:
+        """Whether the deployment stage has work to do."""
+        return bool(self.data.deployment) and self.enable.deployment
 
     @property
     def inferred(self) -> list[str]:

@@ -26,6 +26,33 @@ class Rows(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
+class Unlabelled:
+    """Examples with no labels. `cells` has a table's input columns, or how each image was recorded.
+
+    Copies share one of the `groups`.
+    """
+
+    features: Rows
+    groups: np.ndarray
+    cells: pd.DataFrame
+    texts: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return self.features.shape[0]
+
+    def map(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray | None = None) -> np.ndarray:
+        return in_batches(function, self.features, rows)
+
+
+def in_batches(function: Callable[[np.ndarray], np.ndarray], features: Rows, rows: np.ndarray | None) -> np.ndarray:
+    """Apply a function to all or some rows of the features, a batch at a time."""
+    rows = np.arange(features.shape[0]) if rows is None else rows
+    size = max(BATCH_VALUES // features.shape[1], 1)
+    batches = (features[rows[start : start + size]] for start in range(0, max(len(rows), 1), size))
+    return np.concatenate([function(batch) for batch in batches])
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
     """Every array and frame has a row for each example.
 
@@ -81,11 +108,11 @@ class Dataset:
         return values.mean(0), floored(spread)
 
     def map(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray | None = None) -> np.ndarray:
-        """Apply a function to the features of all or some rows, a batch at a time."""
-        rows = np.arange(len(self)) if rows is None else rows
-        size = max(BATCH_VALUES // self.features.shape[1], 1)
-        batches = (self.features[rows[start : start + size]] for start in range(0, max(len(rows), 1), size))
-        return np.concatenate([function(batch) for batch in batches])
+        return in_batches(function, self.features, rows)
+
+    @property
+    def unlabelled(self) -> Unlabelled:
+        return Unlabelled(self.features, self.groups, self.columns if self.is_table else self.provenance, self.texts)
 
 
 def looks_like_table(values: np.ndarray) -> bool:

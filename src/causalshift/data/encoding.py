@@ -50,7 +50,7 @@ class Encoding(BaseModel, frozen=True):
             values = measured(cells, form)
             if (known := values[np.isfinite(values)]).std():
                 words = counts[np.isnan(measured(counts.index.tolist(), form)) & (counts >= FEWEST_ROWS)].index
-                gaps = _digests((word for word in words[:MOST_CATEGORIES] if word), salt)
+                gaps = digests((word for word in words[:MOST_CATEGORIES] if word), salt)
                 return cls(
                     centre=float(np.median(known)),
                     spread=float(known.std()),
@@ -60,7 +60,7 @@ class Encoding(BaseModel, frozen=True):
                     salt=salt if gaps else "",
                 )
         numbers = set(np.isfinite(numbers_in([cell for cell in counts.index if cell])).tolist())
-        return cls(categories=_digests(common, salt), numerals=numbers.pop() if len(numbers) == 1 else None, salt=salt)
+        return cls(categories=digests(common, salt), numerals=numbers.pop() if len(numbers) == 1 else None, salt=salt)
 
     @property
     def width(self) -> int:
@@ -76,7 +76,7 @@ class Encoding(BaseModel, frozen=True):
 
     def _places(self, cells: Sequence[str], among: Sequence[str]) -> np.ndarray:
         codes, distinct = pd.factorize(pd.Series(cells, dtype=object))
-        return pd.Index(among, dtype=object).get_indexer(pd.Index(_digests(distinct, self.salt), dtype=object))[codes]
+        return pd.Index(among, dtype=object).get_indexer(pd.Index(digests(distinct, self.salt), dtype=object))[codes]
 
     @property
     def holds(self) -> str:
@@ -106,7 +106,7 @@ class Encoding(BaseModel, frozen=True):
         return (np.array(cells, object) != "") & (self._places(cells, self.categories) < 0)
 
 
-def _digests(cells: Iterable[str], salt: str) -> tuple[str, ...]:
+def digests(cells: Iterable[str], salt: str) -> tuple[str, ...]:
     return tuple(
         hashlib.sha256(f"{salt} {cell}".encode()).hexdigest()[:16] if salt and cell else cell for cell in cells
     )

@@ -21,7 +21,7 @@ def prepare(kind: Reader, options: DataOptions, out: Path, notify: Callable[[str
     """Write the prepared data into the empty folder `out`."""
     listing = open_listing(kind, options, ask=False)
     kind = listing.kind
-    writer = kind.writer(out, sum(map(len, (listing.examples, *listing.tests.values()))))
+    writer = kind.writer(out, sum(map(len, (listing.examples, *listing.tests.values(), listing.deployment or ()))))
     found = survey(listing, options, writer)
     if found.unreadable and not options.skip_unreadable:
         raise CausalShiftError(f"{found.unreadable_text()}\nMend or remove them, or set data.skip_unreadable to true.")
@@ -36,6 +36,9 @@ def prepare(kind: Reader, options: DataOptions, out: Path, notify: Callable[[str
         notes += division.notes
         leaks[division.split.name] = division.leaks
         used.update(division.source["key"].tolist(), division.test["key"].tolist())
+    if found.deployment is not None:
+        _write_rows(found.deployment, out / "deployment" / "rows.parquet")
+        used.update(found.deployment["key"].tolist())
     writer.finish(used)
     described = {"format": FORMAT, "kind": kind.name, **kind.record(), "splits": list(map(asdict, splits))}
     write_json(out / "source" / "splits.json", described)

@@ -1,8 +1,8 @@
 """One pass over a data set, which `check` prints and `prepare` stores."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -18,6 +18,7 @@ from causalshift.data.readers.columns import USUAL, column_key
 from causalshift.data.readers.provenance import with_provenance
 from causalshift.data.splits import holdouts
 from causalshift.data.store.arrays import Writer
+from causalshift.data.unlabelled import copies_warning, list_unlabelled, require_rows, without_labels
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some, unreadable_list
 
@@ -29,6 +30,7 @@ class Listing:
     kind: Reader
     examples: Examples
     tests: dict[str, Examples]
+    deployment: Examples | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Survey:
     kind: Reader
     left_out: dict[str, list[str]]
     tests: dict[str, "Survey"] = field(default_factory=dict)
+    deployment: pd.DataFrame | None = None
 
     @property
     def test_rows(self) -> dict[str, pd.DataFrame]:
@@ -76,7 +79,16 @@ def open_listing(kind: Reader, options: DataOptions, *, ask: bool = True) -> Lis
         _refuse_unknown_names(listed, test.names, f"data.tests.{name}.names", test.source)
         tests[name] = kind.screened(listed, examples.rows["label"].unique().tolist())
     holdouts(in_order(examples.rows["domain"].unique()), options.holdout)
-    return Listing(kind, examples, tests)
+    return Listing(kind, examples, tests, _list_deployment(kind, examples, options) if options.deployment else None)
+
+
+def _list_deployment(kind: Reader, labelled: Examples, options: DataOptions) -> Examples:
+    try:
+        listed = list_unlabelled(kind, str(options.deployment), options, "data.deployment")
+    except CausalShiftError as error:
+        raise CausalShiftError(f"data.deployment must hold {kind.name}, as data.source does. {error}") from error
+    require_rows(len(listed), "data.deployment")
+    return without_labels(listed, set(labelled.rows))
 
 
 def _refuse_unknown_names(examples: Examples, names: Iterable[str], where: str, source: str) -> None:
@@ -104,7 +116,22 @@ def survey(listing: Listing, options: DataOptions, writer: Writer | None = None)
             found.notes.append(f"{WARNING * note.startswith(WARNING)}Test set {name!r}: {note.removeprefix(WARNING)}")
         for reason, ids in test.left_out.items():
             found.left_out[reason] = found.left_out[reason] + ids
-    return found
+    if listing.deployment is None:
+        return found
+    there = _read(listing.kind, listing.deployment, options, writer)
+    require_rows(there.rows["key"].nunique(), "data.deployment")
+    found.unreadable.extend(there.unreadable)
+    found.notes.extend(f"Deployment data: {note}" for note in there.notes)
+    labelled = listing.examples.only(_may_train(listing.examples.rows, held).tolist())
+    known = found.rows["key"][_may_train(found.rows, held)]
+    found.notes.extend(copies_warning(listing.kind, labelled, known, listing.deployment, there.rows))
+    return replace(found, deployment=there.rows)
+
+
+def _may_train(rows: pd.DataFrame, held: Sequence[Sequence[str]]) -> pd.Series:
+    """Test rows may well be the deployment's."""
+    held_out = rows["domain"].isin(held[0] if len(held) == 1 else ())
+    return ~held_out & (rows["split"] != "test" if "split" in rows else True)
 
 
 def _read(kind: Reader, examples: Examples, options: DataOptions, writer: Writer | None) -> Survey:

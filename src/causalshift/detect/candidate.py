@@ -9,7 +9,7 @@ from causalshift.core.attribute import Attribute
 from causalshift.detect.thresholds import ALIKE
 from causalshift.stats.association import explained
 
-Origin = Literal["column", "missing", "file", "phrase", "bias", "factor", "inferred"]
+Origin = Literal["column", "missing", "file", "phrase", "bias", "factor", "inferred", "parted"]
 Reason = Literal["metadata", "provenance", "giveaway", "domains", "deployment", "separable", "forced"]
 
 

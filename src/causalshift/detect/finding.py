@@ -15,6 +15,8 @@ from causalshift.words import interleaved
 
 Outcome = Literal["found", "suspected", "none", "untestable"]
 OUTCOMES: tuple[Outcome, ...] = ("found", "suspected", "none", "untestable")
+# The name of a finding for which deployment data shows two signals to have parted, and not which of them is the cue.
+PARTED = "parted-signals"
 
 
 class End(BaseModel):
@@ -52,6 +54,34 @@ class Marks(BaseModel):
     others: int
 
 
+class Side(BaseModel):
+    """One value of a cue in deployment data: its `state` in words, and the `share` of the rows that have it there.
+
+    In the source it has a `source_share`, and goes with the class `label`, which `source_rate` of its rows have.
+    """
+
+    state: str
+    value: int
+    words: list[str] = []
+    share: float
+    source_share: float | None = None
+    label: str | None = None
+    source_rate: float | None = None
+
+
+class Transfer(BaseModel):
+    """Whether a cue's link to the class `holds` in deployment data, has `changed`, or is `unknown`, and then `why`.
+
+    `kept` is the part of the link that is left, with a standard `error`: 1 for all, 0 for none, less for a reversal.
+    """
+
+    status: Literal["holds", "changed", "unknown"]
+    kept: float | None = None
+    error: float | None = None
+    sides: list[Side] = []
+    why: str = ""
+
+
 class Cue(BaseModel):
     """Something that a model relies on.
 
@@ -59,7 +89,8 @@ class Cue(BaseModel):
     comparable rows. Those are of the same class and, where the gap is `adjusted`, alike in a table's other columns.
     In the class `label`, which shows it best, `rare` is some of them and `usual` is not.
 
-    Where the model was not shown to have `followed` it, it is listed for a value that `marks` a class.
+    Where the model was not shown to have `followed` it, it is listed for a value that `marks` a class. With
+    deployment data, `deployment` says what became of its link there.
     """
 
     model_config = ConfigDict(populate_by_name=True)
@@ -82,16 +113,20 @@ class Cue(BaseModel):
     phrase: str | None = None
     resembles: str | None = None
     note: str = ""
+    deployment: Transfer | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def words(self) -> list[str]:
         """Those of both ends in turn."""
-        return [self.phrase] if self.phrase else interleaved(end.words for end in (self.usual, self.rare) if end)
+        if self.phrase:
+            return [self.phrase]
+        own = interleaved(end.words for end in (self.usual, self.rare) if end)
+        return own or interleaved(side.words for side in (self.deployment.sides if self.deployment else ()))
 
     @property
     def latent(self) -> bool:
-        return self.origin in ("factor", "inferred")
+        return self.origin in ("factor", "inferred", "parted")
 
     @property
     def points_to_class(self) -> bool:
@@ -183,7 +218,8 @@ class Detection(BaseModel):
 
     `table` has a row for each example, with the model's `prediction` and the columns of both. `trials` are of the
     findings that are `cut_along` together: those that are found or, failing those, suspected. A gap under `missed`
-    might not have shown. Where nothing was `testable`, the first of the `notes` says why.
+    might not have shown. Where nothing was `testable`, the first of the `notes` says why. Deployment data may have
+    `settled` the cut, in place of the trials.
     """
 
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, populate_by_name=True)
@@ -195,6 +231,7 @@ class Detection(BaseModel):
     testable: bool = False
     cut_along: list[str] = []
     trials: list[Trial] = []
+    settled: Cut | None = None
     overrides: Overrides = Overrides()
     missed: float | None = None
     notes: list[str] = []
@@ -232,6 +269,8 @@ class Detection(BaseModel):
         wanted = options.cut == "on" or (options.cut == "auto" and bool(self.cut_along))
         if not (wanted and self.can_cut):
             return NO_CUT
+        if self.settled:
+            return self.settled
         best = best_trial(self.trials, Overrides() if options.strength else self.overrides)
         if self.trials and not best:
             return NO_CUT

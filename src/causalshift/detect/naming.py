@@ -31,15 +31,7 @@ def with_words(
             continue
         codes = detection.table[cue.key("cue")].to_numpy()
         sides = np.select([codes == cue.usual.values[0], codes == cue.rare.values[0]], [0, 1], -1)
-        words: tuple[list[str], list[str]] = [], []
-        for describe, most in list(usable):
-            rows = matched(sides, strata, most)
-            if not any(words) and len(rows):
-                try:
-                    words = choose_words(describe(examples.iloc[rows]))
-                except CausalShiftError as error:
-                    notify(f"Findings get no words from the images. {error}")
-                    usable.remove((describe, most))
+        words = words_between(sides, strata, examples, usable, notify)
         # Words for one of several values would not describe all the rows that an end counts.
         ends = {
             side: end.model_copy(update={"words": own if len(end.values) == 1 else []})
@@ -50,3 +42,22 @@ def with_words(
             strata = 2 * strata + (sides == 1)
     lists = {key: [named.get(each.name, each) for each in getattr(detection, key)] for key in ("findings", "relies_on")}
     return detection.model_copy(update=lists)
+
+
+def words_between(
+    sides: np.ndarray,
+    strata: np.ndarray,
+    examples: pd.DataFrame,
+    usable: list[Describer],
+    notify: Callable[[str], object],
+) -> tuple[list[str], list[str]]:
+    """For the examples whose `sides` [n] are 0 and 1. A describer that fails is taken off the `usable` ones."""
+    for describe, most in list(usable):
+        if len(rows := matched(sides, strata, most)):
+            try:
+                if any(words := choose_words(describe(examples.iloc[rows]))):
+                    return words
+            except CausalShiftError as error:
+                notify(f"Findings get no words from the images. {error}")
+                usable.remove((describe, most))
+    return [], []

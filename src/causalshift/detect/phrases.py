@@ -62,11 +62,16 @@ def phrase_candidates(data: Dataset, asked: Sequence[str] = ()) -> list[Candidat
     return [each for each in found if each.attribute.codes.any()]
 
 
-def _candidate(phrase: str, recorded: bool, texts: Sequence[str], folded: Sequence[str]) -> Candidate:
+def holding(phrase: str, texts: Sequence[str], folded: Sequence[str]) -> np.ndarray:
+    """[n]: 1 for a text that holds the phrase. `folded` are the texts with their case folded."""
     longest, pattern = max(phrase.casefold().split(), key=len), pattern_of(phrase)
     held = [longest in plain and bool(pattern.search(text)) for text, plain in zip(texts, folded, strict=True)]
+    return np.array(held, int)
+
+
+def _candidate(phrase: str, recorded: bool, texts: Sequence[str], folded: Sequence[str]) -> Candidate:
     about = "markup or boilerplate in the texts" if recorded else "a phrase" if " " in phrase else "a word"
-    attribute, values = Attribute(np.array(held, int), 2), (f'no "{phrase}"', f'"{phrase}"')
+    attribute, values = Attribute(holding(phrase, texts, folded), 2), (f'no "{phrase}"', f'"{phrase}"')
     plain = Candidate(phrase, "phrase", about, attribute, values, phrase=phrase)
     return replace(plain, reason="provenance", recorded=True) if recorded else plain
 

@@ -13,7 +13,7 @@ from causalshift.detect import describing
 from causalshift.detect.candidate import Candidate
 from causalshift.detect.columns import metadata_columns
 from causalshift.detect.detector import Detector
-from causalshift.detect.finding import Cue, Detection, Finding, Tested
+from causalshift.detect.finding import PARTED, Cue, Detection, Finding, Tested
 from causalshift.detect.reasons import Doubt, link_of
 from causalshift.detect.reliance import Reliance
 from causalshift.detect.thresholds import MIN_SAMPLES, Thresholds
@@ -202,7 +202,7 @@ class Recorder:
             notes.append(
                 f"The data holds a likely shortcut, {each.name} ({each.about}), and these predictions do not follow it."
             )
-        known = {each.name.casefold() for each in detector.reliance}
+        known = {PARTED, *(each.name.casefold() for each in detector.reliance)}
         overrides = (*detector.overrides.keep, *detector.overrides.force)
         if unknown := [name for name in overrides if name.casefold() not in known]:
             notes.append(

@@ -31,6 +31,12 @@ PLAIN_SEPARATION = 10.0
 # separable: a factor may be the class itself, contradicted half way between its states, where the class is unclear.
 # A cue's conflicting rows lie so much of the way towards the other state.
 MIN_DEPTH = 0.8
+# deployment: a link has changed when surely less than the first part of it is left, and holds from the second up.
+LINK_KEPT, HOLDS_FROM = 0.75, 0.5
+# deployment: of two signals that have parted, the narrower is one that is so much commoner than in any class before.
+MOVED_BY = 1.25
+# deployment: the inputs have drifted when their mean has moved by so many spreads, and far from the second.
+DRIFT, FAR_DRIFT = 1.0, 2.5
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from causalshift.data.examples import WARNING, Examples
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.prepared import META
 from causalshift.detect.finding import Detection, Finding, Outcome
+from causalshift.evaluation.checked import Checked
 from causalshift.inputs.kinds.base import Kind
 
 
@@ -38,7 +39,7 @@ class Audited:
     """`examples` is examples.csv, and `rows` has the same examples' keys and metadata.
 
     With a `stand_in`, the predictions are a linear model's. The user named some `suspects`, and a table has `columns`.
-    `command` is the one that makes a project of this data, where it came from a file.
+    `command` is the one that makes a project of this data, where it came from a file. Deployment data is `checked`.
     """
 
     detection: Detection
@@ -52,6 +53,7 @@ class Audited:
     name: str = "your data"
     reading: Reading = field(default_factory=Reading)
     command: str | None = None
+    checked: Checked | None = None
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

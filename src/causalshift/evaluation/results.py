@@ -15,6 +15,7 @@ from causalshift.keys import slug
 from causalshift.shortcuts.stored import SplitDetection
 
 if TYPE_CHECKING:
+    from causalshift.evaluation.checked import Checked
     from causalshift.evaluation.scoring import Scored
     from causalshift.inputs.kinds.base import Kind
 
@@ -48,7 +49,10 @@ GROUP_COLUMNS = (
 
 @dataclass
 class SplitResults:
-    """The detection, the cut and `predictions` (by method) are the first seed's. `swapped` are the cut's pixels."""
+    """The detection, the cut and `predictions` (by method) are the first seed's. `swapped` are the cut's pixels.
+
+    Deployment data was `checked`, and the detection `adjusted` for it.
+    """
 
     split: Split
     rows: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -58,6 +62,8 @@ class SplitResults:
     cut: dict[str, Any] = field(default_factory=dict)
     swapped: np.ndarray | None = None
     predictions: dict[str, pd.DataFrame] = field(default_factory=dict)
+    checked: "Checked | None" = None
+    adjusted: SplitDetection | None = None
 
     def contradicting(self) -> dict[str, pd.DataFrame]:
         """By each finding's name, the source rows that contradict it, the surest first."""
@@ -76,9 +82,17 @@ def contradicting_file(split: Split, name: str) -> str:
     return f"contradicting/{split.folder}/{slug(name)}.csv"
 
 
+def deployment_file(split: Split) -> str:
+    """Under reports/tables."""
+    return f"deployment/{split.folder}.csv"
+
+
 @dataclass
 class Results:
-    """`table` has a row for each fit, rule and test set. `galleries` holds pictures that were drawn elsewhere."""
+    """`table` has a row for each fit, rule and test set. `galleries` holds pictures that were drawn elsewhere.
+
+    The rows of the one method that `saw_deployment` inputs are kept apart from all the others.
+    """
 
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     groups: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -90,6 +104,7 @@ class Results:
     kind: "Kind | None" = None
     originals: Store = field(default_factory=Store)
     galleries: dict[str, Any] = field(default_factory=dict)
+    saw_deployment: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @classmethod
     def of(cls, fits: Sequence["Scored"]) -> "Results":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from causalshift.core.dataset import Dataset, Rows, looks_like_table
+from causalshift.core.dataset import Dataset, Rows, Unlabelled, looks_like_table
 from causalshift.data.readers.provenance import FILE
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.prepared import META
@@ -41,12 +41,7 @@ def dataset_of(
     pixels: bool = False,
 ) -> Dataset:
     """`array_kind` says whether vectors are a `table` or `embeddings`; None tells that from the vectors."""
-
-    def under(prefix: str) -> pd.DataFrame:
-        own = rows[[name for name in rows if name.startswith(prefix)]]
-        return own.rename(columns=lambda name: name.removeprefix(prefix)).reset_index(drop=True)
-
-    spans, known = kind.spans(), under(META)
+    spans, known = kind.spans(), _under(META, rows)
     metadata = known.drop(columns=list(spans))
     if rows["domain"].nunique() > 1:
         metadata = metadata.assign(domain=rows["domain"].to_numpy())
@@ -60,12 +55,33 @@ def dataset_of(
         columns=known[list(spans)],
         spans=spans,
         metadata=metadata,
-        provenance=under(FILE),
-        texts=["\n".join(parts) for parts in originals.take(rows["key"])] if kind.reads_text else (),
+        provenance=_under(FILE, rows),
+        texts=_texts(rows, kind, originals),
     )
     data = _as_table_if_one(data, array_kind, array_columns) if kind.bare_numbers else data
     # Equal rows of a table are different people who happen to be alike, and no copies.
     return replace(data, groups=np.arange(len(rows))) if data.is_table and "unit" not in rows else data
+
+
+def unlabelled_of(
+    rows: pd.DataFrame, kind: "Kind", originals: Store, features: Rows, columns: Sequence[str]
+) -> Unlabelled:
+    """`columns` are the labelled data's, if that is a table."""
+    if columns and kind.bare_numbers:
+        cells = pd.DataFrame(features[np.arange(len(rows))], columns=list(columns))
+    else:
+        cells = _under(META if columns else FILE, rows)
+    groups = np.arange(len(rows)) if columns else pd.factorize(rows["key"])[0]
+    return Unlabelled(features, groups, cells, _texts(rows, kind, originals))
+
+
+def _under(prefix: str, rows: pd.DataFrame) -> pd.DataFrame:
+    own = rows[[name for name in rows if name.startswith(prefix)]]
+    return own.rename(columns=lambda name: name.removeprefix(prefix)).reset_index(drop=True)
+
+
+def _texts(rows: pd.DataFrame, kind: "Kind", originals: Store) -> Sequence[str]:
+    return ["\n".join(parts) for parts in originals.take(rows["key"])] if kind.reads_text else ()
 
 
 def _as_table_if_one(data: Dataset, array_kind: str | None, names: Sequence[str]) -> Dataset:

@@ -1,15 +1,18 @@
 """From a project that has been run to a folder that needs nothing else."""
 
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 
 from causalshift.config.data import DataOptions, Hints
-from causalshift.config.names import ORACLE
+from causalshift.config.names import FOR_DEPLOYMENT, ORACLE
+from causalshift.data.names import fold
 from causalshift.data.store.csv_files import read_csv
 from causalshift.data.store.features import BACKBONE_FOLDER
-from causalshift.data.store.prepared import read_splits, source_rows
+from causalshift.data.store.prepared import read_splits
+from causalshift.detect.finding import Detection
 from causalshift.errors import CausalShiftError, notice
 from causalshift.files import read_json
 from causalshift.inputs.kinds.registry import prepared_kind
@@ -19,6 +22,7 @@ from causalshift.shipping.card import FIGURES, Facts
 from causalshift.shipping.folder import Header, Origin
 from causalshift.shipping.replacing import check_destination
 from causalshift.stages import layout
+from causalshift.stages.artifacts.environments import read_detection
 from causalshift.stages.artifacts.models import read_method
 
 VERDICT_FORMAT = 1
@@ -41,6 +45,8 @@ def export(
     results, verdict, kind = _read_results(), read_json(layout.VERDICT, VERDICT_FORMAT), prepared_kind(layout.PREPARED)
     if onnx and not kind.pictured:
         raise CausalShiftError(f"--onnx is for models of images, and this one reads {kind.name}. Export without it.")
+    if refit and method and fold(method) == FOR_DEPLOYMENT:
+        raise CausalShiftError(f"--refit cannot train {FOR_DEPLOYMENT} again. Set data.holdout to null, and run repro.")
     origin = choose(results, verdict, method=method, holdout=holdout, seed=seed, refit=refit)
     split = next(each for each in read_splits(layout.PREPARED) if each.name == origin.holdout)
     origin = origin.model_copy(update={"domains": split.holdout})
@@ -52,17 +58,25 @@ def export(
     if ORACLE in origin.selection:
         notice(f"The settings of {origin.method} were chosen on test data, so its figures are optimistic.")
 
+    from causalshift.project.reference import reference_of
     from causalshift.project.refit import all_domains, refit_of
     from causalshift.shipping.export import write_export
     from causalshift.shipping.onnx_graph import require_onnx
+    from causalshift.stages.artifacts.examples import load_source
 
     if onnx:
         require_onnx()
     if not (fit := read_method(origin.method).find(origin.holdout, origin.seed)):
         raise CausalShiftError(f"{layout.MODELS} has no fit of {origin.in_words()}. Run `causalshift repro`.")
-    rows, classes = source_rows(layout.PREPARED, split), split.classes
-    if origin.refit:
-        fit, rows, classes = refit_of(params, fit, split), all_domains(split).rows, all_domains(split).split.classes
+    if origin.refit:  # its rows are not those that were searched
+        fit, trained_on, detection = (
+            refit_of(params, fit, split),
+            all_domains(split),
+            Detection(overrides=params.findings),
+        )
+    else:
+        trained_on, detection = load_source(split), read_detection(split, origin.seed)
+    rows, classes = trained_on.rows, trained_on.split.classes
     backbone, named = layout.FEATURES / BACKBONE_FOLDER, Path(params.backbone.name).expanduser()
     # Without this machine's folders.
     name = named.name if named.is_absolute() or named.exists() else params.backbone.name
@@ -83,7 +97,8 @@ def export(
     chosen = verdict_choice(verdict, origin.holdout if holdout else None)
     facts = Facts(source, rows, results, chosen, params.data.tests, own)
     checked = kind.store(layout.PREPARED).take(rows["key"][rows["part"] == "val"][:CHECKED_IMAGES]) if onnx else None
-    write_export(folder, fit.folder, backbone if header.backbone else None, header, facts, checked)
+    reference = partial(reference_of, trained_on, fit, detection, params.environments)
+    write_export(folder, fit.folder, backbone if header.backbone else None, header, facts, checked, reference)
     return origin
 
 

@@ -75,6 +75,8 @@ def _repair(run: Audited) -> str:
     """Only what is found is repaired by default."""
     if not run.detection.repaired or run.open_findings[0].ruling or run.suspects:
         return ""
+    if run.checked and run.kind.audited_with == "none":
+        return " To train a model for it, give causalshift.RobustClassifier.fit the same `deployment`."
     if run.command:
         return f" To train a repaired model, run `{run.command}`, then `causalshift repro` in that folder."
     if run.kind.audited_with == "none":

@@ -19,7 +19,7 @@ from causalshift.inputs.kinds.base import Kind
 from causalshift.reports import finding_words as words
 from causalshift.reports.blocks import Bar, Bars, Block, Card, Cards, Table, Text
 
-TYPICAL, RANKED, MAX_COLUMNS, SIDE, MAX_LETTERS = 8, 16, 12, 160, 240
+TYPICAL, RANKED, MAX_CLASSES, MAX_COLUMNS, SIDE, MAX_LETTERS = 8, 16, 3, 12, 160, 240
 TESTED = (
     "The gap is how much less often the model is right on the examples that contradict a candidate than on comparable "
     "ones of their classes, with a 95% interval. For a table's column, comparable rows are alike in the other columns, "
@@ -32,6 +32,7 @@ ORIGINS = {
     "phrase": "word or phrase",
     "bias": "named bias",
     "factor": "unnamed pattern in the inputs",
+    "parted": "two signals that have parted",
     "inferred": "look behind the model's mistakes",
 }
 
@@ -54,6 +55,8 @@ def evidence(finding: Finding, who: str) -> Iterator[Block]:
     yield Text(f"{words.why(finding)} {finding.note}".strip(), title=f"Reason ({finding.reason})")
     unnamed = f" {words.NO_NAME}" if finding.latent and not finding.words else ""
     yield Text(f"{words.effect(finding, who)} {words.sureness(finding)}{unnamed}")
+    if (change := words.change(finding)) and change != words.effect(finding, who):
+        yield Text(change, title="In deployment")
     if finding.ruling != "kept":
         yield Text(words.advice(finding), title="What to do")
     if finding.cells:
@@ -75,6 +78,10 @@ def examples(cue: Finding, table: pd.DataFrame, shown: Shown) -> Iterator[Block]
     """Some that show its link to a class, some of each end, and those that contradict it most."""
     codes, labels = table[cue.key("cue")].to_numpy(), shown.rows["label"].to_numpy()
     sides = {(cue.label, cue.called(end)): end.values for end in (cue.usual, cue.rare) if end}
+    if cue.origin == "parted":
+        yield from _of_each_class(cue, shown)
+    elif cue.reason == "deployment" and cue.deployment and not cue.latent:
+        sides = {(side.label, side.state): [side.value] for side in cue.deployment.sides} | sides
     if cue.marks:
         sides = {(cue.marks.label, cue.marks.state): [cue.marks.value]} | sides
         if not cue.rare:  # for contrast, what is commonest in the other classes
@@ -85,20 +92,29 @@ def examples(cue: Finding, table: pd.DataFrame, shown: Shown) -> Iterator[Block]
         rows = np.flatnonzero((labels == label) & np.isin(codes, values))
         caption = f"Drawn at random. {(shown.answers[rows] == label).sum():,} of {len(rows):,} such examples are right."
         places = np.random.default_rng(0).permutation(rows)[:TYPICAL]
-        yield _listed(f"Class {label!r} with [{state}]", caption, places, cue, shown)
+        yield listed(f"Class {label!r} with [{state}]", caption, places, cue, shown)
     if len(ranked := cue.contradicting_rows(table)[:RANKED]):
         caption = "Check their labels: a wrong label looks just like a contradiction."
-        yield _listed("The examples that contradict it most", caption, ranked, cue, shown)
+        yield listed("The examples that contradict it most", caption, ranked, cue, shown)
 
 
-def _listed(title: str, caption: str, places: np.ndarray, cue: Cue, shown: Shown) -> Block:
+def _of_each_class(cue: Cue, shown: Shown) -> Iterator[Block]:
+    labels = shown.rows["label"]
+    for label in labels.value_counts().index[:MAX_CLASSES]:
+        places = np.random.default_rng(0).permutation(np.flatnonzero(labels == label))[:TYPICAL]
+        yield listed(f"Class {label!r} in the labelled data", "Drawn at random.", places, cue, shown)
+
+
+def listed(title: str, caption: str, places: np.ndarray, cue: Cue | None, shown: Shown) -> Block:
+    """Some examples, with the cue marked. They may have no labels."""
     rows, answers, kind = shown.rows.iloc[places], shown.answers[places], shown.kind
+    cue = cue or Cue(name="", origin="parted", about="", values=[], contradicting=0)
     if not (kind.pictured or kind.reads_text):
         return Table(_cells(rows, answers, cue, shown), caption, title, marked_column=cue.column)
     cards = []
     for item, said, (_, row) in zip(shown.originals.take(rows["key"]), answers, rows.iterrows(), strict=True):
-        name, wrong = row["id"], said != row["label"]
-        answer = f"{row['label']}, taken for {said}" if wrong else row["label"]
+        name, wrong = row["id"], said != row.get("label", said)
+        answer = f"{row['label']}, taken for {said}" if wrong else row.get("label", f"taken for {said}")
         value = row.get(FILE + cue.name, row.get(META + cue.name, row.get(cue.column or "")))
         note = "" if value is None or cue.phrase or cue.latent else f"{cue.name}: {value or 'none'}"
         if kind.pictured:
@@ -134,7 +150,8 @@ def _cells(rows: pd.DataFrame, answers: np.ndarray, cue: Cue, shown: Shown) -> p
         numbers.columns = list(shown.columns) or numbers.columns
         known = pd.concat([numbers.map("{:.4g}".format), known], axis=1)
     order = sorted(known, key=lambda name: name != cue.column)[:MAX_COLUMNS]
-    named = pd.DataFrame({"Example": rows["id"], "Class": rows["label"], "Model's answer": answers})
+    named = pd.DataFrame({"Example": rows["id"], "Class": rows.get("label"), "Model's answer": answers})
+    named = named if "label" in rows else named.drop(columns="Class")
     return pd.concat([named, known[order]], axis=1)
 
 

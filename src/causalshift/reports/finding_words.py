@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from causalshift.detect.finding import Cue, Detection, End, Finding, Tested
+from causalshift.detect.finding import Cue, Detection, End, Finding, Tested, Transfer
 from causalshift.stats.metrics import Z
 
 NO_NAME = "No name fits: look at the examples."
@@ -17,6 +17,7 @@ REASONS = {
     "provenance": "It tells how an example was recorded, which can change with the next site, device or source.",
     "giveaway": "By itself it all but settles the label, as a leak does.",
     "domains": "Its link to the class differs between domains, and a model without it does better on an unseen one.",
+    "deployment": "Its link to the class has changed in the deployment data.",
     "separable": "It varies apart from the class, and the class can be learnt without it.",
     "forced": "You forced it.",
 }
@@ -32,6 +33,8 @@ def called(cue: Cue) -> str:
     what = cue.about
     if cue.latent and cue.words and cue.usual and cue.rare:
         what = f"a pattern in the inputs: {cue.called(cue.usual)} vs {cue.called(cue.rare)}"
+    elif cue.origin == "parted" and cue.words:
+        what = f"{what}: {title(cue)}"
     elif cue.resembles:
         what = f"a pattern in the inputs, much like the column {cue.resembles!r}"
     return f"{named(cue)} ({what})"
@@ -45,11 +48,49 @@ def title(cue: Cue) -> str:
     """A few words that a reader understands with no other."""
     if not cue.latent:
         return named(cue)
+    if cue.origin == "parted" and cue.deployment:
+        return " vs ".join(side.state for side in cue.deployment.sides) if cue.words else "two signals that have parted"
     return " vs ".join(cue.called(end) for end in (cue.usual, cue.rare) if end) if cue.words else "an unnamed pattern"
+
+
+def short(cue: Cue) -> str:
+    """For a list in a sentence."""
+    return f"the pattern [{title(cue)}]" if cue.latent and cue.words else named(cue)
+
+
+def part_left(transfer: Transfer) -> str:
+    """Of a link, with its interval."""
+    if transfer.kept is None or transfer.error is None:
+        return ""
+    kept, low, high = (100 * min(max(transfer.kept + side * Z * transfer.error, -1), 2) for side in (0, -1, 1))
+    return f"{kept:.0f}% ({low:.0f} to {high:.0f})" if low < high else f"{kept:.0f}% or further"
+
+
+def change(cue: Cue) -> str:
+    """What became of its link in deployment data, if that was checked."""
+    if not (transfer := cue.deployment):
+        return ""
+    if transfer.status == "holds":
+        return "Its link holds in the deployment data."
+    if transfer.status == "unknown":
+        return f"Whether its link holds in the deployment data cannot be told. {transfer.why}"
+    if not transfer.sides:
+        return f"Its link has changed in the deployment data. {transfer.why}"
+    if cue.origin == "parted":
+        share = sum(side.share for side in transfer.sides)
+        return f"Two signals agree in the labelled data, and disagree on about {share:.0%} of the deployment's rows."
+    side, kept = transfer.sides[0], transfer.kept or 0
+    fate = "has reversed" if kept < -0.25 else "is gone" if kept < 0.25 else "is much weaker"
+    return (
+        f"In the labelled data, {side.source_rate:.0%} of examples with [{side.state}] are of class {side.label!r}. In "
+        f"deployment that link {fate}, and {side.share:.0%} of the rows have it, against {side.source_share:.0%} before."
+    )
 
 
 def effect(cue: Cue, who: str) -> str:
     """What the model does with it or, where that was not shown, how it goes with the class."""
+    if isinstance(cue, Finding) and cue.reason == "deployment" and not (cue.latent and cue.usual and cue.rare):
+        return change(cue)
     gives_away = isinstance(cue, Finding) and cue.reason == "giveaway"
     if (gives_away or not cue.followed) and (marks := cue.marks):
         return (
@@ -72,6 +113,8 @@ def why(finding: Finding) -> str:
     """The reason for doubt."""
     if finding.ruling == "kept":
         return "You keep it as fair evidence."
+    if finding.origin == "parted":
+        return "The model took them for one sign of the class, and at most one of them can be."
     if finding.reason == "giveaway" and finding.outcome == "found":
         return "It is the label under another name."
     if finding.reason == "giveaway" and finding.remedy != "column" and not finding.phrase:
@@ -113,6 +156,10 @@ def gap(cue: Cue) -> str:
 def sureness(finding: Finding) -> str:
     degree = "Confident." if finding.outcome == "found" else "Not enough to act on by itself."
     parts = [] if finding.ruling else [degree]
+    if finding.origin == "parted":
+        return "Confident that they have parted. Only labels can say which of the two is the class."
+    if finding.reason == "deployment" and finding.deployment:
+        return " ".join([*parts, f"The part of its link that is left is {part_left(finding.deployment)}."])
     if finding.settles is not None:
         parts.append(f"Guessing from it alone takes away {finding.settles:.0%} of a blind guess's mistakes.")
     elif finding.origin == "bias" and finding.gap is None:
@@ -130,6 +177,11 @@ def advice(finding: Finding) -> str:
     """What to do about it, apart from any command."""
     if finding.ruling == "forced":
         return "Train without that column." if finding.remedy == "column" else "Train with it repaired, or remove it."
+    if finding.origin == "parted":
+        return "Label some of the rows on which they disagree, and add those to the training data."
+    if finding.reason == "deployment" and finding.origin != "missing":
+        what = "that column" if finding.remedy == "column" else "it"
+        return f"For this deployment, train without {what}, or add labelled examples from there."
     if finding.origin == "missing":
         return f"Find out why {finding.column} is missing there. Unless it will be so in use, fill it in or reweight."
     if finding.remedy == "column":
@@ -151,7 +203,7 @@ def reliances(cues: Sequence[Cue]) -> str:
     if not cues:
         return "Nothing else that was tested stands out."
     worded = [each for each in cues if each.words or not each.latent]
-    shown = [f"the pattern [{title(each)}]" if each.latent else named(each) for each in worded[:MAX_LISTED]]
+    shown = list(map(short, worded[:MAX_LISTED]))
     if unnamed := len(cues) - len(worded):
         shown.append(f"{unnamed} pattern{'s' * (unnamed > 1)} in the inputs that no word names")
     return f"{', '.join(shown)}. No reason was found to doubt that."

@@ -8,11 +8,12 @@ from causalshift.config.backbone import NO_BACKBONE
 from causalshift.evaluation.results import Results
 from causalshift.reports.blocks import Panel
 from causalshift.reports.html import render
-from causalshift.reports.panels import biases, comparison, data, galleries, groups, shortcut, verdict
+from causalshift.reports.panels import biases, comparison, data, deployment, galleries, groups, shortcut, verdict
 from causalshift.words import counted
 
 PANELS: list[Callable[[Results], Iterable[Panel]]] = [
     verdict.panels,
+    deployment.panels,
     shortcut.panels,
     comparison.panels,
     biases.panels,

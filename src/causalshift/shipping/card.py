@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from causalshift.config.data import NamedTest
-from causalshift.config.names import BASELINE, ORACLE
+from causalshift.config.names import BASELINE, FOR_DEPLOYMENT, ORACLE
 from causalshift.data.names import in_order, tidy
 from causalshift.shipping.folder import Header
 from causalshift.stats.metrics import spread
@@ -28,7 +28,7 @@ FEW = 20
 class Facts:
     """`rows` are those that the weights were trained and validated on; `results` is results.csv's primary rows.
 
-    `shortcuts` is the split's part of verdict.json. The last three are filled in as the export is written.
+    `shortcuts` is the split's part of verdict.json. The last four are filled in as the export is written.
     """
 
     source: str
@@ -40,6 +40,7 @@ class Facts:
     trunk: str = ""
     tuned: bool = False
     onnx_difference: float | None = None
+    monitored: bool = False
 
 
 def model_card(header: Header, facts: Facts) -> str:
@@ -82,6 +83,11 @@ def _plain(sentence: str) -> str:
 
 def _use(header: Header, facts: Facts) -> list[str]:
     blocks = ["With causalshift installed, and no project or network. `DIR` is this folder.", *header.kind.usage(_code)]
+    if facts.monitored:
+        blocks.append(
+            "`causalshift monitor DIR NEW_DATA --out REPORT` forecasts its accuracy on unlabelled data. For that, "
+            "`monitor/` holds sums over the labelled data, and no example."
+        )
     if facts.onnx_difference is not None:
         size = header.kind.record()["size"]
         blocks.append(
@@ -175,6 +181,8 @@ def _limits(header: Header, facts: Facts) -> Iterable[str]:
             "These weights were never tested on an unseen domain, since they were trained on all of them. The figures "
             "above estimate the method, and are not measurements of these weights."
         )
+    if origin.method == FOR_DEPLOYMENT:
+        yield "It was repaired for one deployment, whose unlabelled inputs it saw. Elsewhere it may be worse than ERM."
     if ORACLE in origin.selection:
         yield "This method's settings were chosen on test data (oracle selection), so its figures are optimistic."
     if results.empty:

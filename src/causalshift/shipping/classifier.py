@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from tqdm import tqdm
 
 from causalshift.data.examples import Examples, Unreadable
+from causalshift.data.store.arrays import Store
 from causalshift.errors import CausalShiftError, notice
 from causalshift.networks.backbone import load_backbone
 from causalshift.networks.backbone_inference import best_device
@@ -127,11 +129,26 @@ class Classifier:
                 faults.too_long += [examples.locations[place] for place in compress(places, tokenised[1])]
             yield Batch(np.array(places), self.classify(items), items)
 
+    def _inputs(self, items: Any) -> torch.Tensor:
+        values = self.kind.extractor()(self.backbone, items) if self.backbone else self.kind.stacked(items)
+        return to_tensor(values).to(self.device)
+
+    def seen(self, store: Store, keys: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Of stored examples: the features [n, d] that its head reads, and its classes' places [n]."""
+        features, said = [], []
+        for start in tqdm(range(0, len(keys), self.kind.chunk), "embed", unit="batch", delay=2):
+            inputs = self._inputs(store.take(keys[start : start + self.kind.chunk]))
+            with torch.inference_mode():
+                own = inputs if self.model.spec.trunk == "features" else self.model.features(inputs)
+                features.append(own.float().cpu().numpy())
+                said.append(self.model(inputs).argmax(1).cpu().numpy())
+        return np.concatenate(features), np.concatenate(said)
+
     def classify(self, items: Any) -> np.ndarray:
         """Probabilities [n, K] of examples as their kind reads them, by the route of the embed and evaluate stages."""
-        inputs = to_tensor(self.kind.extractor()(self.backbone, items) if self.backbone else self.kind.stacked(items))
+        inputs = self._inputs(items)
         with torch.inference_mode():
-            probabilities = self.model(inputs.to(self.device)).cpu().double().softmax(1).numpy()
+            probabilities = self.model(inputs).cpu().double().softmax(1).numpy()
         if not np.isfinite(probabilities).all():
             raise CausalShiftError(
                 f"The model gives NaN for some of these {self.kind.single}s, so none of its answers is written."

@@ -4,6 +4,7 @@ export.json   format, classes, how inputs are read, origin, and the SHA-256 of t
 README.md     the model card
 model/        the trained network: model.json and model.safetensors
 backbone/     the pretrained backbone, frozen or tuned, when there is one; a text encoder's has its tokenizer
+monitor/      sums over the labelled data, with which `causalshift monitor` compares new data
 model.onnx    both as one graph, on request
 """
 
@@ -25,6 +26,7 @@ from causalshift.words import some
 
 NEWEST_FORMAT = 4
 HEADER, CARD, MODEL, BACKBONE, ONNX = "export.json", "README.md", "model", "backbone", "model.onnx"
+MONITOR = "monitor"
 
 
 class _Record(BaseModel):
@@ -115,6 +117,23 @@ def read_header(folder: Path) -> Header:
     return header
 
 
+def check_monitored(folder: Path) -> None:
+    """Refuse an export whose files for `monitor` are absent, or are not those that it was written with."""
+    files = parse_header(folder)[1].get("files")
+    listed = {
+        name: own for name, own in (files if isinstance(files, dict) else {}).items() if name.startswith(f"{MONITOR}/")
+    }
+    if not listed:
+        raise CausalShiftError(
+            f"{folder} has nothing to compare new data with: an earlier release made it, or it had very few "
+            "examples. It still predicts. To monitor it, export it again: run `causalshift export DIR --force` in its "
+            "project, or fit and save the RobustClassifier again. With labelled data at hand, "
+            "`causalshift audit LABELLED --model DIR --deployment DATA` makes the same check."
+        )
+    if wrong := [name for name in listed if not (folder / name).is_file() or checksum(folder / name) != listed[name]]:
+        raise CausalShiftError(f"The export {folder} is damaged or incomplete: {some(wrong)} is missing or changed.")
+
+
 def _checksums(folder: Path, header: Header) -> dict[str, str]:
     """Of the weights, and of a text encoder's other files: without its vocabulary a tokenizer may still load."""
     files = [file for part in (BACKBONE, MODEL) for file in sorted((folder / part).glob("[!.]*.safetensors"))]
@@ -131,6 +150,6 @@ def checksum(file: Path) -> str:
 
 def files_in(folder: Path) -> list[str]:
     """The files that lie where an export's do, but for its header."""
-    places = (folder / name for name in (MODEL, BACKBONE, ONNX, f"{ONNX}.data", CARD))
+    places = (folder / name for name in (MODEL, BACKBONE, MONITOR, ONNX, f"{ONNX}.data", CARD))
     files = (file for place in places for file in (place, *sorted(place.rglob("*"))) if file.is_file())
     return [file.relative_to(folder).as_posix() for file in files]

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from causalshift.data.splits import NO_HOLDOUT
+from causalshift.deployment.reference import Reference
 from causalshift.inputs.kinds.base import Kind
 from causalshift.mitigate.linear import LinearModel
 from causalshift.networks.model import Model, ModelSpec, save_model
@@ -29,6 +30,7 @@ def export_linear(
     seed: int,
     rows: pd.DataFrame,
     verdict: dict[str, Any],
+    reference: Reference | None,
 ) -> None:
     """The training `rows` and the `verdict` are for its model card."""
     check_destination(folder, force)
@@ -41,4 +43,4 @@ def export_linear(
     facts = Facts("RobustClassifier.fit", rows, pd.DataFrame({"method": []}), None, {}, verdict)
     with TemporaryDirectory() as scratch:
         save_model(model, Path(scratch))
-        write_export(folder, Path(scratch), None, header, facts, None)
+        write_export(folder, Path(scratch), None, header, facts, None, lambda _: reference)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from causalshift.errors import CausalShiftError
 from causalshift.files import SCRATCH, atomic_folder, check_parents, remove
-from causalshift.shipping.folder import BACKBONE, CARD, HEADER, MODEL, ONNX, checksum, files_in, parse_header
+from causalshift.shipping.folder import BACKBONE, CARD, HEADER, MODEL, MONITOR, ONNX, checksum, files_in, parse_header
 from causalshift.words import some
 
 # Earlier releases listed only the weights, and wrote these beside them.
@@ -62,7 +62,9 @@ def writing(folder: Path) -> Iterator[Path]:
         yield scratch
         old, new = earlier_files(folder) if (folder / HEADER).exists() else [], files_in(scratch)
         taken = [name for name in new if os.path.lexists(folder / name) and name not in old]
-        taken += [name for name in (MODEL, BACKBONE) if (scratch / name).is_dir() and (folder / name).is_file()]
+        taken += [
+            name for name in (MODEL, BACKBONE, MONITOR) if (scratch / name).is_dir() and (folder / name).is_file()
+        ]
         _refuse(folder, taken, "is in the way, and no export wrote it")
         # In this order a kill leaves only files that the header there lists, so the next --force can go on.
         for name in old:

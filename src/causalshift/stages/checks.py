@@ -45,6 +45,10 @@ def check_params(params: Params, kind: Kind) -> None:
     for name, seed in itertools.product(params.methods, params.seeds):
         candidate_plans(method_of(params, name), seed)
     _check_biases(params, kind)
+    if params.deploys and not _in_pipeline("deployment"):
+        raise CausalShiftError(
+            f"params.yaml sets data.deployment, and this project's dvc.yaml has no deployment stage. {UPGRADE}"
+        )
     if params.train.needs_environments and not _in_pipeline("encoder", layout.ENVIRONMENTS.as_posix()):
         raise CausalShiftError(
             "params.yaml: train.select is score, and in this project's dvc.yaml the causal model does not wait for "

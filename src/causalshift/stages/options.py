@@ -4,7 +4,7 @@ from typing import Any
 
 from causalshift.bias.options import Capturing
 from causalshift.config.causal import ModuleOptions
-from causalshift.config.names import ABLATION, CHAIN, INVARIANT, RESERVED
+from causalshift.config.names import ABLATION, BASELINE, CHAIN, FOR_DEPLOYMENT, INVARIANT, RESERVED
 from causalshift.config.params import Params, enabled_modules
 from causalshift.config.training import MethodOptions
 from causalshift.methods.method import Method
@@ -14,9 +14,12 @@ from causalshift.training.plan import PLAIN, erm_plan
 
 
 def method_of(params: Params, name: str) -> Method:
-    """An entry under `compare`, an ablation row, `causal`, `invariant`, or the causal model up to a module."""
+    """An entry under `compare`, a built-in method such as `causal`, or the causal model up to a module."""
     if name not in RESERVED:
         return entry_method(params, name, params.compared[name])
+    if name == FOR_DEPLOYMENT:
+        plain = params.compared.get(BASELINE, MethodOptions())
+        return entry_method(params, name, plain.model_copy(update={"cut": "auto"})).without_rules()
     modules = ABLATION.get(name) or enabled_modules(params.enable, name if name in CHAIN else CHAIN[-1])
     if name in ABLATION and "disentangle" in modules and params.disentangle.prior == "independent":
         modules = ABLATION["ablation-I"]  # factors and their graph reach the network only through M_CR

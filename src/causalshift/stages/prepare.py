@@ -12,7 +12,7 @@ from causalshift.stages import layout
 def run(params: Params, runtime: Runtime) -> None:
     with atomic_folder(layout.PREPARED) as out:
         prepare(kind_of(params.data), params.data, out, runtime.notify)
-        # Stages depend on both folders, so one that this kind of data does not use holds a marker.
-        for folder in (out / "pixels", out / "texts"):
+        # Stages depend on these folders, so one that is not used holds a marker.
+        for folder in (out / "pixels", out / "texts", out / "deployment"):
             if not folder.exists():
                 write_json(folder / "unused.json", {"format": FORMAT})

@@ -6,7 +6,8 @@ from causalshift.config.bias import PRIOR
 from causalshift.config.names import BASELINE, INVARIANT
 from causalshift.config.params import Params
 from causalshift.data.store.csv_files import read_csv
-from causalshift.data.store.prepared import FORMAT, Split, read_splits, source_rows, test_rows
+from causalshift.data.store.prepared import FORMAT, Split, deployment_rows, read_splits, source_rows, test_rows
+from causalshift.evaluation.checked import Checked
 from causalshift.evaluation.results import Results, SplitResults
 from causalshift.execution.runtime import Runtime
 from causalshift.files import atomic_folder, read_json, write_text
@@ -15,6 +16,7 @@ from causalshift.reports.blocks import Gallery, Picture
 from causalshift.reports.page import draw_panels, page
 from causalshift.stages import layout
 from causalshift.stages.artifacts.biases import read_summary
+from causalshift.stages.artifacts.deployment import read_adjusted, read_check
 from causalshift.stages.artifacts.environments import read_between_seeds, read_detection
 from causalshift.stages.artifacts.evaluated import predictions_file, read_results
 from causalshift.stages.artifacts.galleries import read_gallery, write_gallery
@@ -51,6 +53,10 @@ def _read_split(split: Split, results: Results) -> SplitResults:
     found.cut = read_cut(fit := read_method(INVARIANT).find(split.name, seed))
     if fit and (fit.folder / "swap.safetensors").is_file():
         found.swapped = load_file(fit.folder / "swap.safetensors")["after"]
+    if about.get("deploys") and results.kind:
+        check, rows = read_check(split, results.verdict_of(split)["ship"]), deployment_rows(layout.PREPARED)
+        found.checked = Checked(check, split.classes, rows, results.kind, results.originals)
+        found.adjusted = read_adjusted(split, seed)
     for method in (BASELINE, *about["debiased"]) if about["debiased"] else ():
         if (file := layout.REPORTS / "predictions" / predictions_file(split, method, seed)).is_file():
             keys = test_rows(layout.PREPARED, split)[["test_set", "id", "key"]]

@@ -45,10 +45,11 @@ def _training(module: str, *reads: str, last: str = CHAIN[-1], name: str | None 
 
 
 _SEARCH = ("seeds", "network", "train", "environments", "findings", "enable.environments", "inferred", "biases")
+_CHOSEN = ("methods", "compared", "invariant", "enable.environments", "bias.names")
 _SHOWN = ("seeds", "report", "methods", "compared")
 _EVALUATED = (
     *("data", "backbone", "evaluate", "methods", "chain", "compared", "invariant"),
-    *("enable.environments", "inferred", "biases", "bias"),
+    *("enable.environments", "inferred", "biases", "bias", "deploys"),
 )
 STAGES = {
     "validate": Stage("validate"),
@@ -62,9 +63,8 @@ STAGES = {
     "compare": Stage(
         "compare", ("seeds", "network", "train", "search", "swad", *CHAIN, "compared", "bias.names"), trains=True
     ),
-    "choice": Stage(
-        "choice", _training("choice", "methods", "compared", "invariant", "enable.environments", "bias.names").reads
-    ),
+    "choice": Stage("choice", _training("choice", *_CHOSEN).reads),
+    "deployment": _training("deployment", *_CHOSEN, *_SEARCH, "names", "deploys"),
     "ablation": _training("ablation", "ablation"),
     "evaluate": Stage("evaluate", _training("evaluate", *_EVALUATED).reads),
     "graph": Stage("graph", ("enable.invariant", "seeds", "names")),

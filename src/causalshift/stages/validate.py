@@ -3,11 +3,13 @@
 The package's code and the user's files lie outside the project, so each stage depends on a small file with their hash.
 """
 
+from pathlib import Path
 from typing import Any
 
 from causalshift.config.bias import naming_encoder
 from causalshift.config.params import Params
 from causalshift.data.readers.signature import signature
+from causalshift.data.survey import open_listing
 from causalshift.execution.jobs import check_executor
 from causalshift.execution.runtime import Runtime
 from causalshift.files import atomic_folder, write_json, write_text
@@ -26,7 +28,10 @@ def run(params: Params, runtime: Runtime) -> None:
     kind = kind_of(params.data)
     check_executor(runtime)
     check_params(params, kind)
-    files, biases = signature(kind.files(params.data)), params.bias.encoders if params.biases else ()
+    files, biases = (
+        signature([*kind.files(params.data), *_deployment_files(params)]),
+        params.bias.encoders if params.biases else (),
+    )
     outside: dict[str, Any] = {
         "prepare": files,
         # Older dvc.yaml files list only the prepared pixels and texts under it, so it follows all that prepare reads.
@@ -46,6 +51,13 @@ def run(params: Params, runtime: Runtime) -> None:
         write_json(
             folder / layout.SECTIONS.name, {"format": FORMAT, "sections": section_hashes(params, BEHIND_RESULTS)}
         )
+
+
+def _deployment_files(params: Params) -> list[Path]:
+    if not params.data.deployment:
+        return []
+    listed = open_listing(kind_of(params.data), params.data, ask=False).deployment
+    return listed.files if listed else []
 
 
 def _encoder_signature(params: Params, model: str) -> str:

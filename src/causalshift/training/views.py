@@ -13,7 +13,7 @@ from causalshift.core.dataset import Dataset
 from causalshift.execution.cache import cached
 from causalshift.factors.independent import Factors, find_factors
 from causalshift.inputs.dataset import LazyRows, dataset_of
-from causalshift.inputs.source import Source
+from causalshift.inputs.source import Inputs, Source
 from causalshift.keys import cache_key
 from causalshift.networks.model import save_tensors
 from causalshift.stats.linear import floored
@@ -29,9 +29,9 @@ def fitted_rows(source: Source) -> Tensor:
     return source.train[np.sort(np.random.default_rng(0).permutation(len(source.train))[:most])]
 
 
-def views_of(fit: Fit, rows: Tensor) -> Tensor:
-    """A tuned backbone's are kept in the work folder, for the other phases and seeds."""
-    inputs = fit.source.inputs
+def views_of(fit: Fit, rows: Tensor, inputs: Inputs | None = None) -> Tensor:
+    """By default of the source. A tuned backbone's are kept in the work folder, for the other phases and seeds."""
+    inputs = inputs or fit.source.inputs
     if not inputs.tuned:
         return inputs.untuned(view, rows)
     key = cache_key([__name__], inputs.tuned.identity, inputs.keys[rows.numpy()].tolist(), fit.device.type)
@@ -52,19 +52,22 @@ def source_factors(fit: Fit, count: int) -> Factors:
     return Factors(factors.centre * scale, factors.axes / scale, factors.stability)
 
 
+def view_rows(fit: Fit, inputs: Inputs) -> LazyRows:
+    @cache
+    def untuned() -> np.ndarray:
+        return torch.cat([views_of(fit, part, inputs) for part in torch.arange(len(inputs)).split(MOST_ROWS)]).numpy()
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        return untuned()[rows] if inputs.tuned else views_of(fit, torch.from_numpy(rows), inputs).numpy()
+
+    width = inputs.tuned.width if inputs.tuned else view(torch.zeros(1, *inputs.shape)).shape[1]
+    return LazyRows(read, (len(inputs), width))
+
+
 def source_dataset(fit: Fit, array_kind: str | None) -> Dataset:
     """A source as the detector reads it, with its views as the features."""
     source, inputs = fit.source, fit.source.inputs
-
-    @cache
-    def untuned() -> np.ndarray:
-        return torch.cat([views_of(fit, part) for part in torch.arange(len(inputs)).split(MOST_ROWS)]).numpy()
-
-    def read(rows: np.ndarray) -> np.ndarray:
-        return untuned()[rows] if inputs.tuned else views_of(fit, torch.from_numpy(rows)).numpy()
-
-    width = inputs.tuned.width if inputs.tuned else view(torch.zeros(1, *inputs.shape)).shape[1]
-    features, pixels = LazyRows(read, (len(inputs), width)), not inputs.tuned and len(inputs.shape) > 1
+    features, pixels = view_rows(fit, inputs), not inputs.tuned and len(inputs.shape) > 1
     return dataset_of(
         source.rows, source.split.classes, inputs.kind, inputs.originals, features, array_kind, pixels=pixels
     )

@@ -32,6 +32,11 @@ def source_rows(prepared: Path, split: Split) -> pd.DataFrame:
     return pd.read_parquet(prepared / "source" / f"{split.folder}.parquet")
 
 
+def deployment_rows(prepared: Path) -> pd.DataFrame:
+    """What only the deployment stage may see: id, key and meta.<column>, with no label."""
+    return pd.read_parquet(prepared / "deployment" / "rows.parquet")
+
+
 def test_rows(prepared: Path, split: Split) -> pd.DataFrame:
     """What only evaluation may see: the same columns, with test_set in place of part."""
     return pd.read_parquet(prepared / "test" / f"{split.folder}.parquet")

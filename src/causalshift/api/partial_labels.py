@@ -1,0 +1,96 @@
+"""Labels for some of the deployment's rows."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalshift.api.indexes import Pairing
+from causalshift.api.joining import data_columns, joined_rows, keyed_frame
+from causalshift.api.predictions import opened
+from causalshift.config.data import Columns
+from causalshift.data.examples import WARNING, Examples, Table
+from causalshift.data.forms import as_list, native
+from causalshift.data.names import code
+from causalshift.data.readers.columns import column_key, find_column
+from causalshift.data.readers.measures import numbers_in
+from causalshift.data.readers.paths import existing
+from causalshift.data.readers.records import frame_table
+from causalshift.errors import CausalShiftError, suggest
+from causalshift.words import counted, some
+
+WHO = "deployment_labels"
+# What people and scikit-learn write where there is no label.
+GAPS = ("", "nan", "none", "null", "na", "n/a", "<na>", "?", "-", "-1")
+
+
+def read_labels(
+    given: Any, inputs: Any, listed: Examples, classes: Sequence[str], label_name: str, texts: bool
+) -> np.ndarray:
+    """For each listed example its class's place, -1 for a class that the labelled data lacks, or NaN."""
+    who = os.fspath(given) if isinstance(given, str | os.PathLike) else WHO
+    if isinstance(given, str | os.PathLike):
+        given = opened(existing(who, "the deployment labels"), list(classes), len(listed))
+    elif isinstance(given, Mapping):
+        given = pd.Series(given, dtype=object)
+    given = native(given)
+    if isinstance(given, pd.Series) and not given.name:
+        given = given.rename("label")
+    if isinstance(given, pd.DataFrame | pd.Series) and keyed_frame(pd.DataFrame(given), listed) is not None:
+        given = frame_table(keyed_frame(pd.DataFrame(given), listed), who)
+    if isinstance(given, Table):
+        values = _of_table(given, listed, label_name, texts)
+    else:
+        values = _of_values(given, inputs, len(listed), who)
+
+    places = {code(name): place for place, name in enumerate(classes)}
+    spelt = values.map({each: code(each) for each in values.unique()})
+    unknown = ~spelt.isin([*places, *GAPS])
+    if unknown.any():
+        names = values[unknown].unique().tolist()
+        said = f"{who} has {some(names)}, which matches no class.{suggest(names[0], classes)}"
+        if not spelt.isin(places).any() or suggest(names[0], classes):
+            raise CausalShiftError(f"{said} The classes are {some(classes, 20)}.")
+        listed.notes.append(f"{WARNING}{said} The model counts as wrong on {counted(int(unknown.sum()), 'such row')}.")
+    elif not spelt.isin(places).any():
+        listed.notes.append(f"{WARNING}{who} holds no label, so the forecast has none.")
+    return np.where(unknown, -1, spelt.map(places).to_numpy(float))
+
+
+def _of_values(given: Any, inputs: Any, count: int, who: str) -> pd.Series:
+    if isinstance(given, pd.DataFrame) and given.shape[1] > 1 and "label" in given:
+        given = given["label"]
+    if isinstance(given, pd.Series | pd.DataFrame):
+        index = inputs.index if isinstance(inputs, pd.Series | pd.DataFrame) else pd.RangeIndex(count)
+        some_of_them = len(given) < count and given.index.is_unique and given.index.isin(index).all()
+        given = given.astype(object).reindex(index) if some_of_them else Pairing(inputs, count)(given, who)
+    if len(values := as_list(given, who)) != count:
+        raise CausalShiftError(
+            f"{who} has {counted(len(values), 'value')}, and the deployment data has {count:,} rows. Give one for each "
+            "row, with a gap where there is none, or a table with an id."
+        )
+    return pd.Series(["" if pd.isna(each) else str(each) for each in values])
+
+
+def _of_table(table: Table, listed: Examples, label_name: str, texts: bool) -> pd.Series:
+    cells = table.cells
+    named = [name for name in cells if column_key(name) == column_key(label_name)]
+    column = named[0] if named else find_column("label", cells, Columns())
+    if column is None and cells.shape[1] > 2:
+        raise CausalShiftError(f"{table.source} has no column 'label'. It has {some(cells, 30)}.")
+    column = column or cells.columns[-1]
+    numbers = [numbers_in(cells[name]) for name in cells if column_key(name) == "row"]
+    if numbers and np.isin(numbers[0], np.arange(1, len(listed) + 1)).all() and len(set(numbers[0])) == len(cells):
+        places = numbers[0].astype(int) - 1
+    else:
+        places = joined_rows(table, [column], listed, data_columns(listed, texts))[0]
+    if (strays := (places < 0) & (cells[column] != "").to_numpy()).any():
+        raise CausalShiftError(
+            f"{table.source} labels {counted(int(strays.sum()), 'row')} that the deployment data lacks, first at "
+            f"{cells.index[strays][0]}. Label the rows of the audit's deployment.csv, or give both tables an id."
+        )
+    return pd.Series(cells[column].to_numpy()[places >= 0], places[places >= 0]).reindex(
+        range(len(listed)), fill_value=""
+    )

@@ -1,0 +1,181 @@
+"""`check`: from a reference and unlabelled data to findings, a forecast and the rows to label."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from causalshift.deployment.answers import Answers
+from causalshift.deployment.forecast import Forecast, Forecaster
+from causalshift.deployment.labels import label_ranks, with_labels
+from causalshift.deployment.rules import Levels, Ranges
+from causalshift.deployment.shift import Shift
+from causalshift.detect.finding import PARTED, Cue, Finding, Side, Transfer
+
+# The classes' shares have changed when one has moved so far, and by so many standard errors.
+MIN_SHARE_MOVE, SHARE_ERRORS = 0.05, 3.5
+ABOUT_PARTED = "two patterns that went together in the labelled data, and no longer do"
+SPARED = "The model hardly depends on it."
+UNREADABLE = "The inputs do not show it clearly enough to follow it there."
+
+
+class ClassShare(BaseModel):
+    label: str
+    source: float
+    deployment: float
+
+
+class Deployed(BaseModel):
+    """What so many `rows` show. `links` has each cue that the model relies on, with what became of it.
+
+    The class `shares` are estimates, and are left out where a changed link leaves them in doubt. The inputs have
+    `moved` by so many spreads, and a share of them is `novel`. Neither of those is a shortcut.
+    """
+
+    rows: int
+    links: list[Cue]
+    shares: list[ClassShare]
+    shares_changed: bool
+    harder: bool
+    drifted: bool
+    moved: float
+    novel: float
+    drifted_columns: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """`table` has each row's `prediction` as a class's place, the `chance_right` of that, and its `label_rank`.
+
+    `examples` has, for each side of each of the `findings`, the rows that show it best.
+    """
+
+    deployed: Deployed
+    forecast: Forecast
+    findings: list[Finding]
+    table: pd.DataFrame
+    examples: dict[str, list[np.ndarray]] = field(default_factory=dict)
+
+
+def check(
+    shift: Shift, predicted: np.ndarray | None = None, labels: np.ndarray | None = None, answers: Answers | None = None
+) -> Check:
+    """`predicted` [n] are the model's classes, if known. `labels` [n] are classes' places, -1 for a class that the
+    source lacks, and NaN for a row with no label. `answers` are another model's than the reference's own.
+    """
+    outlook = Forecaster(shift, answers or shift.reference.answers, predicted).outlook()
+    said, forecast = shift.every_said if predicted is None else predicted, outlook.forecast
+    if labels is not None:
+        forecast = with_labels(outlook, said, np.where(np.isnan(labels), np.nan, (labels == said) & (labels >= 0)))
+    table = pd.DataFrame({"prediction": said, "chance_right": outlook.chances, "label_rank": label_ranks(outlook)})
+
+    cues = [_followed(shift, place) for place in range(len(shift.watches))]
+    for place in shift.changes.changed if outlook.spared else ():
+        cues[place] = cues[place].model_copy(
+            update={"deployment": shift.changes.transfers[place].model_copy(update={"why": SPARED})}
+        )
+    findings, examples = [], {}
+    for place in (place for place in shift.changes.changed if not (shift.watches[place].kept or outlook.spared)):
+        findings.append(_finding(shift, cues[place], shift.watches[place].span))
+        examples[cues[place].name] = _examples(shift, place, cues[place], outlook.chances)
+    if (parting := shift.unexplained) and not (shift.reference.keeps_parting or outlook.spared):
+        parted, ends = parting.parted(), (parting.scores < 0, parting.scores > 0)
+        sides = [
+            Side(state=f"the {name} end", value=value, share=parted @ ends[value] / len(parted))
+            for value, name in enumerate(("low", "high"))
+        ]
+        transfer = Transfer(status="changed", sides=sides)
+        cue = Cue(
+            name=PARTED,
+            origin="parted",
+            about=ABOUT_PARTED,
+            values=[each.state for each in sides],
+            contradicting=0,
+            followed=False,
+            deployment=transfer,
+        )
+        findings.append(_finding(shift, cue, ()))
+        order = np.argsort(parting.scores, kind="stable")
+        examples[PARTED] = [shift.rows[each[: len(order) // 5]] for each in (order, order[::-1])]
+
+    shown = [cue for place, cue in enumerate(cues) if shift.watches[place].listed or place in shift.changes.changed]
+    unread = Transfer(status="unknown", why=UNREADABLE)
+    shown += [
+        each.cue.model_copy(update={"deployment": unread})
+        for each in shift.reference.watches
+        if each.listed and not each.rule
+    ]
+    return Check(
+        _deployed(shift, shown, bool(shift.changes.changed or shift.parting)), forecast, findings, table, examples
+    )
+
+
+def _followed(shift: Shift, place: int) -> Cue:
+    """With the value that says most of a class, of those that are there."""
+    watch, links, transfer = shift.watches[place], shift.links, shift.changes.transfers[place]
+    counts, frequencies = links.moments.counts[place], links.frequencies(place)
+    rates = (counts / counts.sum(0).clip(1)).T
+    telling = frequencies * (counts.sum(0) > 0) * np.square(rates - links.source_shares).sum(1)
+    value = 1 if watch.cue.phrase or watch.cue.origin == "missing" else int(telling.argmax())
+    label = int((rates[value] - links.source_shares).argmax())
+    side = Side(
+        state=_state(shift, place, value),
+        value=value,
+        share=frequencies[value],
+        source_share=counts[:, value].sum() / counts.sum(),
+        label=shift.reference.classes[label],
+        source_rate=rates[value, label],
+    )
+    return watch.cue.model_copy(update={"deployment": transfer.model_copy(update={"sides": [side]})})
+
+
+def _state(shift: Shift, place: int, value: int) -> str:
+    """An export holds no cell of its training table, so there the words come from the deployment's own."""
+    cue, rule = shift.watches[place].cue, shift.watches[place].rule
+    if ends := [end for end in (cue.usual, cue.rare) if cue.latent and cue.words and end and end.values == [value]]:
+        return cue.called(ends[0])
+    if cue.values[value] or not isinstance(rule, Ranges | Levels) or rule.column not in shift.data.cells:
+        return cue.values[value] or f"one value of {cue.name}"
+    cells = shift.data.cells[rule.column].iloc[shift.rows[shift.links.codes[place] == value]]
+    numbers = pd.to_numeric(cells, errors="coerce")
+    if isinstance(rule, Ranges) and numbers.nunique() > 1:
+        return f"{rule.column} from {numbers.min():.7g} to {numbers.max():.7g}"
+    return f"{rule.column}={cells.mode().iloc[0]}" if (cells != "").any() else f"no {rule.column}"
+
+
+def _finding(shift: Shift, cue: Cue, span: tuple[int, ...]) -> Finding:
+    fields = {name: getattr(cue, name) for name in Cue.model_fields}
+    return Finding(
+        **fields,
+        outcome="found",
+        reason="deployment",
+        remedy="column" if span else "data" if cue.origin == "parted" else "repair",
+        span=span,
+        in_table=bool(shift.reference.columns),
+    )
+
+
+def _examples(shift: Shift, place: int, cue: Cue, chances: np.ndarray) -> list[np.ndarray]:
+    """Rows with its telling value, the likeliest mistakes first."""
+    assert cue.deployment is not None
+    rows = shift.rows[shift.links.codes[place] == cue.deployment.sides[0].value]
+    return [rows[np.argsort(chances[rows], kind="stable")]]
+
+
+def _deployed(shift: Shift, links: list[Cue], changed: bool) -> Deployed:
+    before, now = shift.reference.margins.shares, shift.shares
+    errors = np.std([each.shares[0] for each in shift.resampled], 0)
+    moved = bool((np.abs(now - before) >= np.maximum(MIN_SHARE_MOVE, SHARE_ERRORS * errors)).any())
+    shares = zip(shift.reference.classes, before, now, strict=True)
+    return Deployed(
+        rows=len(shift.data),
+        links=links,
+        shares=[] if changed else [ClassShare(label=label, source=old, deployment=new) for label, old, new in shares],
+        shares_changed=moved and not changed,
+        harder=shift.harder,
+        drifted=shift.drifted or bool(shift.drifted_columns),
+        moved=shift.drift.moved,
+        novel=shift.drift.novel,
+        drifted_columns=shift.drifted_columns,
+    )

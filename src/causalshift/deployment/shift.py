@@ -1,0 +1,175 @@
+"""All that unlabelled data shows against a reference, before any model is considered."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from causalshift.core.dataset import Unlabelled
+from causalshift.deployment import margins as families
+from causalshift.deployment.changes import ONE_SIDED, Changes, changes
+from causalshift.deployment.links import Links
+from causalshift.deployment.margins import Fit
+from causalshift.deployment.reference import Reference, Watch, some_rows
+from causalshift.deployment.rules import Sample
+from causalshift.deployment.space import Drift, Parting
+from causalshift.detect.thresholds import DRIFT, FAR_DRIFT
+
+# Harder rows matter from this fall in the probe's accuracy, were its confidence to mean what it did.
+MIN_FALL = 0.005
+# Amid a drift, a parting needs this z-score for being particular to the hard rows.
+SPECIFIC = 3.0
+# A table's column has drifted when its mean has moved by so many spreads.
+COLUMN_DRIFT = 0.4
+RESAMPLES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Shift:
+    """The tests read a sample of the `data`, with no copies: its `rows`. Arrays are of those, but for `every`."""
+
+    reference: Reference
+    data: Unlabelled
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        distinct = np.sort(np.unique(self.data.groups, return_index=True)[1])
+        return distinct[some_rows(len(distinct), self.data.features.shape[1])]
+
+    @cached_property
+    def every_cell(self) -> np.ndarray:
+        reference = self.reference
+        return self.data.map(lambda features: reference.margins.cells_of(reference.logits(features).mean(1)))
+
+    @cached_property
+    def every_said(self) -> np.ndarray:
+        """The probe's classes."""
+        return self.every_cell // len(self.reference.margins.middles)
+
+    @property
+    def probe_accuracy(self) -> float:
+        """On the source."""
+        return self.reference.margins.accuracy(self.reference.margins.shares)
+
+    @property
+    def cells(self) -> np.ndarray:
+        return self.every_cell[self.rows]
+
+    @property
+    def said(self) -> np.ndarray:
+        return self.every_said[self.rows]
+
+    @cached_property
+    def _features(self) -> np.ndarray:
+        return self.data.features[self.rows]
+
+    @cached_property
+    def _logits(self) -> np.ndarray:
+        return self.reference.logits(self._features)
+
+    @cached_property
+    def _placed(self) -> np.ndarray:
+        return self.reference.space(self._features)
+
+    @cached_property
+    def seen(self) -> np.ndarray:
+        """The rows in each cell. Each fold's model has its say, since one alone judged each row of the source."""
+        margins, folds = self.reference.margins, self._logits.swapaxes(0, 1)
+        return np.mean([np.bincount(margins.cells_of(each), minlength=margins.size) for each in folds], 0)
+
+    @cached_property
+    def unsure(self) -> Fit:
+        return self.reference.margins.fit(self.seen, families.unsure)
+
+    @cached_property
+    def harder(self) -> bool:
+        """Whether more rows lie near the border between classes than any class shares would explain."""
+        margins, best = self.reference.margins, int(self.unsure.log_likelihood.argmax())
+        fall = margins.accuracy(self.unsure.shares[best]) - self.unsure.right[best] @ self.seen / self.seen.sum()
+        return bool(self.unsure.ratio >= ndtri(self.reference.alpha / 2) ** 2 and fall >= MIN_FALL)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return self.unsure.averaged(self.seen)[0] if self.harder else self.unsure.shares[0]
+
+    @cached_property
+    def resampled(self) -> list[Fit]:
+        """New class shares alone, fitted to resamples of both sides."""
+        rng, margins = np.random.default_rng(0), self.reference.margins
+        return [margins.resampled(rng).fit(rng.gamma(self.seen + 1e-9)) for _ in range(RESAMPLES)]
+
+    @cached_property
+    def drift(self) -> Drift:
+        return self.reference.space.drift(self._placed, self.said, self.shares)
+
+    @property
+    def drifted(self) -> bool:
+        return (self.drift.moved >= DRIFT and self.drift.p <= self.reference.alpha) or self.drift.novel > 0
+
+    @cached_property
+    def drifted_columns(self) -> list[str]:
+        """A table's, the furthest first."""
+        reference, classes = self.reference, len(self.reference.classes)
+        if not reference.columns:
+            return []
+        expected = self.shares @ reference.moments.means[:, classes:]
+        moved = np.abs(self._features.mean(0) - reference.space.centre - expected) / reference.space.scale
+        bar = max(COLUMN_DRIFT, 4 * np.sqrt(1 / len(self.rows) + 1 / reference.space.rows))
+        sizes = {name: moved[list(span)].max(initial=0) for name, span in reference.columns.items()}
+        return sorted((name for name in sizes if sizes[name] >= bar), key=lambda name: -sizes[name])
+
+    @cached_property
+    def parting(self) -> Parting | None:
+        """Harder rows may hold two signals that disagree, or just less signal, as those of a new domain do.
+
+        A table's signals are its columns, which are tested by name.
+        """
+        space = self.reference.space
+        if not self.harder or self.reference.columns:
+            return None
+        found = space.parting(self._placed, self.said, self.reference.margins.hardness(self.cells))
+        otherwise_alike = space.drift(self._placed, self.said, self.shares, found.axis).moved < DRIFT
+        return found if found.excess >= ONE_SIDED and (otherwise_alike or found.specific >= SPECIFIC) else None
+
+    @cached_property
+    def watches(self) -> list[Watch]:
+        """Those that can be read off the data, as `links` and `changes` number them."""
+        return [each for each in self.reference.watches if each.rule]
+
+    @cached_property
+    def links(self) -> Links:
+        reference, sample = self.reference, Sample(self.data, self.rows, self._placed[:, :-1])
+        features = self._features - reference.space.centre if reference.columns else sample.z
+        read = [each.rule(sample) for each in self.watches if each.rule]
+        codes = [np.full(len(self.rows), -1) if each is None else each for each in read]
+        responses = np.hstack([self._logits.mean(1), features])
+        return Links(reference.moments, responses, codes, [each.part for each in self.watches])
+
+    @cached_property
+    def changes(self) -> Changes:
+        drifted = self.drifted and self.drift.moved >= FAR_DRIFT
+        return changes(self.links, self.watches, self.reference.alpha, drifted, self.harder)
+
+    def right(self, family: families.Family | None = None) -> np.ndarray:
+        """The chance that the probe is right in each cell, by one account of the harder rows."""
+        fit = self.unsure if family is families.unsure else self.reference.margins.fit(self.seen, family)
+        return fit.averaged(self.seen)[1]
+
+    @cached_property
+    def right_by_links(self) -> list[np.ndarray]:
+        """The chance that the probe is right on each row, were the changed links all that changed. That leaves the
+        class shares in doubt, so there is one for the shares that the rest suggests, and one for the source's.
+        """
+        if not (changed := self.changes.changed):
+            return []
+        posteriors = (self.links.posterior(changed, shares) for shares in (None, self.links.source_shares))
+        return [each[np.arange(len(self.rows)), self.said] for each in posteriors]
+
+    @cached_property
+    def unexplained(self) -> Parting | None:
+        """A parting that no changed link accounts for."""
+        if not (self.parting and self.right_by_links):
+            return self.parting
+        explained = np.mean(self.right_by_links) <= self.right(families.unsure)[self.cells].mean()
+        return None if explained else self.parting
