@@ -71,7 +71,7 @@ def fit_for(
         folds,
         lambda fold: data.map(recipe.fit(rows[fold_of != fold]), rows[fold_of == fold]).argmax(1),
     )
-    reference, forecast = summary.for_model(predicted, rows), None
+    reference, forecast = summary.for_model(predicted, rows, np.abs(model.weight).max(0) > 0), None
     if shift:
         forecast = check(shift, shift.data.map(model).argmax(1), answers=reference.answers).forecast
     return Repaired(model, recipe.name, detection, reference, forecast)

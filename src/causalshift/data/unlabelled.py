@@ -9,6 +9,7 @@ from causalshift.core.column_names import names_an_id
 from causalshift.data.examples import WARNING, Examples
 from causalshift.data.kind import Reader
 from causalshift.data.listing import list_like
+from causalshift.data.readers.columns import column_key
 from causalshift.data.readers.paths import existing
 from causalshift.data.store.prepared import META
 from causalshift.errors import CausalShiftError
@@ -32,7 +33,9 @@ def list_unlabelled(kind: Reader, path: str, like: DataOptions, key: str) -> Exa
 
 def without_labels(examples: Examples, known: Collection[str]) -> Examples:
     """With only its ids, and those columns that the labelled data has as inputs or metadata: the `known` ones."""
-    rows = examples.rows
+    spelt = {column_key(name): name for name in known if name.startswith(META)}
+    rows = examples.rows.rename(columns=lambda name: name if name in known else spelt.get(column_key(name), name))
+    rows = rows.loc[:, ~rows.columns.duplicated()]
     kept = [name for name in rows if name.startswith(META) and (name in known or names_an_id(name.removeprefix(META)))]
     examples.rows = rows[["id", *kept]].assign(domain="deployment")
     return examples

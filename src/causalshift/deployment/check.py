@@ -16,7 +16,7 @@ from causalshift.detect.finding import PARTED, Cue, Finding, Side, Transfer
 # The classes' shares have changed when one has moved so far, and by so many standard errors.
 MIN_SHARE_MOVE, SHARE_ERRORS = 0.05, 3.5
 ABOUT_PARTED = "two patterns that went together in the labelled data, and no longer do"
-SPARED = "The model hardly depends on it."
+HARMLESS = "That is no finding: the model hardly depends on it, or you keep it as fair evidence."
 UNREADABLE = "The inputs do not show it clearly enough to follow it there."
 
 
@@ -71,12 +71,12 @@ def check(
     table = pd.DataFrame({"prediction": said, "chance_right": outlook.chances, "label_rank": label_ranks(outlook)})
 
     cues = [_followed(shift, place) for place in range(len(shift.watches))]
-    for place in shift.changes.changed if outlook.spared else ():
-        cues[place] = cues[place].model_copy(
-            update={"deployment": shift.changes.transfers[place].model_copy(update={"why": SPARED})}
-        )
     findings, examples = [], {}
-    for place in (place for place in shift.changes.changed if not (shift.watches[place].kept or outlook.spared)):
+    for place in shift.changes.changed:
+        if outlook.spared or shift.watches[place].harmless:
+            transfer = shift.changes.transfers[place].model_copy(update={"why": HARMLESS})
+            cues[place] = cues[place].model_copy(update={"deployment": transfer})
+            continue
         findings.append(_finding(shift, cues[place], shift.watches[place].span))
         examples[cues[place].name] = _examples(shift, place, cues[place], outlook.chances)
     if (parting := shift.unexplained) and not (shift.reference.keeps_parting or outlook.spared):
@@ -99,7 +99,8 @@ def check(
         order = np.argsort(parting.scores, kind="stable")
         examples[PARTED] = [shift.rows[each[: len(order) // 5]] for each in (order, order[::-1])]
 
-    shown = [cue for place, cue in enumerate(cues) if shift.watches[place].listed or place in shift.changes.changed]
+    listed = [place for place, watch in enumerate(shift.watches) if watch.listed]
+    shown = [cues[place] for place in dict.fromkeys([*shift.changes.changed, *listed])]
     unread = Transfer(status="unknown", why=UNREADABLE)
     shown += [
         each.cue.model_copy(update={"deployment": unread})

@@ -20,7 +20,7 @@ from causalshift.deployment.shift import Shift
 from causalshift.deployment.space import Parting
 
 Cause = Literal["links", "parted", "harder", "drift", "disagrees"]
-# A cue that is read off the features is read with errors, which hide about so much more than the fall that is seen.
+# A fall by changed links may be larger by this part. Where the cue is blurred in the features, it is expected to be.
 UNSEEN = 0.25
 # What a drift may cost, for each spread by which the mean has moved and for each share of novel rows, and at most.
 A_SPREAD, NOVELTY, MAX_ALLOWED = 0.015, 0.2, 0.3
@@ -50,8 +50,8 @@ class Forecast(BaseModel):
 class Outlook:
     """The `forecast`, and for every row the `chances` [n] that the model is right.
 
-    Where two signals have parted, `sides` [n] is from -1 to 1, by which of them the model has followed. A model is `spared`
-    when what has changed costs it far less than the probe, since it does not rely on that.
+    Where two signals have parted, `sides` [n] is from -1 to 1, by which of them the model has followed. A model is
+    `spared` when what has changed costs it far less than the probe, since it does not rely on that.
     """
 
     forecast: Forecast
@@ -86,7 +86,7 @@ class Forecaster:
         right = by_cell[shift.every_cell]
         trusting = self._accuracy(right[shift.rows])
         span = _Range(trusting, trusting, trusting)
-        if shift.changes.changed:
+        if shift.links_explain:
             span = self._by_links()
             right[shift.rows] = np.mean(shift.right_by_links, 0)
         spared = self._is_spared()
@@ -94,6 +94,8 @@ class Forecaster:
             self._by_parting(span, shift.unexplained, trusting)
         if shift.drifted or (shift.harder and not span.causes):
             self._by_drift(span, trusting)
+        if shift.changes.changed and not shift.links_explain:
+            span.allow("links", self._by_links().low)
         self._by_disagreement(span, right[shift.rows])
 
         point = float(np.clip(span.point, 0.01, 0.999))
@@ -118,7 +120,7 @@ class Forecaster:
         shift = self.shift
         if shift.unexplained:
             right = shift.right(families.conflicting)[shift.cells]
-        elif shift.right_by_links:
+        elif shift.links_explain:
             right = np.mean(shift.right_by_links, 0)
         else:
             return False
@@ -127,16 +129,21 @@ class Forecaster:
 
     def _by_links(self) -> _Range:
         shift, figures = self.shift, list(map(self._accuracy, self.shift.right_by_links))
-        point = float(np.mean(figures))
+        # A drift moves the rest of the input too, and the class shares that it suggests then count for less.
+        point = float(np.average(figures, weights=(1, 3 if shift.drifted else 1)))
         fall = max(self.answers.accuracy - point, (shift.probe_accuracy - float(np.mean(shift.right_by_links))) / 2, 0)
-        estimated = isinstance(shift.watches[next(iter(shift.changes.changed))].rule, Nearest)
-        point -= UNSEEN * fall * estimated
-        return _Range(point, min(point, *figures) - (1 + estimated) * UNSEEN * fall, max(figures), ["links"])
+        rule = shift.watches[next(iter(shift.changes.changed))].rule
+        unseen = UNSEEN * min(fall, MAX_ALLOWED)
+        hidden = unseen * rule.blur if isinstance(rule, Nearest) else 0.0
+        figures += [self._accuracy(shift.right_with(shift.links.source_shares, errors)) for errors in (-1, 1)]
+        return _Range(
+            point - hidden, min(figures) - unseen - 3 * hidden, max(figures) + (unseen - hidden) / 2, ["links"]
+        )
 
     def _by_parting(self, span: _Range, parting: Parting, trusting: float) -> None:
         """The model follows one of the two signals, and nothing says that it is the right one."""
         shift, parted = self.shift, parting.parted()
-        share = max(float(parted.mean()), 0.5)
+        share = max(float(parted.mean()), 1 - 1 / len(shift.shares))
         follows = abs(self._sides()[shift.rows].sum()) / parted.sum() if len(shift.shares) == 2 else 1.0
 
         def were_right(on_parted: float) -> float:
@@ -145,7 +152,7 @@ class Forecaster:
         # The source's own hard rows are a guide, until the parted ones lie far beyond any of them.
         guided = (self._by_family(families.weakened) + self._by_family(families.conflicting)) / 2
         beyond = float(np.clip((parting.variance - 1.5) / 2, 0, 1))
-        span.point = guided + beyond * min(were_right(0.5) - guided, 0)
+        span.point = guided + beyond * min(were_right(1 / len(shift.shares)) - guided, 0)
         worst = were_right((1 - follows) * (1 - beyond) / 3)
         span.allow("parted", worst, span.point, trusting, were_right((1 + follows) / 2))
 
@@ -159,7 +166,7 @@ class Forecaster:
         allowed = min(allowed, MAX_ALLOWED)
         if not span.causes:
             span.point -= allowed / (5 if shift.drifted else 2)
-        span.allow("drift" if shift.drifted else "harder", trusting - allowed, trusting + allowed / 5)
+        span.allow("drift" if shift.drifted else "harder", span.low - allowed, span.high + allowed / 5)
 
     def _no_harder(self) -> float:
         """The model's accuracy, were the rows as hard as the source's."""

@@ -24,18 +24,34 @@ from causalshift.mitigate.additive import indicator
 NEARLY_ALL, FAR = 0.8, 0.15
 # Where nearly all rows are of one class, a link shrinks. Under this part of its size it is not tested.
 FAINT = 0.2
+# The spread of the part that is left of a changed link, before any is measured.
+USUAL_PART = 0.5
 
 
 @dataclass(frozen=True)
 class Kept:
-    """The `part` of a link that is left, and its standard error. The default stands for too few rows to tell."""
+    """The `part` of a link that is left, and its standard error were the link to hold. The default is for too few rows.
+
+    For each part that is gone, the estimate of the cue's own effect adds an error of `effect`.
+    """
 
     part: float = 1.0
     error: float = np.inf
+    effect: float = 0.0
 
     @property
     def measured(self) -> bool:
         return bool(np.isfinite(self.error))
+
+    @property
+    def spread(self) -> float:
+        """The standard error of the part as it was found."""
+        return float(np.hypot(self.error, (1 - self.part) * self.effect))
+
+    def likely(self, errors: float) -> float:
+        """The posterior mean, moved by so many errors, for a link that has changed and most likely is just gone."""
+        shrunk = 1 / (1 + (self.spread / USUAL_PART) ** 2)
+        return float(np.clip(shrunk * self.part + errors * self.spread * np.sqrt(shrunk), -1, 1))
 
     def below(self, part: float) -> float:
         """By how many errors."""
@@ -104,6 +120,11 @@ class Links:
         counts = self.moments.counts[0].sum(1) + 0.5
         return counts / counts.sum()
 
+    def _places(self, cues: Sequence[int]) -> np.ndarray:
+        """Of their values, among all the cues'."""
+        ends = np.cumsum([0, *(each.shape[1] for each in self.moments.counts)])
+        return np.concatenate([np.arange(ends[each], ends[each + 1]) for each in cues])
+
     def rest(self, without: Sequence[int]) -> Rest:
         moments, classes = self.moments, len(self.moments.means)
         parts = [part for part in (self.parts[each] for each in without) if part is not None]
@@ -113,8 +134,7 @@ class Links:
         def logits(responses: np.ndarray) -> np.ndarray:
             return responses[:, :classes] - responses[:, classes + features] @ taken[features]
 
-        ends = np.cumsum([0, *(each.shape[1] for each in moments.counts)])
-        places = np.concatenate([np.arange(ends[each], ends[each + 1]) for each in without])
+        places = self._places(without)
         effects = np.linalg.solve(
             moments.gram[np.ix_(places, places)] + np.eye(len(places)), logits(moments.cross[places])
         )
@@ -176,7 +196,18 @@ class Links:
         weights = frequencies * np.square(says).sum(1)
         rarity = weights @ (frequencies * counts.sum() / counts.sum(0).clip(1)) / weights.sum()
         error = parts.std() * np.sqrt(1 / len(codes) + rarity / counts.sum())
-        return Kept(float(parts.mean() / expected), float(max(error / expected, 0.01)))
+        effect = (
+            0.0
+            if self.parts[cue] is not None
+            else self._effect_error(cue, scores, frequencies[:, None] * (says - moved))
+        )
+        return Kept(float(parts.mean() / expected), float(max(error / expected, 0.01)), effect / expected)
+
+    def _effect_error(self, cue: int, scores: np.ndarray, contrast: np.ndarray) -> float:
+        """Of the covariance, from the few source rows that tell the cue's effect from the class's."""
+        places = self._places([cue])
+        inverse = np.linalg.solve(self.moments.gram[np.ix_(places, places)] + np.eye(len(places)), contrast)
+        return float(np.sqrt(scores.var(0).sum() / (scores.shape[1] - 1) * (contrast * inverse).sum()))
 
     def rates(self, cue: int, kept: float, shares: np.ndarray) -> np.ndarray:
         """P(class | value) [V, K] in deployment, with that part of the link left."""

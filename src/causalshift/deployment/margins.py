@@ -58,12 +58,14 @@ def top_margins(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @dataclass(frozen=True, eq=False)
 class Fit:
     """For each amount of a family: the class `shares` [A, K], the `log_likelihood` [A], and how often the probe is
-    `right` in each cell [A, cells]. The best of them is a total variation of `misfit` from what was seen, beyond luck.
+    `right` in each cell [A, cells]. In total variation, the best of them has `moved` so far from the first, and has a
+    `misfit` to what was seen, beyond luck.
     """
 
     shares: np.ndarray
     log_likelihood: np.ndarray
     right: np.ndarray
+    moved: float
     misfit: float
 
     @property
@@ -165,7 +167,13 @@ class Margins(Record):
         best = expected[likelihood.argmax()]
         by_luck = np.sqrt(2 * best * (1 / seen.sum() + 1 / self.counts.sum()) / np.pi).sum()
         misfit = max(float(np.abs(observed - best).sum() - by_luck) / 2, 0)
-        return Fit(shares, likelihood, (joint * is_right) @ of_cell / expected, misfit)
+        return Fit(
+            shares,
+            likelihood,
+            (joint * is_right) @ of_cell / expected,
+            float(np.abs(best - expected[0]).sum() / 2),
+            misfit,
+        )
 
     def resampled(self, rng: np.random.Generator) -> "Margins":
         return self.model_copy(update={"counts": rng.gamma(self.counts) + 1e-9})

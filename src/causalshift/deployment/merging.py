@@ -82,7 +82,10 @@ def _is_cut(finding: Finding, before: Detection, shift: Shift) -> bool:
         return was_found and shift.harder and not (finding.deployment and finding.deployment.status == "holds")
     if finding.latent:
         return was_found or (finding.name in before.cut_along and bool(shift.parting) and not shift.unexplained)
-    return bool(finding.span or finding.phrase) or finding.contradicting >= MIN_GROUP
+    if finding.span or finding.phrase:
+        return True
+    # Reweighting takes the rows to be otherwise alike.
+    return was_found or (finding.contradicting >= MIN_GROUP and not shift.drifted_far)
 
 
 def _cut(findings: list[Finding], before: Detection) -> Cut:

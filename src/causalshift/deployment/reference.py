@@ -16,7 +16,7 @@ from causalshift.deployment.rules import Nearest, Phrase, Rule, Sample, column_r
 from causalshift.deployment.space import Space
 from causalshift.detect import describing
 from causalshift.detect.candidates import named_candidates
-from causalshift.detect.finding import PARTED, Cue, Detection, Finding
+from causalshift.detect.finding import PARTED, Cue, Detection
 from causalshift.detect.probe import LinearProbe
 from causalshift.detect.reliance import RelianceTest
 from causalshift.detect.thresholds import Thresholds
@@ -28,21 +28,23 @@ from causalshift.stats.association import cramers_v
 MAX_ROWS, MAX_VALUES = 20_000, 2**25
 # The cues that are followed, and the values that one may have.
 MAX_WATCHED, MAX_CUE_VALUES = 60, 101
-# A column or phrase is followed if the model may rely on it: a gap that is no finding by itself is enough.
+# A model may rely on a column or phrase if its gap has this p-value, though that is no finding by itself.
 HINT_OF_RELIANCE = 0.05
 
 
 class Watch(Record):
-    """A cue whose link is tested. It is `listed` if the model was shown to rely on it, and `doubted` if it is a
-    finding already. With no `rule` it cannot be read off new examples. A table's column fills a `span` of the
-    features, and `part` is as `Links` takes it.
+    """A cue whose link is tested. It is `listed` if the model was shown to rely on it, and `doubted` if the labelled
+    data gives a reason. One that the user keeps or the model ignores is `harmless`, and tested for the others' sake.
+
+    With no `rule` it cannot be read off new examples. A table's column fills a `span` of the features, and `part` is as
+    `Links` takes it.
     """
 
     cue: Cue
     rule: Rule | None
     listed: bool
     doubted: bool
-    kept: bool
+    harmless: bool
     span: tuple[int, ...] = ()
     part: Array | None = None
 
@@ -89,11 +91,16 @@ class Summary:
     cells: np.ndarray
     tables: dict[str, dict[str, np.ndarray]]
 
-    def for_model(self, predicted: np.ndarray, rows: np.ndarray) -> Reference:
-        """From a model's classes for some `rows` that it was not trained on."""
+    def for_model(self, predicted: np.ndarray, rows: np.ndarray, reads: np.ndarray | None = None) -> Reference:
+        """From a model's classes for some `rows` that it was not trained on. It `reads` [d] only some features."""
         data, margins = self.data, self.reference.margins
         answers = Answers.of(margins, self.cells[rows], data.labels[rows], predicted, len(np.unique(data.groups[rows])))
-        return self.reference.model_copy(update={"answers": answers})
+        unread = [name for name, span in data.spans.items() if reads is not None and not reads[list(span)].any()]
+        watches = [
+            each.model_copy(update={"harmless": each.harmless or each.cue.column in unread})
+            for each in self.reference.watches
+        ]
+        return self.reference.model_copy(update={"answers": answers, "watches": watches})
 
 
 def summarise(
@@ -108,12 +115,11 @@ def summarise(
 
     weight = np.stack([model.weight for _, model in probe.plain])
     sample, watches, codes, tables = Sample(data.unlabelled, rows, space(features)[:, :-1]), [], [], {}
-    for cue, attribute, conflicting, listed in _cues(data, detection, options, predicted):
+    for cue, attribute, conflicting, relied in _cues(data, detection, options, predicted):
         rule = _rule(cue, replace(attribute, codes=attribute.codes[rows]), sample, labels)
         read = rule(sample) if rule else None
         if read is not None:
             codes.append((np.where(read < 0, attribute.codes[rows], read), attribute.size))
-        doubted, kept = isinstance(cue, Finding), detection.overrides.on(cue.name) == "kept"
         plain = Cue(**{name: getattr(cue, name) for name in Cue.model_fields})
         part = None
         if attribute.span:
@@ -121,7 +127,11 @@ def summarise(
         elif isinstance(rule, Nearest) and not data.is_table:
             scores, own = (within_classes(each, labels) for each in (sample.z @ rule.axes, logits[rows]))
             part = rule.axes @ np.linalg.lstsq(scores, own, rcond=1e-4)[0]
-        flags = {"listed": listed, "doubted": doubted, "kept": kept}
+        flags = {
+            "listed": cue in (*detection.findings, *detection.relies_on),
+            "doubted": cue in (*detection.findings, *detection.ignored),
+            "harmless": not relied or detection.overrides.on(cue.name) == "kept",
+        }
         watches.append(Watch(cue=plain, rule=rule, span=attribute.span, part=part, **flags))
         clarity = -attribute.typicality(data.labels)
         tables[cue.name] = {
@@ -151,16 +161,16 @@ def summarise(
 def _cues(
     data: Dataset, detection: Detection, options: EnvironmentOptions, predicted: np.ndarray
 ) -> Iterator[tuple[Cue, Attribute, np.ndarray, bool]]:
-    """Each with its attribute, its conflicting rows, and whether the detection lists it.
+    """Each with its attribute, its conflicting rows, and whether the model may rely on it.
 
     A cue that nothing contradicts cannot be shown to be relied on, and is the likeliest to break. So the columns and
-    phrases that go with the class are added, unless the model is seen to ignore them.
+    phrases that go with the class are added.
     """
-    listed, table = [*detection.findings, *detection.relies_on], detection.table
+    listed, table = [*detection.findings, *detection.relies_on, *detection.ignored], detection.table
     for cue in listed:
         attribute = Attribute(table[cue.key("cue")].to_numpy(), len(cue.values), cue.points_to_class)
         span = data.spans.get(cue.name, ()) if cue.origin == "column" else ()
-        yield cue, replace(attribute, span=span), table[cue.key("contradicts")].to_numpy(), True
+        yield cue, replace(attribute, span=span), table[cue.key("contradicts")].to_numpy(), cue not in detection.ignored
 
     known, correct = {cue.name for cue in listed}, predicted == data.labels
     test = RelianceTest(data, Thresholds(options.alpha, 0))
@@ -169,9 +179,8 @@ def _cues(
     tied = sorted((each for each in inputs if ties[each][1] <= options.alpha), key=lambda each: -ties[each][0])
     for each in tied[: max(MAX_WATCHED - len(listed), 0)]:
         reliance = test(each, predicted)
-        if not reliance.gap.measured or reliance.gap.p <= HINT_OF_RELIANCE:
-            fields = describing.cue_fields(data, each, reliance, correct)
-            yield Cue(**fields), each.attribute, reliance.conflicting, False
+        cue = Cue(**describing.cue_fields(data, each, reliance, correct))
+        yield cue, each.attribute, reliance.conflicting, not reliance.gap.measured or reliance.gap.p <= HINT_OF_RELIANCE
 
 
 def _rule(cue: Cue, attribute: Attribute, sample: Sample, labels: np.ndarray) -> Rule | None:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 import pandas as pd
 from pydantic import Field
+from scipy.spatial.distance import pdist
 
 from causalshift.core.attribute import Attribute
 from causalshift.core.dataset import Unlabelled
@@ -21,6 +22,8 @@ from causalshift.factors.independent import within_classes
 MAX_CUTS, MAX_LEVELS = 24, 200
 # The features must show so much of a cue's variance within classes, or the cue cannot be followed in them.
 MIN_EXPLAINED = 0.15
+# How many spreads apart a cue's values lie.
+BLURRED, SHARP = 4.0, 7.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +84,15 @@ class Levels(Record):
 
 
 class Nearest(Record):
-    """For what only the features show: the nearest of the values' `centres` [V, r], along some `axes` [p, r]."""
+    """For what only the features show: the nearest of the values' `centres` [V, r], along some `axes` [p, r].
+
+    `blur` is 0 where those lie far apart, and 1 where rows are often taken for the wrong value.
+    """
 
     kind: Literal["nearest"] = "nearest"
     axes: Array
     centres: Array
+    blur: float
 
     def __call__(self, sample: Sample) -> np.ndarray | None:
         return (sample.z @ self.axes @ self.centres.T - 0.5 * np.square(self.centres).sum(1)).argmax(1)
@@ -130,4 +137,6 @@ def feature_rule(z: np.ndarray, labels: np.ndarray, attribute: Attribute) -> Nea
     scores, counts = z @ axes, values.sum(0)
     # A value that no row has lies out of reach.
     centres = np.where(counts[:, None] > 0, values.T @ scores / counts[:, None].clip(1), 1e6)
-    return Nearest(axes=axes, centres=centres)
+    variance = within_classes(scores, labels * attribute.size + attribute.codes).var(0).sum() / (attribute.size - 1)
+    apart = np.sqrt(np.median(pdist(centres[counts > 0], "sqeuclidean")) / max(variance, 1e-12))
+    return Nearest(axes=axes, centres=centres, blur=np.clip((SHARP - apart) / (SHARP - BLURRED), 0, 1))

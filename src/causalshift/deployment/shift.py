@@ -16,10 +16,11 @@ from causalshift.deployment.rules import Sample
 from causalshift.deployment.space import Drift, Parting
 from causalshift.detect.thresholds import DRIFT, FAR_DRIFT
 
-# Harder rows matter from this fall in the probe's accuracy, were its confidence to mean what it did.
-MIN_FALL = 0.005
-# Amid a drift, a parting needs this z-score for being particular to the hard rows.
-SPECIFIC = 3.0
+# The rows are harder once so many of them have moved towards the border.
+MIN_HARDER = 0.04
+# Amid a drift, a parting needs this z-score for being particular to the hard rows. Where the cue outweighs all else,
+# the rows hardly become harder, and it needs this variance too.
+SPECIFIC, PLAIN_VARIANCE = 3.0, 3.0
 # A table's column has drifted when its mean has moved by so many spreads.
 COLUMN_DRIFT = 0.4
 RESAMPLES = 20
@@ -84,10 +85,8 @@ class Shift:
 
     @cached_property
     def harder(self) -> bool:
-        """Whether more rows lie near the border between classes than any class shares would explain."""
-        margins, best = self.reference.margins, int(self.unsure.log_likelihood.argmax())
-        fall = margins.accuracy(self.unsure.shares[best]) - self.unsure.right[best] @ self.seen / self.seen.sum()
-        return bool(self.unsure.ratio >= ndtri(self.reference.alpha / 2) ** 2 and fall >= MIN_FALL)
+        """Whether the margins are smaller than any class shares would explain."""
+        return bool(self.unsure.ratio >= ndtri(self.reference.alpha / 2) ** 2 and self.unsure.moved >= MIN_HARDER)
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -105,7 +104,14 @@ class Shift:
 
     @property
     def drifted(self) -> bool:
-        return (self.drift.moved >= DRIFT and self.drift.p <= self.reference.alpha) or self.drift.novel > 0
+        """Rows that go against a cue are new in their own way, and are no drift."""
+        moved = self.drift.moved >= DRIFT and self.drift.p <= self.reference.alpha
+        spread = self._widest.variance >= PLAIN_VARIANCE and self._widest.excess >= SPECIFIC
+        return moved or (not (self.parting or self.changes.changed) and (spread or self.drift.novel > 0))
+
+    @property
+    def drifted_far(self) -> bool:
+        return self.drift.moved >= FAR_DRIFT and self.drift.p <= self.reference.alpha
 
     @cached_property
     def drifted_columns(self) -> list[str]:
@@ -120,17 +126,23 @@ class Shift:
         return sorted((name for name in sizes if sizes[name] >= bar), key=lambda name: -sizes[name])
 
     @cached_property
+    def _widest(self) -> Parting:
+        return self.reference.space.parting(self._placed, self.said, self.reference.margins.hardness(self.cells))
+
+    @cached_property
     def parting(self) -> Parting | None:
         """Harder rows may hold two signals that disagree, or just less signal, as those of a new domain do.
 
         A table's signals are its columns, which are tested by name.
         """
-        space = self.reference.space
-        if not self.harder or self.reference.columns:
+        space, found = self.reference.space, self._widest
+        if self.reference.columns or found.excess < ONE_SIDED:
             return None
-        found = space.parting(self._placed, self.said, self.reference.margins.hardness(self.cells))
         otherwise_alike = space.drift(self._placed, self.said, self.shares, found.axis).moved < DRIFT
-        return found if found.excess >= ONE_SIDED and (otherwise_alike or found.specific >= SPECIFIC) else None
+        specific = found.specific >= SPECIFIC
+        if self.harder:
+            return found if otherwise_alike or specific else None
+        return found if otherwise_alike and specific and found.variance >= PLAIN_VARIANCE else None
 
     @cached_property
     def watches(self) -> list[Watch]:
@@ -148,8 +160,7 @@ class Shift:
 
     @cached_property
     def changes(self) -> Changes:
-        drifted = self.drifted and self.drift.moved >= FAR_DRIFT
-        return changes(self.links, self.watches, self.reference.alpha, drifted, self.harder)
+        return changes(self.links, self.watches, self.reference.alpha, self.drifted_far, self.harder)
 
     def right(self, family: families.Family | None = None) -> np.ndarray:
         """The chance that the probe is right in each cell, by one account of the harder rows."""
@@ -161,15 +172,21 @@ class Shift:
         """The chance that the probe is right on each row, were the changed links all that changed. That leaves the
         class shares in doubt, so there is one for the shares that the rest suggests, and one for the source's.
         """
-        if not (changed := self.changes.changed):
-            return []
-        posteriors = (self.links.posterior(changed, shares) for shares in (None, self.links.source_shares))
-        return [each[np.arange(len(self.rows)), self.said] for each in posteriors]
+        return [self.right_with(shares) for shares in (None, self.links.source_shares)] if self.changes.changed else []
+
+    def right_with(self, shares: np.ndarray | None, errors: float = 0.0) -> np.ndarray:
+        """One of those, with each link's part moved by so many of its standard errors."""
+        parts = {cue: kept.likely(errors) for cue, kept in self.changes.changed.items()}
+        return self.links.posterior(parts, shares)[np.arange(len(self.rows)), self.said]
 
     @cached_property
+    def links_explain(self) -> bool:
+        """Whether the changed links account for as much of a fall as the probe's own confidence shows."""
+        if not (self.right_by_links and self.harder):
+            return bool(self.right_by_links)
+        return bool(np.mean(self.right_by_links) <= self.right(families.unsure)[self.cells].mean())
+
+    @property
     def unexplained(self) -> Parting | None:
         """A parting that no changed link accounts for."""
-        if not (self.parting and self.right_by_links):
-            return self.parting
-        explained = np.mean(self.right_by_links) <= self.right(families.unsure)[self.cells].mean()
-        return None if explained else self.parting
+        return None if self.links_explain else self.parting

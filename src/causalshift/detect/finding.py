@@ -219,7 +219,7 @@ class Detection(BaseModel):
     `table` has a row for each example, with the model's `prediction` and the columns of both. `trials` are of the
     findings that are `cut_along` together: those that are found or, failing those, suspected. A gap under `missed`
     might not have shown. Where nothing was `testable`, the first of the `notes` says why. Deployment data may have
-    `settled` the cut, in place of the trials.
+    `settled` the cut, in place of the trials. `ignored` are likely shortcuts that a given model does not follow.
     """
 
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, populate_by_name=True)
@@ -227,6 +227,7 @@ class Detection(BaseModel):
     table: pd.DataFrame = Field(default_factory=pd.DataFrame, exclude=True)
     findings: list[Finding] = []
     relies_on: list[Cue] = []
+    ignored: list[Cue] = []
     tested: list[Tested] = []
     testable: bool = False
     cut_along: list[str] = []

@@ -54,13 +54,15 @@ class Recorder:
     def detection(self) -> Detection:
         detector, data = self.detector, self.detector.data
         findings = list(map(self._finding, detector.doubts))
-        relied = self._relied_on()
-        relies_on = [Cue(**self._fields(each, detector.reliance[each])) for each in relied[:MAX_RELIED]]
+        relied = self._relied_on()[:MAX_RELIED]
+        relies_on = [Cue(**self._fields(each, detector.reliance[each])) for each in relied]
         cut_along = detector.repaired or self._suspects_to_cut()
         table = {"prediction": detector.answers}
         listed = [(each.candidate, each.reliance) for each in detector.doubts]
         listed += [(each, detector.reliance[each]) for each in relied]
-        for cue, (candidate, reliance) in zip([*findings, *relies_on], listed, strict=False):
+        ignored = [Cue(**self._fields(each, detector.reliance[each])) for each in self._not_followed]
+        listed += [(each, detector.reliance[each]) for each in self._not_followed]
+        for cue, (candidate, reliance) in zip([*findings, *relies_on, *ignored], listed, strict=True):
             table |= cue_columns(cue, candidate, reliance.conflicting, data.labels)
         untested = None if any(each.outcome != "none" for each in findings) else self._why_untested()
         missed = smallest_gap(data.groups, detector.test.thresholds) if self._makes_mistakes() else 1.0
@@ -68,6 +70,7 @@ class Recorder:
             table=pd.DataFrame(table, pd.RangeIndex(len(data))),
             findings=findings,
             relies_on=relies_on,
+            ignored=ignored,
             tested=[self._tested(each) for each in detector.reliance],
             testable=not untested,
             cut_along=[each.name for each in cut_along],
@@ -198,7 +201,7 @@ class Recorder:
         detector, notes = self.detector, []
         if (learnt := detector.trials.correct(detector.trials.plain).mean()) < 0.5 and detector.predicted is None:
             notes.append(f"The trial models got only {learnt:.0%} right, so this says little.")
-        for each in self._not_followed():
+        for each in self._not_followed:
             notes.append(
                 f"The data holds a likely shortcut, {each.name} ({each.about}), and these predictions do not follow it."
             )
@@ -210,6 +213,7 @@ class Recorder:
             )
         return notes
 
+    @cached_property
     def _not_followed(self) -> list[Candidate]:
         """The clearest cue that the probe leans on and a given model does not."""
         detector, own = self.detector, self.detector.trials.plain.argmax(1)

@@ -83,11 +83,15 @@ class Model(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         return self.classify(self.latents(inputs))
 
+    @property
+    def first_layer(self) -> nn.Linear:
+        """The one that reads the trunk's features."""
+        return self.project if isinstance(self.project, nn.Linear) else self.head
+
     @torch.no_grad()
     def ignore(self, features: Sequence[int]) -> None:
         """Take all weight off some of a frozen trunk's features."""
-        first = self.project if isinstance(self.project, nn.Linear) else self.head
-        first.weight[:, list(features)] = 0
+        self.first_layer.weight[:, list(features)] = 0
 
     def with_head(self, weight: Tensor, bias: Tensor) -> "Model":
         """A copy of the trunk under a new linear head on its features: weight [K, trunk.width], bias [K]."""

@@ -44,4 +44,6 @@ def reference_of(
     if len(np.unique(data.groups[data.trains])) < MIN_ROWS or not len(val):
         return None
     with one_thread():
-        return summarise(data, detection, options).for_model(said, val)
+        return summarise(data, detection, options).for_model(
+            said, val, classifier.model.first_layer.weight.any(0).cpu().numpy()
+        )

@@ -21,10 +21,10 @@ WHY_WIDE = {
 }
 
 
-def forecast(check: Check, who: str = "") -> str:
+def forecast(check: Check) -> str:
     own = check.forecast
     return (
-        f"Expect about {own.accuracy:.0%} there{who} ({100 * own.low:.0f} to {100 * own.high:.0f}), against "
+        f"Expect about {own.accuracy:.0%} there ({100 * own.low:.0f} to {100 * own.high:.0f}), against "
         f"{own.validation:.0%} in validation, because {_because(check)}."
     )
 

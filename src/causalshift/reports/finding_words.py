@@ -63,7 +63,9 @@ def part_left(transfer: Transfer) -> str:
     if transfer.kept is None or transfer.error is None:
         return ""
     kept, low, high = (100 * min(max(transfer.kept + side * Z * transfer.error, -1), 2) for side in (0, -1, 1))
-    return f"{kept:.0f}% ({low:.0f} to {high:.0f})" if low < high else f"{kept:.0f}% or further"
+    if high < 0 or low > 100:
+        return "none, or reversed" if high < 0 else "all, or more"
+    return f"{kept:.0f}% ({low:.0f} to {high:.0f})"
 
 
 def change(cue: Cue) -> str:
@@ -78,12 +80,12 @@ def change(cue: Cue) -> str:
         return f"Its link has changed in the deployment data. {transfer.why}"
     if cue.origin == "parted":
         share = sum(side.share for side in transfer.sides)
-        return f"Two signals agree in the labelled data, and disagree on about {share:.0%} of the deployment's rows."
+        return f"Two signals that agree in the labelled data disagree on about {share:.0%} of the deployment's rows."
     side, kept = transfer.sides[0], transfer.kept or 0
-    fate = "has reversed" if kept < -0.25 else "is gone" if kept < 0.25 else "is much weaker"
+    fate = "is gone or reversed" if kept < -0.25 else "is gone" if kept < 0.25 else "is much weaker"
     return (
         f"In the labelled data, {side.source_rate:.0%} of examples with [{side.state}] are of class {side.label!r}. In "
-        f"deployment that link {fate}, and {side.share:.0%} of the rows have it, against {side.source_share:.0%} before."
+        f"deployment that link {fate}. There {side.share:.0%} of rows have it, against {side.source_share:.0%} before."
     )
 
 
@@ -159,7 +161,7 @@ def sureness(finding: Finding) -> str:
     if finding.origin == "parted":
         return "Confident that they have parted. Only labels can say which of the two is the class."
     if finding.reason == "deployment" and finding.deployment:
-        return " ".join([*parts, f"The part of its link that is left is {part_left(finding.deployment)}."])
+        return " ".join([*parts, f"What is left of its link: {part_left(finding.deployment)}."])
     if finding.settles is not None:
         parts.append(f"Guessing from it alone takes away {finding.settles:.0%} of a blind guess's mistakes.")
     elif finding.origin == "bias" and finding.gap is None:

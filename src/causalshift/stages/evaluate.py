@@ -1,6 +1,7 @@
 """The evaluate stage: score every chosen model, and write the tables and the verdict."""
 
 import itertools
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -64,14 +65,16 @@ def run(params: Params, runtime: Runtime) -> None:
         rows, groups = (each[each["holdout"].isin(held)] for each in (results.headline, results.groups))
         repairs = INVARIANT in cuts and any(detection.cut(cuts[INVARIANT]).strength for detection in own)
         choice = decide(scores[places], own, cuts)
-        if params.deploys:  # only now that the choice is made
-            own = [read_adjusted(study.split, params.seeds[0]) for study in studies[places]]
         case = Case(choice, own, rows, params.enable.environments, repairs)
         warnings = [leak for name in held for leak in leaks.get(name, ())] + wording.one_class(scores[places])
         said = wording.verdict(case, groups, results.about, list(dict.fromkeys(warnings))) | recorded(None)
         if not params.deploys:
             return said
-        split = next(study.split for study, each in zip(studies[places], own, strict=True) if each is case.detection)
+        adjusted = [read_adjusted(study.split, params.seeds[0]) for study in studies[places]]
+        case = replace(case, detections=adjusted)
+        split = next(
+            study.split for study, each in zip(studies[places], adjusted, strict=True) if each is case.detection
+        )
         repair = results.saw_deployment[results.saw_deployment["holdout"].isin(held)]
         return deployment_verdict.added(said, case, read_check(split, choice.ship), headline_rows(repair), copies)
 

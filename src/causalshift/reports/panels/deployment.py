@@ -20,7 +20,7 @@ def panels(run: Results) -> Iterator[Panel]:
         if not (found.checked and found.adjusted and run.kind):
             continue
         ship, table = run.verdict_of(found.split)["ship"], found.adjusted.table
-        blocks: list[Block] = [Text(deployment_words.forecast(found.checked.check, f" of {ship}"), "heading")]
+        blocks: list[Block] = [Text(f"For {ship}: {deployment_words.forecast(found.checked.check)}", "heading")]
         answers = np.array(found.split.classes)[table["prediction"]] if "prediction" in table else np.empty(0)
         shown = finding_blocks.Shown(found.rows, answers, run.kind, run.originals)
         for each in (each for each in found.adjusted.findings if each.reason == "deployment"):
