@@ -30,6 +30,8 @@ MAX_ROWS, MAX_VALUES = 20_000, 2**25
 MAX_WATCHED, MAX_CUE_VALUES = 60, 101
 # A model may rely on a column or phrase if its gap has this p-value, though that is no finding by itself.
 HINT_OF_RELIANCE = 0.05
+# A pattern that fewer examples contradict may be the class as well as the cue.
+MIN_AGAINST = 2 * MIN_GROUP
 
 
 class Watch(Record):
@@ -129,7 +131,8 @@ def summarise(
             part = rule.axes @ np.linalg.lstsq(scores, own, rcond=1e-4)[0]
         flags = {
             "listed": cue in (*detection.findings, *detection.relies_on),
-            "doubted": cue in (*detection.findings, *detection.ignored),
+            "doubted": cue in (*detection.findings, *detection.ignored)
+            and (not cue.latent or cue.contradicting >= MIN_AGAINST),
             "harmless": not relied or detection.overrides.on(cue.name) == "kept",
         }
         watches.append(Watch(cue=plain, rule=rule, span=attribute.span, part=part, **flags))

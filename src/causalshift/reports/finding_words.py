@@ -55,7 +55,9 @@ def title(cue: Cue) -> str:
 
 def short(cue: Cue) -> str:
     """For a list in a sentence."""
-    return f"the pattern [{title(cue)}]" if cue.latent and cue.words else named(cue)
+    if not cue.latent:
+        return named(cue)
+    return f"the pattern [{title(cue)}]" if cue.words else f"the pattern {cue.name!r}"
 
 
 def part_left(transfer: Transfer) -> str:
