@@ -190,7 +190,7 @@ stages:
       - models/causal
       - models/invariant
       - models/compare
-    params: [seeds, backbone, network, train, data, enable]
+    params: [seeds, backbone, network, train]
     outs:
       - artifacts/deployment
       - models/deployment_repair

@@ -107,6 +107,7 @@ def test_its_project_and_plugin_run_again_to_the_same_results(second_release):
     before = pd.read_csv("reports/results.csv")
     run(*YAML().load(Path("dvc.yaml"))["stages"])
     after, corrected = pd.read_csv("reports/results.csv"), before["method"].isin(["causal", "invariant"])
+    assert not after.pop("saw_deployment").any()
     pd.testing.assert_frame_equal(after[~corrected], before[~corrected], atol=1e-3)
     # The causal model keeps the paper's form, whose losses were corrected since.
     same = ["method", "selection", "n", "val_accuracy", "accuracy"]

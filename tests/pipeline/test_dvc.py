@@ -140,7 +140,7 @@ def test_after_kill_9_repro_goes_on_from_the_checkpoint_to_the_same_weights(home
     assert list(map(int, (home / "first-steps.log").read_text().split())) == [*range(13), *range(10, 20)]
     assert output.count("Verdict: ") == 1
     opening, _, ship = Path("artifacts/choice.txt").read_text().strip().partition(". ")
-    assert f"Note: {opening}. {ship}" in output and stages_run(output)[2:4] == ["choice", "ablation"]
+    assert f"Note: {opening}. {ship}" in output and stages_run(output)[2:5] == ["choice", "deployment", "ablation"]
     final = json.loads(Path("reports/verdict.json").read_bytes())["headline"]
     assert final.startswith(opening) and final.endswith(ship)
     assert f"Report: {home / 'project/reports/index.html'}" in output

@@ -59,7 +59,10 @@ def test_the_verdicts_method_is_exported_with_its_figures_and_no_paths(project, 
     row = pd.read_csv("reports/results.csv", index_col="method").loc[ship]
     assert f"`{ship}`, the verdict's choice" in card
     assert f"| `west` | 24 | {100 * row['accuracy']:.1f} |" in card
-    assert list(hashes("../out")) == ["README.md", "export.json", "model/model.json", "model/model.safetensors"]
+    assert list(hashes("../out")) == [
+        *("README.md", "export.json", "model/model.json", "model/model.safetensors"),
+        *("monitor/reference.json", "monitor/reference.safetensors"),
+    ]
     assert not any(bytes(tmp_path.parent) in Path("../out", name).read_bytes() for name in hashes("../out"))
 
 
