@@ -161,6 +161,7 @@ TABLE, VALUES, TEXTS = loans(0.5, 100), embeddings(0.5, 100), sentences(0.5, 100
         (VALUES, {"deployment": VALUES[0][:, :39]}, "40 columns"),
         (VALUES, {"deployment": VALUES[0][:5]}, "too few different rows: 5"),
         (VALUES, {"deployment": VALUES[0][[0] * 50]}, "too few different rows: 1"),
+        (VALUES, {"deployment": np.where(np.eye(100, 40), np.nan, VALUES[0])}, "finite|NaN"),
         (VALUES, {"deployment": []}, "too few"),
         (VALUES, {"deployment": TEXTS[0]}, "It is text, and the labelled data is embeddings"),
         (VALUES, {"deployment": "absent.npy"}, "absent.npy"),
@@ -181,3 +182,43 @@ def test_bad_input_is_refused_before_anything_is_embedded(monkeypatch, data, giv
     monkeypatch.setattr("causalshift.api.auditing.embed", lambda *_: pytest.fail("embedded"))
     with pytest.raises(CausalShiftError, match=message):
         audit(*data, **given)
+
+
+@pytest.mark.parametrize("gone", [1, 0.7])
+def test_columns_that_are_left_empty_get_no_other_blamed(gone):
+    (table, labels), (there, truth) = loans(0.92, 500), loans(0.92, 300, 1)
+    there.loc[: gone * len(there), ["income", "savings"]] = np.nan
+    result = audit(table, labels, deployment=there)
+    assert not {"branch", "years"} & set(changed(result)) and is_inside(result, truth, 0.03)
+    assert RobustClassifier().fit(table, labels, deployment=there).score(there, truth) > 0.85
+
+
+def test_a_column_that_has_moved_is_not_taken_for_new_class_shares():
+    (table, labels), there = loans(0.92, 500), loans(0.92, 300, 1)[0]
+    said = str(audit(table, labels, deployment=there.assign(income=there["income"] + 5)))
+    assert "most of all in 'income'." in said.replace(", and ", ".") and "shares have changed" not in said
+
+
+def test_sorted_labels_are_joined_by_id_or_refused():
+    (table, labels), (there, truth) = loans(0.92, 500), loans(0.5, 200, 1)
+    there.to_csv("new.csv", index=False)
+    there.to_csv("renamed.csv", index=False)
+    there.assign(ID=[f"b{row}" for row in there.index]).to_csv("named.csv", index=False)
+    shuffled = there.set_axis(np.random.default_rng(0).permutation(200))
+    expected = audit(table, labels, deployment=there, deployment_labels=truth).forecast
+
+    def filled(data):
+        return audit(table, labels, deployment=data).deployment.assign(label=truth).sort_values("label_rank")
+
+    for data in ("new.csv", "named.csv", there, shuffled):
+        given = filled(data).reset_index(drop=True)
+        assert audit(table, labels, deployment=data, deployment_labels=given).forecast == expected
+    assert audit(table, labels, deployment=shuffled, deployment_labels=filled(shuffled)["label"]).forecast == expected
+    assert filled("named.csv")["id"].str.startswith("b").all()
+    rows = filled("new.csv")
+    for data, given in (("renamed.csv", rows), (there, rows), ("new.csv", rows.drop(columns="id"))):
+        with pytest.raises(CausalShiftError, match="cannot be matched"):
+            audit(table, labels, deployment=data, deployment_labels=given)
+    Path("empty.csv").write_text("id,label\n")
+    with pytest.raises(CausalShiftError, match="no rows"):
+        audit(table, labels, deployment=there, deployment_labels="empty.csv")

@@ -136,6 +136,11 @@ class Auditee:
         if given is None and reads_examples(self.model, kind):
             outputs = ask_on_examples(self.model, kind, examples, self.pixels, lambda *_: None)[0]
             answers, who = of_array(outputs, names, self.who), self.who
+        elif given is None and inputs is None:
+            raise CausalShiftError(
+                "The model is a function of X, so it cannot read a path. Give the deployment data in the form of X, or "
+                "give deployment_predictions."
+            )
         else:
             given, who = (ask_on_inputs(self.model, inputs), self.who) if given is None else (given, who)
             unlabelled = replace(listed, rows=listed.rows.assign(label=""))

@@ -124,6 +124,8 @@ def audit(
     request = replace(request, auditee=replace(auditee, predictions=predictions, inputs=X))
     columns = list(map(str, inputs.columns)) if isinstance(inputs, pd.DataFrame) and its_kind.bare_numbers else []
     result = _audit(its_kind, examples, request, columns)
+    if result.deployment is not None and isinstance(deployment, pd.DataFrame | pd.Series):
+        result.deployment.index = deployment.index[result.deployment.index]
     # In the caller's own types, so that `examples["label"] == 1` works.
     own = {code(str(each)): each for each in dict.fromkeys(labels)}
     for frame, name in ((result.examples, "label"), (result.examples, "prediction"), (result.deployment, "prediction")):

@@ -57,15 +57,15 @@ class Deployment:
             return list_unlabelled(kind, path, self.like or DataOptions(), "the deployment data")
         except CausalShiftError as error:
             raise CausalShiftError(
-                f"{WHAT} must be of the labelled data's kind, {kind.name}{_seen(kind, path)}. {error}"
+                f"{WHAT} cannot be read as the labelled data was.{_seen(kind, path)} {error}"
             ) from error
 
 
 def _seen(kind: Kind, path: str) -> str:
     other = recognise(DataOptions(source=str(Path(path).absolute())))
-    return (
-        f", and looks like {other.name}" if other.name != kind.name and (other.pictured == Path(path).is_dir()) else ""
-    )
+    if other.name == kind.name or other.pictured != Path(path).is_dir():
+        return ""
+    return f" That is {kind.name}, and this looks like {other.name}."
 
 
 def _of_values(kind: Kind, given: Any, columns: Sequence[str]) -> Examples:
@@ -77,13 +77,20 @@ def _of_values(kind: Kind, given: Any, columns: Sequence[str]) -> Examples:
     try:
         if isinstance(given, pd.DataFrame) and kind.bare_numbers:
             given = _in_order(given, columns).to_numpy()
-        elif not (isinstance(given, pd.DataFrame) and (inputs or (kind.reads_text and given.shape[1] > 1))):
+        elif not _is_plain(kind, given, bool(inputs)):
             name, given = recognised(given, None)
             if name != kind.name:
                 raise CausalShiftError(f"It is {name}, and the labelled data is {kind.name}. Give both in one form.")
         return kind.gather(given, _refuse_folder)
     except (CausalShiftError, TypeError) as error:
         raise CausalShiftError(f"{WHAT} cannot be read as the labelled data was. {error}") from error
+
+
+def _is_plain(kind: Kind, given: Any, has_columns: bool) -> bool:
+    """Whether it has the form of that kind. Recognised afresh, embeddings with a gap would pass for a table."""
+    if isinstance(given, pd.DataFrame):
+        return has_columns or (kind.reads_text and given.shape[1] > 1)
+    return kind.bare_numbers and isinstance(given, np.ndarray) and given.dtype.kind == "f" and given.ndim == 2
 
 
 def _in_order(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:

@@ -45,14 +45,20 @@ def keyed_frame(predictions: Any, listed: Examples) -> pd.DataFrame | None:
 
 
 def joined_rows(
-    table: Table, answers: Collection[str], listed: Examples, known: dict[str, pd.Series]
+    table: Table, answers: Collection[str], listed: Examples, known: dict[str, pd.Series], if_no_key: str | None = None
 ) -> tuple[np.ndarray, str]:
-    """For each row of the table its example, or -1, and how that was found. `answers` are columns that are no key."""
+    """For each row of the table its example, or -1, and how that was found. `answers` are columns that are no key.
+
+    With a message `if_no_key`, the rows are refused where they would be taken in order.
+    """
     cells = table.cells.drop(columns=list(answers))
-    by_key = {column_key(name): name for name in known}
-    shared = {name: by_key[column_key(name)] for name in cells if column_key(name) in by_key}
+    spelt = {column_key(name): name for name in known}
+    shared = {name: spelt[column_key(name)] for name in cells if column_key(name) in spelt}
     shared = {name: own for name, own in shared.items() if not _says_nothing(table, name, known[own])}
-    places, how = _by_path(table, cells, listed) or _by_columns(cells, shared, known) or _by_order(table, cells, listed)
+    by_key = _by_path(table, cells, listed) or _by_columns(cells, shared, known)
+    if if_no_key and not by_key:
+        raise CausalShiftError(if_no_key)
+    places, how = by_key or _by_order(table, cells, listed)
     if (twice := pd.Series(places).duplicated().to_numpy() & (places >= 0)).any():
         raise CausalShiftError(
             f"{table.source} repeats {counted(int(twice.sum()), 'example')}, first "

@@ -82,7 +82,7 @@ def _answer(found: Check) -> tuple[str, str, dict[str, str]]:
     if not found.findings:
         if "harder" in found.forecast.causes:
             return "suspected", NO_CUE, {}
-        return "none", "No link to the class was seen to change.", {}
+        return "none", "No link that the model depends on was seen to change.", {}
     first = found.findings[0]
     headline = f"{finding_words.opening('found', len(found.findings))} {finding_words.change(first)}"
     return "found", headline, {"Found": f"{finding_words.called(first)}.", "Next": finding_words.advice(first)}

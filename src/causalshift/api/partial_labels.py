@@ -11,6 +11,7 @@ from causalshift.api.indexes import Pairing
 from causalshift.api.joining import data_columns, joined_rows, keyed_frame
 from causalshift.api.predictions import opened
 from causalshift.config.data import Columns
+from causalshift.core.column_names import names_an_id
 from causalshift.data.examples import WARNING, Examples, Table
 from causalshift.data.forms import as_list, native
 from causalshift.data.names import code
@@ -21,7 +22,7 @@ from causalshift.data.readers.records import frame_table
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some
 
-WHO = "deployment_labels"
+WHO, RANK = "deployment_labels", "label_rank"
 # What people and scikit-learn write where there is no label.
 GAPS = ("", "nan", "none", "null", "na", "n/a", "<na>", "?", "-", "-1")
 
@@ -38,7 +39,9 @@ def read_labels(
     given = native(given)
     if isinstance(given, pd.Series) and not given.name:
         given = given.rename("label")
-    if isinstance(given, pd.DataFrame | pd.Series) and keyed_frame(pd.DataFrame(given), listed) is not None:
+    if isinstance(given, pd.DataFrame) and (RANK in given or any(names_an_id(str(name)) for name in given)):
+        given = frame_table(given, who)
+    elif isinstance(given, pd.DataFrame | pd.Series) and keyed_frame(pd.DataFrame(given), listed) is not None:
         given = frame_table(keyed_frame(pd.DataFrame(given), listed), who)
     if isinstance(given, Table):
         values = _of_table(given, listed, label_name, texts)
@@ -46,6 +49,7 @@ def read_labels(
         values = _of_values(given, inputs, len(listed), who)
 
     places = {code(name): place for place, name in enumerate(classes)}
+    places = {code(f"'{name}"): place for place, name in enumerate(classes)} | places  # as deployment.csv guards it
     spelt = values.map({each: code(each) for each in values.unique()})
     unknown = ~spelt.isin([*places, *GAPS])
     if unknown.any():
@@ -76,6 +80,8 @@ def _of_values(given: Any, inputs: Any, count: int, who: str) -> pd.Series:
 
 def _of_table(table: Table, listed: Examples, label_name: str, texts: bool) -> pd.Series:
     cells = table.cells
+    if cells.empty:
+        raise CausalShiftError(f"{table.source} has no rows.")
     named = [name for name in cells if column_key(name) == column_key(label_name)]
     column = named[0] if named else find_column("label", cells, Columns())
     if column is None and cells.shape[1] > 2:
@@ -85,7 +91,7 @@ def _of_table(table: Table, listed: Examples, label_name: str, texts: bool) -> p
     if numbers and np.isin(numbers[0], np.arange(1, len(listed) + 1)).all() and len(set(numbers[0])) == len(cells):
         places = numbers[0].astype(int) - 1
     else:
-        places = joined_rows(table, [column], listed, data_columns(listed, texts))[0]
+        places = _joined(table, column, listed, texts)
     if (strays := (places < 0) & (cells[column] != "").to_numpy()).any():
         raise CausalShiftError(
             f"{table.source} labels {counted(int(strays.sum()), 'row')} that the deployment data lacks, first at "
@@ -94,3 +100,14 @@ def _of_table(table: Table, listed: Examples, label_name: str, texts: bool) -> p
     return pd.Series(cells[column].to_numpy()[places >= 0], places[places >= 0]).reindex(
         range(len(listed)), fill_value=""
     )
+
+
+def _joined(table: Table, column: str, listed: Examples, texts: bool) -> np.ndarray:
+    """A table that has ids or ranks may well have been sorted, so it is never taken in order."""
+    has_keys = any(name == RANK or names_an_id(name) for name in table.cells if name != column)
+    refusal = (
+        f"The rows of {table.source} cannot be matched to the deployment data's, whose first id is "
+        f"{listed.rows['id'].iloc[0]!r}. Keep the column id of deployment.csv, and give the data under the name that "
+        "it had then."
+    )
+    return joined_rows(table, [column], listed, data_columns(listed, texts), refusal if has_keys else None)[0]

@@ -29,7 +29,7 @@ class ClassShare(BaseModel):
 class Deployed(BaseModel):
     """What so many `rows` show. `links` has each cue that the model relies on, with what became of it.
 
-    The class `shares` are estimates, and are left out where a changed link leaves them in doubt. The inputs have
+    The class `shares` are estimates, and are left out where a changed link or a drift leaves them in doubt. The inputs have
     `moved` by so many spreads, and a share of them is `novel`. Neither of those is a shortcut.
     """
 
@@ -108,7 +108,11 @@ def check(
         if each.listed and not each.rule
     ]
     return Check(
-        _deployed(shift, shown, bool(shift.changes.changed or shift.parting)), forecast, findings, table, examples
+        _deployed(shift, shown, bool(shift.changes.changed or shift.parting) or shift.shares_in_doubt),
+        forecast,
+        findings,
+        table,
+        examples,
     )
 
 
@@ -164,7 +168,7 @@ def _examples(shift: Shift, place: int, cue: Cue, chances: np.ndarray) -> list[n
     return [rows[np.argsort(chances[rows], kind="stable")]]
 
 
-def _deployed(shift: Shift, links: list[Cue], changed: bool) -> Deployed:
+def _deployed(shift: Shift, links: list[Cue], in_doubt: bool) -> Deployed:
     before, now = shift.reference.margins.shares, shift.shares
     errors = np.std([each.shares[0] for each in shift.resampled], 0)
     moved = bool((np.abs(now - before) >= np.maximum(MIN_SHARE_MOVE, SHARE_ERRORS * errors)).any())
@@ -172,8 +176,8 @@ def _deployed(shift: Shift, links: list[Cue], changed: bool) -> Deployed:
     return Deployed(
         rows=len(shift.data),
         links=links,
-        shares=[] if changed else [ClassShare(label=label, source=old, deployment=new) for label, old, new in shares],
-        shares_changed=moved and not changed,
+        shares=[] if in_doubt else [ClassShare(label=label, source=old, deployment=new) for label, old, new in shares],
+        shares_changed=moved and not in_doubt,
         harder=shift.harder,
         drifted=shift.drifted or bool(shift.drifted_columns),
         moved=shift.drift.moved,

@@ -108,12 +108,14 @@ class Links:
     """`responses` [n, ...] and each cue's `codes` [n] are the deployment's.
 
     A column or a factor says more than its few values do. `parts` [features, K] gives the logits that are its own.
+    `faded` is the same for the columns that hardly vary there, as empty ones do. Left in, they would weaken every link.
     """
 
     moments: Moments
     responses: np.ndarray
     codes: Sequence[np.ndarray]
     parts: Sequence[np.ndarray | None]
+    faded: np.ndarray | None = None
 
     @cached_property
     def source_shares(self) -> np.ndarray:
@@ -129,6 +131,8 @@ class Links:
         moments, classes = self.moments, len(self.moments.means)
         parts = [part for part in (self.parts[each] for each in without) if part is not None]
         taken = np.sum(parts, 0) if parts else np.zeros((0, classes))
+        if self.faded is not None:
+            taken = np.where(self.faded != 0, self.faded, taken if parts else 0)
         features = np.flatnonzero(taken.any(1))
 
         def logits(responses: np.ndarray) -> np.ndarray:

@@ -23,6 +23,8 @@ MIN_HARDER = 0.04
 SPECIFIC, PLAIN_VARIANCE = 3.0, 3.0
 # A table's column has drifted when its mean has moved by so many spreads.
 COLUMN_DRIFT = 0.4
+# One has faded under the first part of its variance in the logits, if that was the second part of all of it.
+FADED, MATTERS = 0.5, 0.02
 RESAMPLES = 20
 
 
@@ -113,17 +115,46 @@ class Shift:
     def drifted_far(self) -> bool:
         return self.drift.moved >= FAR_DRIFT and self.drift.p <= self.reference.alpha
 
-    @cached_property
-    def drifted_columns(self) -> list[str]:
-        """A table's, the furthest first."""
+    def _moved_columns(self, shares: np.ndarray) -> list[str]:
+        """A table's, the furthest first, were the classes to have these shares."""
         reference, classes = self.reference, len(self.reference.classes)
         if not reference.columns:
             return []
-        expected = self.shares @ reference.moments.means[:, classes:]
+        expected = shares @ reference.moments.means[:, classes:]
         moved = np.abs(self._features.mean(0) - reference.space.centre - expected) / reference.space.scale
         bar = max(COLUMN_DRIFT, 4 * np.sqrt(1 / len(self.rows) + 1 / reference.space.rows))
         sizes = {name: moved[list(span)].max(initial=0) for name, span in reference.columns.items()}
         return sorted((name for name in sizes if sizes[name] >= bar), key=lambda name: -sizes[name])
+
+    @cached_property
+    def shares_in_doubt(self) -> bool:
+        """A column that has moved looks like new class shares, unless the other columns moved with it."""
+        if not self.reference.columns:
+            return self.drifted_far
+        return len(self._moved_columns(self.shares)) >= max(len(self._moved_columns(self.reference.margins.shares)), 1)
+
+    @cached_property
+    def faded_columns(self) -> list[str]:
+        """Those of a table that move the probe far less than they did."""
+        reference = self.reference
+        weights = np.square(reference.weight.mean(0)).sum(0)
+        now, before = weights * self._features.var(0), weights * np.square(reference.space.scale)
+        return [
+            name
+            for name, span in reference.columns.items()
+            if now[list(span)].sum() < FADED * before[list(span)].sum()
+            and before[list(span)].sum() >= MATTERS * before.sum()
+        ]
+
+    @cached_property
+    def drifted_columns(self) -> list[str]:
+        moved = self._moved_columns(self.reference.margins.shares if self.shares_in_doubt else self.shares)
+        emptied = [
+            name
+            for name in self.faded_columns
+            if not np.ptp(self._features[:, self.reference.columns[name]], axis=0).any()
+        ]
+        return list(dict.fromkeys([*emptied, *moved]))
 
     @cached_property
     def _widest(self) -> Parting:
@@ -156,7 +187,10 @@ class Shift:
         read = [each.rule(sample) for each in self.watches if each.rule]
         codes = [np.full(len(self.rows), -1) if each is None else each for each in read]
         responses = np.hstack([self._logits.mean(1), features])
-        return Links(reference.moments, responses, codes, [each.part for each in self.watches])
+        faded = None
+        if spans := [feature for name in self.faded_columns for feature in reference.columns[name]]:
+            faded = reference.weight.mean(0).T * np.isin(np.arange(features.shape[1]), spans)[:, None]
+        return Links(reference.moments, responses, codes, [each.part for each in self.watches], faded)
 
     @cached_property
     def changes(self) -> Changes:

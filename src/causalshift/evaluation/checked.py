@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalshift.core.column_names import names_an_id
 from causalshift.data.store.arrays import Store
+from causalshift.data.store.prepared import META
 from causalshift.deployment.check import Check
 from causalshift.inputs.kinds.base import Kind
 
@@ -39,10 +41,15 @@ class Checked:
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each example, indexed by its place in the data."""
+        """A row for each example, indexed by its place in the data. It has the data's own ids, if there are any."""
         table = self.check.table.assign(prediction=self.answers).set_axis(self.rows.index)
         places = self.rows["place"].astype(int).to_numpy() if "place" in self.rows else np.arange(len(table))
-        return pd.concat([self.rows[["id"]], table], axis=1).set_axis(places)
+        ids = self.rows[["id"]]
+        for column in (name for name in self.rows if name.startswith(META)):
+            name = column.removeprefix(META)
+            if names_an_id(name) and self.rows[column].is_unique:
+                ids = ids.assign(**{"id" if name.casefold() == "id" else name: self.rows[column]})
+        return pd.concat([ids, table], axis=1).set_axis(places)
 
 
 def recorded(check: Check | None) -> dict[str, Any]:

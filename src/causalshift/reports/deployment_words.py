@@ -32,7 +32,7 @@ def forecast(check: Check) -> str:
 def _because(check: Check) -> str:
     deployed, causes = check.deployed, check.forecast.causes
     if named := [each for each in check.findings if each.name != PARTED]:
-        said = f"the link between the class and {listed(named)} has changed"
+        said = f"{listed(named)} no longer {'goes' if len(named) == 1 else 'go'} with the class as before"
     elif "parted" in causes:
         said = "two signals that agreed in the labelled data have parted"
     elif "links" in causes:
@@ -47,7 +47,7 @@ def _because(check: Check) -> str:
         said = "the inputs have drifted, but are no harder to classify"
     else:
         said = "nothing that the model relies on was seen to change"
-    return f"{said}, and by your {counted(check.forecast.labels, 'label')}" if check.forecast.labels else said
+    return f"{said} (with your {counted(check.forecast.labels, 'label')} counted)" if check.forecast.labels else said
 
 
 def listed(cues: Sequence[Cue]) -> str:
