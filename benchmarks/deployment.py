@@ -2,8 +2,8 @@
 
     python benchmarks/deployment.py FOLDER --suite FOLDER --features FOLDER [--nannyml PYTHON] [--rows NAME...]
 
-The folders are those of benchmarks/known_answers.py. `--nannyml` is a Python that has NannyML, which needs older
-libraries than ours. The audited model is a logistic regression, with predictions from cross-validation.
+The folders are those of benchmarks/known_answers.py. `--nannyml` is a Python that has nannyml and statsmodels, since
+those need older libraries than ours. The audited model is a logistic regression, with predictions from cross-validation.
 """
 
 import argparse
@@ -30,8 +30,8 @@ from causalshift import RobustClassifier, audit
 from causalshift.files import atomic_folder
 from causalshift.stats.metrics import spread
 
-# The check was made with seeds 0 and 1.
-SEEDS = (1000, 1001, 1002)
+# The check was made with other seeds.
+SEEDS = (1010, 1011, 1012)
 LABELS = 50
 # The z-score of a 90% interval.
 Z = 1.645

@@ -20,8 +20,8 @@ from causalshift.inputs.kinds.registry import kind_named
 
 # Never looked at while the check was made.
 OTHER_PAIRS = (
-    *(("Big_Nose", "sex"), ("Attractive", "sex"), ("Bangs", "Black_Hair"), ("Black_Hair", "Young")),
-    *(("Young", "Bangs"), ("Heavy_Makeup", "Smiling"), ("Mouth_Slightly_Open", "Bangs"), ("sex", "Bangs")),
+    *(("Pointy_Nose", "sex"), ("Brown_Hair", "sex"), ("Straight_Hair", "sex"), ("Bags_Under_Eyes", "sex")),
+    *(("Brown_Hair", "Smiling"), ("Smiling", "Black_Hair"), ("Wavy_Hair", "Smiling"), ("Smiling", "Young")),
 )
 
 

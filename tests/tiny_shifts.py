@@ -5,7 +5,7 @@ import pandas as pd
 from tiny_texts import PLACES, THINGS
 
 
-def embeddings(tie, count=1000, seed=0, share=0.5, classes=2, signal=3.0):
+def embeddings(tie, count=1000, seed=0, share=0.5, classes=2, signal=3.0, cue=5.0):
     """The class and a louder cue, each in a direction of its own. Returns them, and the labels."""
     rng, axes = np.random.default_rng(seed), np.linalg.qr(np.random.default_rng(99).normal(size=(40, 40)))[0]
     labels = rng.choice(
@@ -14,7 +14,7 @@ def embeddings(tie, count=1000, seed=0, share=0.5, classes=2, signal=3.0):
     cues = np.where(rng.random(count) < tie, labels, (labels + rng.integers(1, classes, count)) % classes)
     values = rng.normal(size=(count, 40))
     values[np.arange(count), labels] += signal / 2**0.5
-    values[np.arange(count), 10 + cues] += 5
+    values[np.arange(count), 10 + cues] += cue
     return (values @ axes).astype(np.float32), labels
 
 

@@ -222,3 +222,9 @@ def test_sorted_labels_are_joined_by_id_or_refused():
     Path("empty.csv").write_text("id,label\n")
     with pytest.raises(CausalShiftError, match="no rows"):
         audit(table, labels, deployment=there, deployment_labels="empty.csv")
+
+
+def test_a_blurred_cue_that_seems_to_keep_half_of_its_link_may_have_lost_it_all():
+    there, truth = embeddings(0.5, 600, 1, signal=2, cue=2.8)
+    result = audit(*embeddings(0.99, 2000, signal=2, cue=2.8), deployment=there)
+    assert "blurred" in result.forecast["causes"] and result.warnings and is_inside(result, truth)

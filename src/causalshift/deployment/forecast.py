@@ -19,9 +19,11 @@ from causalshift.deployment.rules import Nearest
 from causalshift.deployment.shift import Shift
 from causalshift.deployment.space import Parting
 
-Cause = Literal["links", "parted", "harder", "drift", "disagrees"]
+Cause = Literal["links", "blurred", "parted", "harder", "drift", "disagrees"]
 # A fall by changed links may be larger by this part. Where the cue is blurred in the features, it is expected to be.
 UNSEEN = 0.25
+# From this part up, a changed link is only partly gone.
+PARTLY = 0.25
 # What a drift may cost, for each spread by which the mean has moved and for each share of novel rows, and at most.
 A_SPREAD, NOVELTY, MAX_ALLOWED = 0.015, 0.2, 0.3
 # That counts in full once the probe's margins have moved by the first total variation, and at least by the second part.
@@ -92,6 +94,8 @@ class Forecaster:
         spared = self._is_spared()
         if shift.unexplained and not spared:
             self._by_parting(span, shift.unexplained, trusting)
+        elif shift.parting and shift.links_explain and not spared:
+            self._by_blur(span, shift.parting, trusting)
         if shift.drifted or (shift.harder and not span.causes):
             self._by_drift(span, trusting)
         if shift.changes.changed and not shift.links_explain:
@@ -155,6 +159,17 @@ class Forecaster:
         span.point = guided + beyond * min(were_right(1 / len(shift.shares)) - guided, 0)
         worst = were_right((1 - follows) * (1 - beyond) / 3)
         span.allow("parted", worst, span.point, trusting, were_right((1 + follows) / 2))
+
+    def _by_blur(self, span: _Range, parting: Parting, trusting: float) -> None:
+        """Where few labelled rows contradict a pattern, those that seem to are mostly misread, and its link seems to
+        keep half when all of it is gone. So the signals may have parted altogether.
+        """
+        cue, kept = next(iter(self.shift.changes.changed.items()))
+        rule, parted = self.shift.watches[cue].rule, _Range(1, 1, 1)
+        if isinstance(rule, Nearest) and rule.blur and kept.part >= PARTLY:
+            self._by_parting(parted, parting, trusting)
+        if parted.low < span.low:
+            span.allow("blurred", parted.low)
 
     def _by_drift(self, span: _Range, trusting: float) -> None:
         """No account fits a drift, so the interval only grows with its size."""

@@ -14,6 +14,7 @@ WIDE = 0.15
 UNSEEN = "Without labels, nothing can show that the same input now has another class."
 WHY_WIDE = {
     "links": "a cue's link to the class is itself an estimate",
+    "blurred": "the cue is blurred in the features, so more of its link may be gone than can be seen",
     "parted": "the model follows one of two signals that have parted, and only labels can say if it is the right one",
     "harder": "the rows are harder, and no cue explains that",
     "drift": "the inputs have drifted, and labelled data says little of inputs that it never saw",
