@@ -73,6 +73,7 @@ train:
   l2: 0.0
   average: 0.0
   augment: none
+  style: 0.0 # the part of each batch that takes the style of another domain's image, as plain augmentation
   precision: auto
   groups: [domain]
   select: score # the balanced score chooses every method's checkpoint
@@ -97,8 +98,9 @@ encoder:
 
 disentangle:
   share: 0.05
-  prior: independent # or gaussian, the paper's form, which takes the four keys after factors
+  prior: independent # or gaussian, the paper's form, which takes the last three keys
   factors: 32
+  steps: 240 # on the ELBO, after ICA; 0 is ICA alone
   weight: 0.01
   kl: 0.1
   independence: 0.1
@@ -114,11 +116,13 @@ dag:
   threshold: 0.1
   dual_updates: 24
   learning_rate: 0.02
+  shuffle: false # a control: attach the graph to the wrong factors
 
 counterfactual:
   share: null # the steps that are left
   weight: 1.0
   fraction: 0.5
+  style: true # on a tuned backbone with several domains, also intervene on the domain
 
 bias:
   names: [] # overlap, subsequence, negation, first_only, second_only or COLUMN_only; mean_colour for images

@@ -3,7 +3,7 @@
     python benchmarks/deployment.py FOLDER --suite FOLDER --features FOLDER [--nannyml PYTHON] [--rows NAME...]
 
 The folders are those of benchmarks/known_answers.py. `--nannyml` is a Python that has nannyml and statsmodels, since
-those need older libraries than ours. The audited model is a logistic regression, with predictions from cross-validation.
+those need older libraries than ours. The audited model is a cross-validated logistic regression.
 """
 
 import argparse

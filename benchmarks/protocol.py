@@ -34,6 +34,8 @@ RESNET_18_SMALL = RESNET_18 | {
     "data.size": 64,
     "train": RESNET_18["train"] | {"steps": 240, "checks": 4},
 }
+# ERM with the causal model's edits as plain augmentation, on as many images. No setting was chosen with these seeds.
+WITH_STYLE = {"compare.erm_style": {"train": {"style": 0.5}}, "seeds": [1100, 1101, 1102]}
 FROZEN_SEARCH = {
     "draws": 3,
     "ranges": {"train.learning_rate": {"log_uniform": [3e-4, 3e-3]}, "network.dropout": {"uniform": [0.1, 0.7]}},
@@ -56,7 +58,7 @@ ROWS = {
     "rotated-mnist": Row("rotated-mnist", ERM_AND_CAUSAL | ONE_DRAW | ROTATED, "mnist"),
     "pacs-frozen": Row("pacs", ERM_AND_CAUSAL | FROZEN, "pacs"),
     "pacs-resnet18": Row("domainbed", ERM_AND_CAUSAL | RESNET_18 | {"train.select": "swad", "seeds": [303]}, "pacs"),
-    "pacs-resnet18-small": Row("domainbed", ERM_AND_CAUSAL | RESNET_18_SMALL, "pacs"),
+    "pacs-resnet18-small": Row("domainbed", ERM_AND_CAUSAL | RESNET_18_SMALL | WITH_STYLE, "pacs"),
     "pacs-resnet50": Row("domainbed", ERM_AND_CAUSAL | ONE_DRAW, "pacs"),
 }
 NEEDS_A_GPU, ERM_ALONE = ("pacs-resnet50",), ("rotated-mnist", "pacs-resnet18")

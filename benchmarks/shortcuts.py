@@ -26,11 +26,13 @@ from causalshift.stats.metrics import spread
 from causalshift.training.precision import has_fast_bfloat16
 
 # No setting was chosen with these seeds.
-SEEDS = [100, 101, 102]
-# For rows whose settings changed after a run on those.
-LATER_SEEDS = {"seeds": [200, 201, 202], "environments.seed": 200}
-SHORT = {"enable.ablation": False}
-ERM_ALONE = SHORT | {f"compare.{name}.enabled": False for name in ("balanced", "irm", "groupdro", "eiil", "dfr")}
+SEEDS = [1100, 1101, 1102]
+# Of the rows that were measured before those were drawn.
+EARLIER_SEEDS = {"seeds": [100, 101, 102], "environments.seed": 100}
+SHORT = {"enable.ablation": False, "compare.erm_cut": {"cut": "auto"}}
+ERM_ALONE = {"enable.ablation": False} | {
+    f"compare.{name}.enabled": False for name in ("balanced", "irm", "groupdro", "eiil", "dfr")
+}
 NO_GROUP_LABELS = {"environments.columns": []} | {
     f"compare.{name}.train.groups": ["domain"] for name in ("irm", "groupdro", "dfr")
 }
@@ -40,6 +42,7 @@ PUBLISHED = {
     f"colored-mnist-published-{name}": Row(
         "colored-mnist",
         ERM_ALONE
+        | EARLIER_SEEDS
         | {f"compare.{name}_published": {"enabled": True, "train": {"precision": PRECISION}}}
         | {"network.latents": 32, "train.steps": 700},
         "mnist",
@@ -66,23 +69,18 @@ ROWS = {
     "digits": Row("digits", SHORT),
     "plain-digits": Row("digits", SHORT | {"data.generator": "plain-digits"}),
     "three-shortcuts": Row("three-shortcuts", SHORT),
-    "colored-mnist": Row("colored-mnist", SHORT | LATER_SEEDS, "mnist"),
-    "waterbirds": Row("waterbirds", SHORT | LATER_SEEDS, "waterbirds"),
-    "waterbirds-no-labels": Row("waterbirds", SHORT | NO_GROUP_LABELS | LATER_SEEDS, "waterbirds"),
-    "pacs": Row("pacs", {}, "pacs"),
-    **{
-        f"{cue}-digits": Row(
-            "digits", ERM_ALONE | {"data.generator": f"{cue}-digits"} | (LATER_SEEDS if cue == "tag" else {})
-        )
-        for cue in OTHER_CUES
-    },
+    "colored-mnist": Row("colored-mnist", SHORT, "mnist"),
+    "waterbirds": Row("waterbirds", SHORT, "waterbirds"),
+    "waterbirds-no-labels": Row("waterbirds", SHORT | NO_GROUP_LABELS, "waterbirds"),
+    "pacs": Row("pacs", EARLIER_SEEDS, "pacs"),
+    **{f"{cue}-digits": Row("digits", ERM_ALONE | {"data.generator": f"{cue}-digits"}) for cue in OTHER_CUES},
     "colored-mnist-eiil-irm": Row(
         "colored-mnist",
         ERM_ALONE | {"compare.eiil_irm.enabled": True, "seeds": [210, 211, 212], "environments.seed": 210},
         "mnist",
     ),
     **PUBLISHED,
-    "waterbirds-regularisation": Row("waterbirds", ERM_ALONE | REGULARISATION, "waterbirds"),
+    "waterbirds-regularisation": Row("waterbirds", ERM_ALONE | REGULARISATION | EARLIER_SEEDS, "waterbirds"),
 }
 
 
@@ -100,6 +98,7 @@ def main() -> None:
             continue
         shared = {"seeds": SEEDS, "environments.seed": SEEDS[0], "run.workers": given.workers}
         shared["environments.other_columns"] = False  # the sets' own columns say what was planted
+        shared["names.model"] = None
         run_row(folder, Row(row.preset, {**shared, **row.settings}), data)
         done[name] = folder
         print(f"\n## {name}\n\n{describe(folder)}", flush=True)
@@ -129,9 +128,9 @@ def regained(done: dict[str, Path], workers: int) -> str:
         if folder := done.get(f"{cue}-digits"):
             planted = read_row(folder)[1].pivot(index="seed", columns="method", values="accuracy")
             plain = erm_without(cue, folder.with_name(f"plain-{folder.name}"), workers)
-            share = (planted["invariant"] - planted["erm"]).mean() / (plain.mean() - planted["erm"].mean())
-            rows.append([cue, *map(spread, (plain, planted["erm"], planted["invariant"])), f"{share:.0%}"])
-    return markdown(["cue", "ERM, no shortcut", "ERM", "invariant", "regained"], rows)
+            share = (planted["causal"] - planted["erm"]).mean() / (plain.mean() - planted["erm"].mean())
+            rows.append([cue, *map(spread, (plain, planted["erm"], planted["causal"])), f"{share:.0%}"])
+    return markdown(["cue", "ERM, no shortcut", "ERM", "causal", "regained"], rows)
 
 
 def erm_without(cue: str, folder: Path, workers: int) -> pd.Series:
@@ -153,7 +152,7 @@ def cam_on_strokes(folder: Path) -> str:
         pixels = load_inputs().of(test["key"])[torch.arange(len(test))]
         strokes = torch.from_numpy(made.strokes[pd.Index(made.rows["id"]).get_indexer(test["id"])] > 127)
         rows = [["the strokes' own area", f"{100 * strokes.float().mean():.1f}"]]
-        for method in ("erm", "causal", "invariant"):
+        for method in ("erm", "causal"):
             maps = [grad_cam(load_model(fit.folder), None, pixels) for fit in read_method(method).fits]
             shares = [float(((each * strokes).sum((1, 2)) / each.sum((1, 2))).nanmean()) for each in maps]
             rows.append([method, spread(pd.Series(shares))])

@@ -20,7 +20,7 @@ from causalshift.stages.artifacts.examples import load_held_out, load_studies
 from causalshift.stats.metrics import spread
 
 # No setting was chosen with these seeds. The first also draws the planted rows, the split and the search.
-SEEDS = [620, 621, 622]
+SEEDS = [1100, 1101, 1102]
 PAIRED = {f"{label}-by-{cue}": (label, cue) for label, cue in PAIRS}
 ROWS = (*CUES, *PAIRED, "two-cues")
 

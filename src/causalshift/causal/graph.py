@@ -58,14 +58,11 @@ class LatentGraph(nn.Module):
         top = torch.cat([self.mechanisms.squared_weights(), self.label_weights().square().mean(1, keepdim=True)], 1)
         return torch.cat([top, nn.functional.pad(self.label_effects().square().mean(0, keepdim=True), (0, 1))])
 
-    def forward(self, latents: Tensor, labels: Tensor, outside: Tensor | float = 0.0) -> Tensor:
-        """L_DAG = score + CE + sparsity ΣW + alpha h + (rho / 2) h², and under joint training -0.5 logdet Cov(z).
-
-        `outside` [B, m] is what causes outside the graph add to the latents.
-        """
+    def forward(self, latents: Tensor, labels: Tensor) -> Tensor:
+        """L_DAG = score + CE + sparsity ΣW + alpha h + (rho / 2) h², and under joint training -0.5 logdet Cov(z)."""
         if not self.options.joint:
             latents = latents.detach()
-        residuals = latents - self.mechanisms(latents) - self.label_effects()[labels] - outside
+        residuals = latents - self.mechanisms(latents) - self.label_effects()[labels]
         squared = self.squared_weights()
         loss = (
             residual_score(residuals, self.options.score)

@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from causalshift.causal import variational
+from causalshift.causal.causes import CauseNode
 from causalshift.causal.counterfactual import Contrast
 from causalshift.causal.graph import LatentGraph
 from causalshift.causal.structure import Structure, staying
@@ -17,7 +18,9 @@ from causalshift.files import read_json, write_json
 from causalshift.networks.decoder import Decoder
 from causalshift.networks.model import Model, save_tensors
 
-FORMAT = 2
+FORMAT = 3
+# What format 2 lacks. Its factors are linear, as they are with these left as they start.
+SINCE_FORMAT_3 = ("structure.basis", "structure.slopes", "structure.encoder.", "structure.read_out.")
 
 
 class CausalModules(nn.Module):
@@ -41,8 +44,19 @@ class CausalModules(nn.Module):
         self.graph = LatentGraph(latents, classes, options.dag) if paper and options.dag else None
         self.contrast = Contrast(latents, classes) if paper and options.counterfactual else None
 
-    def forward(self, model: Model, inputs: Tensor, features: Tensor, raw: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        """The weighted loss terms by name. `features` [B, width] come before dropout; `raw` [B, m] before BatchNorm."""
+    def forward(
+        self,
+        model: Model,
+        inputs: Tensor,
+        features: Tensor,
+        raw: Tensor,
+        labels: Tensor,
+        changed: tuple[Tensor, Tensor] | None = None,
+    ) -> dict[str, Tensor]:
+        """The weighted loss terms by name. `features` [B, width] come before dropout; `raw` [B, m] before BatchNorm.
+
+        `changed` has some places in the batch, and the features of their counterfactuals.
+        """
         centre, spread = raw.mean(0), (raw.var(0, correction=0) + 1e-5).sqrt()
         latents, target = (raw - centre) / spread, model.trunk.scale(inputs).detach()
         clean = features
@@ -73,6 +87,9 @@ class CausalModules(nn.Module):
         if self.graph is not None:
             terms["dag"] = self.graph.options.weight * self.graph(latents, labels)
 
+        if self.structure is not None:
+            terms["factors"] = self.structure.options.weight * self.structure.carrying(inputs, latents)
+
         if not (contrast := self.options.counterfactual):
             return terms
 
@@ -84,23 +101,27 @@ class CausalModules(nn.Module):
         def encode(scaled: Tensor) -> Tensor:
             return project(model.trunk(scaled if model.backbone is None else scaled * size + shift))
 
-        # Drawn at random, since a balanced or full batch may be ordered by group and class.
-        some = torch.randperm(len(labels))[: max(2, round(contrast.fraction * len(labels)))]
         if self.contrast is not None and self.graph is not None and self.graph.blanket.any():
+            some = self.contrasted(len(labels))
             terms["counterfactual"] = contrast.weight * self.contrast(
                 target[some], project(clean[some]), labels[some], self.graph, self.decoder, encode, model.classify
             )
-        # A tuned backbone's features drift away from the factors' effects, so there only the rows are redrawn.
-        if self.structure is not None and model.backbone is None and self.structure.shortcut.any():
-            changed = self.structure.intervene(inputs[some], inputs[some.roll(1)])
-            before, after = (model.classify(project(each)) for each in (clean[some], model.features(changed)))
+        if changed is not None:
+            some, other = changed
+            before, after = (model.classify(project(each)) for each in (clean[some], other))
             terms["counterfactual"] = contrast.weight * staying(before, after, labels[some], labels)
         return terms
+
+    def contrasted(self, size: int) -> Tensor:
+        """The places in a batch that get a counterfactual: at random, since it may be ordered by group and class."""
+        assert self.options.counterfactual is not None
+        return torch.randperm(size)[: max(2, round(self.options.counterfactual.fraction * size))]
 
 
 def save_modules(modules: CausalModules, folder: Path) -> None:
     """Write causal.json and causal.safetensors beside a stored model."""
-    write_json(folder / "causal.json", {"format": FORMAT, "modules": modules.options.model_dump()})
+    causes = [each.model_dump() for each in modules.structure.causes] if modules.structure else []
+    write_json(folder / "causal.json", {"format": FORMAT, "modules": modules.options.model_dump(), "causes": causes})
     save_tensors(modules.state_dict(), folder / "causal.safetensors")
 
 
@@ -111,7 +132,12 @@ def load_modules(folder: Path, model: Model) -> CausalModules | None:
     stored = read_json(folder / "causal.json", FORMAT)
     try:
         modules = CausalModules(model, ModuleOptions.model_validate(stored["modules"]))
-        modules.load_state_dict(load_file(folder / "causal.safetensors"))
+        weights = load_file(folder / "causal.safetensors")
+        if stored["format"] < FORMAT:
+            weights |= {name: value for name, value in modules.state_dict().items() if name.startswith(SINCE_FORMAT_3)}
+        elif modules.structure:
+            modules.structure.causes = list(map(CauseNode.model_validate, stored["causes"]))
+        modules.load_state_dict(weights)
     except (KeyError, OSError, RuntimeError, SafetensorError, ValueError) as error:
         raise CausalShiftError(f"The causal modules in {folder} are damaged or incomplete: {error}") from error
     return modules.eval()

@@ -1,11 +1,15 @@
-"""The causal modules over independent factors: what M2 and M_DAG found, and M_CR's loss."""
+"""The causal modules over factors of the input: what M2 and M_DAG found, and M_CR's loss."""
+
+import json
 
 import networkx as nx
 import torch
 from torch import Tensor, nn
 
+from causalshift.causal.causes import CauseNode
+from causalshift.causal.disentangling import Autoencoder, bend
 from causalshift.causal.factor_graph import FactorGraph
-from causalshift.config.causal import ModuleOptions
+from causalshift.config.causal import DisentangleOptions, ModuleOptions
 from causalshift.networks.model import ModelSpec
 
 # Factors are read from pixels at so many a side, or fewer.
@@ -13,7 +17,7 @@ VIEW_SIDE = 32
 
 
 def view(inputs: Tensor) -> Tensor:
-    """What factors are linear in, [B, d], from pixels [B, 3, H, W] or features [B, d]."""
+    """What factors are read from, [B, d], from pixels [B, 3, H, W] or features [B, d]."""
     large = inputs.ndim == 4 and inputs.shape[-1] > VIEW_SIDE
     return (nn.functional.adaptive_avg_pool2d(inputs, VIEW_SIDE) if large else inputs).flatten(1)
 
@@ -21,13 +25,17 @@ def view(inputs: Tensor) -> Tensor:
 class Structure(nn.Module):
     """Buffers that `training.structure` fills as each module joins, with room for m factors, of which `count` exist.
 
-    `effects` [m, *shape] is what a unit of each factor adds to an input. `contradicting` and `drop` [m] are the
-    evidence on those marked as a `shortcut` [m]. `count` is -1 until the factors are fitted.
+    A factor is linear in the input along its `axes`, plus what the `encoder` makes of the components along the `basis`.
+    `slopes` are the linear map that is nearest to that.
+    `effects` [m, *shape] is what a unit of each adds to an input. `causes` are the findings' nodes, and `contradicting`
+    and `drop` [m] the evidence on the factors that follow a `shortcut` [m]. `count` is -1 until the factors are fitted.
     """
 
     count: Tensor
     centre: Tensor
     axes: Tensor
+    basis: Tensor
+    slopes: Tensor
     effects: Tensor
     stability: Tensor
     shortcut: Tensor
@@ -37,37 +45,75 @@ class Structure(nn.Module):
 
     def __init__(self, spec: ModelSpec, options: ModuleOptions) -> None:
         super().__init__()
-        assert options.disentangle is not None
+        self.options = options.disentangle or DisentangleOptions()
+        self.prior = "independent" if options.disentangle else "none"
         width = view(torch.zeros(1, *spec.shape)).shape[1]
-        factors = min(options.disentangle.factors, width)
+        factors = min(self.options.factors, width)
         sizes = {"centre": (width,), "axes": (factors, width), "effects": (factors, *spec.shape)}
-        for name, size in (sizes | dict.fromkeys(("stability", "contradicting", "drop"), (factors,))).items():
+        sizes |= dict.fromkeys(("stability", "contradicting", "drop"), (factors,)) | {"basis": (2 * factors, width)}
+        sizes["slopes"] = sizes["axes"]
+        for name, size in sizes.items():
             self.register_buffer(name, torch.zeros(size))
         self.register_buffer("count", torch.tensor(-1))
         self.register_buffer("domains", torch.tensor(1))
         self.register_buffer("shortcut", torch.zeros(factors, dtype=torch.bool))
+        self.encoder = bend(2 * factors, factors).requires_grad_(False)
+        self.read_out = nn.Linear(spec.latents, factors)
         self.graph = FactorGraph(factors, len(spec.classes), options.dag) if options.dag else None
+        self.causes: list[CauseNode] = []
 
     def forward(self, inputs: Tensor) -> Tensor:
         """The factors' scores [B, m]. No label enters."""
-        return (view(inputs) - self.centre) @ self.axes.T
+        centred = view(inputs) - self.centre
+        return centred @ self.axes.T + self.encoder(centred @ self.basis.T)
+
+    @torch.no_grad()
+    def take_encoder(self, fitted: Autoencoder, basis: Tensor) -> None:
+        """Of an autoencoder that was fitted to the components along a `basis` [k, d]."""
+        self.basis[: len(basis)], self.axes[: len(fitted.unmixing)] = basis, fitted.unmixing @ basis
+        for own, theirs in zip(self.encoder.parameters(), fitted.encoder.parameters(), strict=True):
+            own.zero_()[tuple(map(slice, theirs.shape))] = theirs
+
+    @property
+    def carried(self) -> Tensor:
+        """The factors [m] that the network's code must hold: all or, with a graph, the causal ones.
+
+        Those are no shortcut, and have a stronger edge with the label than from the domain.
+        """
+        exists = torch.arange(len(self.axes), device=self.axes.device) < self.count
+        if self.graph is None:
+            return exists
+        return exists & ~self.shortcut & (self.graph.label_edges > self.graph.domain_edges[:-1])
+
+    def carrying(self, inputs: Tensor, latents: Tensor) -> Tensor:
+        """Half the squared error of a linear read-out of the carried factors, which are standardised by the batch."""
+        with torch.no_grad():
+            scores, carried = self(inputs), self.carried
+            scores = (scores - scores.mean(0)) / (scores.var(0, correction=0) + 1e-5).sqrt()
+        return 0.5 * ((self.read_out(latents) - scores).square().mean(0) * carried).sum()
 
     def moved(self, inputs: Tensor, changes: Tensor) -> Tensor:
         """The inputs with their factors moved by `changes` [B, m], and all else about them kept."""
         edited = inputs + (changes @ self.effects.flatten(1)).view(inputs.shape)
         return edited.clamp(0, 1) if inputs.ndim == 4 else edited
 
-    def intervene(self, inputs: Tensor, donors: Tensor) -> Tensor:
-        """do(the shortcut factors = the donors'), for two batches of one shape."""
-        return self.moved(inputs, (self(donors) - self(inputs)) * self.shortcut)
+    def downstream(self, finding: str, shifts: Tensor) -> Tensor:
+        """What a finding's values add to an input [values, *shape], less any change to factors out of its reach."""
+        edges = torch.tensor([node.to_factors for node in self.causes if node.finding == finding])
+        if self.graph is None or not edges.numel():
+            return shifts
+        # An edge that was missed would bias the prediction if it led to a factor of the class.
+        held = ~(self.graph.downstream(edges.any(0).to(self.axes.device)) | self.graph.linked)
+        changes = view(shifts) @ self.slopes.cpu().T * held.cpu()
+        return shifts - (changes @ self.effects.cpu().flatten(1)).view(shifts.shape)
 
     def to_networkx(self) -> nx.DiGraph:
-        """As `LatentGraph` gives it, with the domain, the shortcuts and their evidence, and each factor's `recurs`."""
+        """As `LatentGraph` gives it, with the domain, the findings s0, s1, … and each factor's `recurs`."""
         assert self.graph is not None
         graph, linked = self.graph.to_networkx(), self.graph.linked
         if self.domains > 1:
             self.graph.with_domain(graph)
-        graph.graph["prior"] = "independent"
+        graph.graph["prior"] = self.prior
         for place in range(int(self.count)):
             node = graph.nodes[f"z{place}"]
             node.update(role="class" if linked[place] else "other", recurs=float(self.stability[place]))
@@ -75,7 +121,21 @@ class Structure(nn.Module):
                 evidence = {name: round(float(getattr(self, name)[place]), 4) for name in ("contradicting", "drop")}
                 node.update(role="shortcut", **evidence)
         graph.remove_nodes_from(f"z{place}" for place in range(int(self.count), len(linked)))
+        for number, cause in enumerate(self.causes):
+            _add_cause(graph, f"s{number}", cause)
         return graph
+
+
+def _add_cause(graph: nx.DiGraph, node: str, cause: CauseNode) -> None:
+    """Where no given domain tells its link apart, the inferred one does: the rows that agree with it, and the rest."""
+    about = cause.model_dump(include={"finding", "look", "contradicting", "drop"})
+    graph.add_node(node, role="shortcut" if cause.found else "suspected", domains=json.dumps(cause.domains), **about)
+    edges = [("label", node, cause.from_label), ("domain", node, cause.from_domain)]
+    edges += [(node, f"z{place}", weight) for place, weight in enumerate(cause.to_factors)]
+    if cause.contradicting and not cause.from_domain:
+        graph.add_node("environment", role="environment", name="environment")
+        edges.append(("environment", node, 1.0))
+    graph.add_weighted_edges_from(edge for edge in edges if edge[2])
 
 
 def staying(before: Tensor, after: Tensor, labels: Tensor, batch_labels: Tensor) -> Tensor:

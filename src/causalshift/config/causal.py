@@ -19,12 +19,13 @@ class EncoderOptions(Options):
 
 
 class DisentangleOptions(Options):
-    """An `independent` prior finds so many `factors`. The other keys weigh the terms of the paper's `gaussian` one,
-    which is the default here since files from before this key meant it.
+    """An `independent` prior finds so many `factors`, by ICA and then so many `steps` on the ELBO. The last three keys
+    weigh the terms of the paper's `gaussian` one, which is the default here since files from before this key meant it.
     """
 
     prior: Literal["gaussian", "independent"] = "gaussian"
     factors: int = Field(default=32, ge=2, le=256)
+    steps: int = Field(default=240, ge=0, le=100_000)
     share: float = Field(default=0.2, gt=0, le=1)
     weight: float = Field(default=0.01, ge=0)
     kl: float = Field(default=0.1, ge=0)
@@ -33,6 +34,8 @@ class DisentangleOptions(Options):
 
 
 class DagOptions(Options):
+    """`shuffle` is a control: the graph is attached to the wrong factors."""
+
     share: float = Field(default=0.4, gt=0, le=1)
     weight: float = Field(default=0.1, gt=0)
     score: Literal["log_variance", "least_squares"] = "log_variance"
@@ -42,23 +45,29 @@ class DagOptions(Options):
     threshold: float = Field(default=0.1, ge=0)
     dual_updates: int = Field(default=24, ge=1, le=1000)
     learning_rate: float = Field(default=0.02, gt=0)
+    shuffle: bool = False
 
 
 class CounterfactualOptions(Options):
-    """With no `share`, it takes the steps that are left."""
+    """With no `share`, it takes the steps that are left. With `style`, a tuned backbone's domain is intervened on."""
 
     share: float | None = Field(default=0.2, gt=0, le=1)
     weight: float = Field(default=0.3, ge=0)
     fraction: float = Field(default=0.5, gt=0, le=1)
+    style: bool = True
 
 
 class ModuleOptions(Options):
-    """The modules that are active at some point of a fit; None is a module that is not."""
+    """The modules that are active at some point of a fit; None is a module that is not.
+
+    With no M2 the factors are `entangled` principal components, or else the modules have the paper's form.
+    """
 
     encoder: EncoderOptions | None = None
     disentangle: DisentangleOptions | None = None
     dag: DagOptions | None = None
     counterfactual: CounterfactualOptions | None = None
+    entangled: bool = False
 
     @model_validator(mode="after")
     def _within_the_budget(self) -> "ModuleOptions":
@@ -69,9 +78,14 @@ class ModuleOptions(Options):
     @property
     def active(self) -> dict[str, Any]:
         """By name, in the order in which they join."""
-        return {name: options for name, options in self if options}
+        return {name: getattr(self, name) for name in CHAIN if getattr(self, name)}
 
     @property
     def on_factors(self) -> bool:
-        """Whether the graph and the counterfactuals work on independent factors, and not on the network's latents."""
-        return bool(self.disentangle and self.disentangle.prior == "independent")
+        """Whether the graph and the counterfactuals work on factors of the input, and not on the network's latents."""
+        return self.disentangle.prior == "independent" if self.disentangle else self.entangled
+
+    @property
+    def intervenes(self) -> bool:
+        """Whether M_CR acts on the detector's findings."""
+        return self.on_factors and self.counterfactual is not None

@@ -30,6 +30,7 @@ class TrainOptions(Options):
     l2: float = Field(default=0.0, ge=0)
     average: float = Field(default=0.0, ge=0, lt=1)
     augment: Literal["none", "domainbed"] = "none"
+    style: float = Field(default=0.0, ge=0, le=1)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     groups: Names = Field(default=("domain",), min_length=1)
     select: Literal["accuracy", "group_mean", "worst_group", "score", "last", "swad"] = "accuracy"

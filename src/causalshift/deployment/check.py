@@ -29,8 +29,8 @@ class ClassShare(BaseModel):
 class Deployed(BaseModel):
     """What so many `rows` show. `links` has each cue that the model relies on, with what became of it.
 
-    The class `shares` are estimates, and are left out where a changed link or a drift leaves them in doubt. The inputs have
-    `moved` by so many spreads, and a share of them is `novel`. Neither of those is a shortcut.
+    The class `shares` are estimates, and are left out where a changed link or a drift leaves them in doubt. The
+    inputs have `moved` by so many spreads, and a share of them is `novel`. Neither of those is a shortcut.
     """
 
     rows: int

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from causalshift.config.names import ABLATION, BALANCED, BASELINE, CAUSAL, ORACLE
-from causalshift.config.shortcuts import CutOptions, Overrides
+from causalshift.config.names import ABLATION, BALANCED, BASELINE, CAUSAL, INVARIANT, ORACLE
+from causalshift.config.shortcuts import Overrides
 from causalshift.detect.finding import outcome_of
 from causalshift.evaluation.validated import Validated
 from causalshift.shortcuts.stored import SplitDetection
@@ -16,6 +16,7 @@ from causalshift.stats.intervals import Lead, mean_lead, paired_lead
 
 if TYPE_CHECKING:
     from causalshift.evaluation.scoring import Scored
+    from causalshift.methods.method import Method
 
 # One split's fits, by method.
 Fits = Mapping[str, Sequence["Scored"]]
@@ -117,13 +118,16 @@ def _lead(
     return mean_lead(leads)
 
 
-def decide(splits: Sequence[AnyFits], detections: Sequence[SplitDetection], cuts: Mapping[str, CutOptions]) -> Choice:
-    """`cuts` has each method's options for a cut. The score cannot tell whether a model still reads a column."""
+def decide(splits: Sequence[AnyFits], detections: Sequence[SplitDetection], methods: Sequence["Method"]) -> Choice:
+    """The score cannot tell whether a model still reads a column."""
     repaired = [each for detection in detections for each in detection.repaired]
+    cuts = {each.name: list(map(each.cut, detections)) for each in methods}
+    if cuts.get(INVARIANT) == cuts[CAUSAL]:  # the same fit under another name
+        splits = [{name: fits for name, fits in each.items() if name != INVARIANT} for each in splits]
     return choose(
         splits,
         outcome_of(detections) == "found" and bool(repaired),
-        [name for name, options in cuts.items() if any(detection.cut(options).strength for detection in detections)],
+        [name for name, own in cuts.items() if any(cut.strength for cut in own)],
         blind=any(each.few_counterexamples for each in detections) or any(each.span for each in repaired),
         overrides=detections[0].overrides,
     )

@@ -30,12 +30,14 @@ HINT_OF_STATES = 2.0
 class Factors:
     """`centre` [d] and `axes` [m, d], those that follow the class most closely first.
 
-    `stability` [m] is the share of refits, on resampled rows, that found each factor again.
+    `stability` [m] is the share of refits, on resampled rows, that found each factor again. The axes lie in the
+    span of the principal ones, the `basis` [k, d].
     """
 
     centre: np.ndarray
     axes: np.ndarray
     stability: np.ndarray
+    basis: np.ndarray
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Scores [n, m] for values [n, d]. On the fitted rows they have variance 1 within classes."""
@@ -86,7 +88,7 @@ def find_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: 
     total = components[:, :count].T @ components[:, :count]
     unmixing = _settled(_unmixing(leading, floor, rng, rounds), leading, total)
     if not len(unmixing):
-        return Factors(centre, basis[:0], np.zeros(0))
+        return Factors(centre, basis[:0], np.zeros(0), basis)
 
     samples = (leading[rng.integers(len(leading), size=len(leading))] for _ in range(REFITS))
     refits = [_settled(_unmixing(sample, floor, rng, rounds), sample, total) for sample in samples]
@@ -96,7 +98,17 @@ def find_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: 
     scores = components @ axes.T
     order = np.argsort(-scores.var(0), kind="stable")
     axes *= np.where((scores**3).mean(0) < 0, -1, 1)[:, None]
-    return Factors(centre, (axes @ basis)[order], np.mean(found, 0)[order])
+    return Factors(centre, (axes @ basis)[order], np.mean(found, 0)[order], basis)
+
+
+def principal_factors(values: np.ndarray, labels: np.ndarray, count: int = 32, seed: int = 0) -> Factors:
+    """As `find_factors`, with nothing disentangled: they are the leading principal components. None is refitted."""
+    centre = values.mean(0)
+    basis = principal_axes(values - centre, min(count, max(len(values) // ROWS_A_FACTOR, 1)), seed)
+    components = (values - centre) @ basis.T
+    spreads = within_classes(components, labels).std(0)
+    kept = spreads > max(1e-4 * components.std(0).max(), 1e-15)
+    return Factors(centre, basis[kept] / spreads[kept, None], np.zeros(kept.sum()), basis)
 
 
 def _unmixing(residuals: np.ndarray, floor: float, rng: np.random.Generator, rounds: int) -> np.ndarray:

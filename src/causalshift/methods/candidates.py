@@ -29,7 +29,8 @@ from causalshift.training.trainer import train
 class Candidate:
     """A fit by name, small enough to send to a worker. With `left_out`, that source domain only validates.
 
-    One that is `on_inferred` environments would have compared domains, had there been several.
+    One that is `on_inferred` environments would have compared domains, had there been several. Its `cut` holds from
+    the first step, or from when M_CR joins if it is `cut_by_contrast`.
     """
 
     method: str
@@ -42,6 +43,7 @@ class Candidate:
     cut: Cut = NO_CUT
     left_out: str | None = None
     on_inferred: bool = False
+    cut_by_contrast: bool = False
 
     def __str__(self) -> str:
         more = f", draw {self.draw}" * bool(self.draw) + f", validated on {self.left_out}" * bool(self.left_out)
@@ -56,14 +58,11 @@ class Candidate:
     def fit(self) -> Fit:
         fit = self.plain_fit()
         if self.plan.train.needs_environments or self.cut.strength:
-            detection = self.study.detection(self.seed)
-            treated = treatment(fit.source, detection.attributes(), self.cut) if self.cut.strength else None
-            fit = replace(fit, environments=detection.table, treatment=treated)
+            fit = replace(fit, environments=self.study.detection(self.seed).table)
         if self.plan.marks_shortcuts:
-            detection, draws = self.study.detection(self.seed), self.plan.train.batches == "plain"
-            # Factors that only follow a cue would blur a swap of the cue itself.
-            if not self.cut.swap or any(each.origin == "factor" for each in detection.repaired):
-                fit = replace(fit, shortcuts=shortcuts_of(fit.source, detection, draws))
+            fit = replace(fit, shortcuts=shortcuts_of(fit.source, self.study.detection(self.seed), self.cut))
+        if self.cut.strength and not self.cut_by_contrast:
+            fit = replace(fit, treatment=treatment(fit.source, self.study.detection(self.seed).attributes(), self.cut))
         bias = self.plan.bias
         return with_bias(fit, self.study.bias(bias[0]).opinion(bias[1])) if bias else fit
 
@@ -86,20 +85,29 @@ def _without(source: Source, domain: str) -> Source:
     return source.parted(np.where(trains, np.where(source.rows["domain"] == domain, "val", "train"), "unused"))
 
 
-def candidates(method: Method, study: Study, seed: int, runtime: Runtime, phases: int | None = None) -> list[Candidate]:
-    """Where there is nothing to cut, they are those of the same method with no cut."""
+def uncut_candidates(
+    method: Method, study: Study, seed: int, runtime: Runtime, phases: int | None = None
+) -> list[Candidate]:
     plans = candidate_plans(method, seed)
     found = [
         Candidate(method.name, plan.first(phases), study, seed, runtime, draw, tried) for draw, tried, plan in plans
     ]
-    found = list(map(_with_groups, found))
-    if method.entry.cut == "off":
+    return list(map(_with_groups, found))
+
+
+def candidates(method: Method, study: Study, seed: int, runtime: Runtime, phases: int | None = None) -> list[Candidate]:
+    """Where there is nothing to cut, they are those of the same method with no cut."""
+    found = uncut_candidates(method, study, seed, runtime, phases)
+    if method.entry.cut == "off" and not method.modules.intervenes:
         return found
     detection = study.detection(seed)
-    cut = detection.cut(method.entry)
-    return (
-        [replace(each, cut=cut, plan=_under_cut(method, each, detection)) for each in found] if cut.strength else found
-    )
+    if not (cut := method.cut(detection)).strength:
+        return found
+    # A named bias brings a treatment of its own, to which only a cut that was asked for is added.
+    by_contrast = method.modules.intervenes and (method.entry.cut == "off" or not found[0].plan.bias)
+    return [
+        replace(each, cut=cut, cut_by_contrast=by_contrast, plan=_under_cut(method, each, detection)) for each in found
+    ]
 
 
 def _with_groups(candidate: Candidate) -> Candidate:

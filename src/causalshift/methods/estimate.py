@@ -13,7 +13,7 @@ from causalshift.execution.jobs import run_jobs
 from causalshift.execution.pool import worker_count
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.source import Load
-from causalshift.methods.candidates import Candidate, candidates
+from causalshift.methods.candidates import Candidate, candidates, uncut_candidates
 from causalshift.methods.method import Method
 from causalshift.methods.plans import method_plans
 from causalshift.methods.study import Study
@@ -25,6 +25,8 @@ from causalshift.words import counted
 # A run of a small network with fewer steps takes minutes, and is not timed.
 MANY_STEPS = 50_000
 TIMED_STEPS = 3
+# Raised where a detection or a bias is missing, or from other data.
+NO_DETECTION = (OSError, ValueError, KeyError, CausalShiftError)
 
 
 @dataclass
@@ -67,7 +69,11 @@ def work_left(methods: Sequence[Method], studies: Sequence[Study], seeds: Sequen
     """Phases that several fits share count once, and finished ones not at all."""
     work, seen, jobs = Work(), set(), []
     for study, method, seed in itertools.product(studies, methods, seeds):
-        for job in candidates(method, study, seed, runtime):
+        try:
+            own = candidates(method, study, seed, runtime)
+        except NO_DETECTION:
+            own = uncut_candidates(method, study, seed, runtime)
+        for job in own:
             jobs += [job, *(job.inner if "leave_one_out" in method.search.rules else ())]
     for job in jobs:
         fit, train, before = job.plain_fit(), job.plan.train, work.steps
@@ -92,7 +98,7 @@ def work_left(methods: Sequence[Method], studies: Sequence[Study], seeds: Sequen
 def _finished(job: Candidate) -> bool:
     try:
         return job.fitted.folder.is_dir()
-    except (OSError, ValueError, KeyError, CausalShiftError):  # its detection or bias is missing, or from other data
+    except NO_DETECTION:
         return False
 
 

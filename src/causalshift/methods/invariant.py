@@ -22,7 +22,7 @@ FORMAT = 1
 
 
 def cut_after(method: Method, uncut: Trained, studies: Sequence[Study], runtime: Runtime) -> Trained:
-    """Each winning draw of `uncut` is trained again under the cut. Where none is due, its fit stands."""
+    """Each winning draw of `uncut` is trained again under the cut. Where that changes nothing, its fit stands."""
     fits, missing, notes = [], {}, []
     for study in studies:
         for start in (fit for fit in uncut.fits if fit.holdout == study.split.name):
@@ -31,6 +31,8 @@ def cut_after(method: Method, uncut: Trained, studies: Sequence[Study], runtime:
             target = runtime.path("cuts", cache_key([__name__], *given))
             fits.append(Chosen(target, method.name, start.holdout, start.seed, start.draw))
             notes += uncut_notes(method, study, start.seed)
+            if candidate.cut.strength and given[1] == given[2]:
+                notes.append(f"{method.name} is the same fit as {start.method}, which cuts what was found.")
             if not target.is_dir():
                 missing[candidate] = target, partial(_make, candidate, start, target.name)
     for note in (notes := list(dict.fromkeys(notes))):
@@ -41,7 +43,8 @@ def cut_after(method: Method, uncut: Trained, studies: Sequence[Study], runtime:
 
 def _make(candidate: Candidate, start: Chosen, key: str, folder: Path) -> None:
     source, detection, cut = candidate.study.source(), candidate.study.detection(candidate.seed), candidate.cut
-    fitted, cues = train(candidate.fit()) if cut.strength else start, detection.attributes()[0]
+    fit, cues = candidate.fit(), detection.attributes()[0]
+    fitted = train(fit) if cut.strength and fit.key != start.record()["key"] else start
     fitted.copy(folder)
     known = (cut.strength or detection.repaired or detection.columns) and not candidate.plan.phases[
         -1

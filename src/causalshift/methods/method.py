@@ -4,7 +4,10 @@ from causalshift.config.base import Options
 from causalshift.config.causal import ModuleOptions
 from causalshift.config.names import ORACLE, RESERVED
 from causalshift.config.search import SearchOptions, SwadOptions
+from causalshift.config.shortcuts import CutOptions
 from causalshift.config.training import MethodOptions, NetworkOptions, TrainOptions
+from causalshift.detect.finding import Detection
+from causalshift.mitigate.cut import Cut
 
 
 class Method(Options):
@@ -26,6 +29,12 @@ class Method(Options):
     def key(self) -> str:
         """Where messages say that its settings are."""
         return self.name if self.name in RESERVED else f"compare.{self.name}"
+
+    def cut(self, detection: Detection) -> Cut:
+        """The one that its entry asks for. Failing that, M_CR makes the cut of the shortcuts that were found."""
+        if self.entry.cut == "off" and self.modules.intervenes and detection.repaired:
+            return detection.cut(CutOptions(cut="auto"))
+        return detection.cut(self.entry)
 
     def swad_under(self, train: TrainOptions) -> SwadOptions | None:
         return self.swad if train.select == "swad" or "swad" in self.search.rules else None

@@ -54,7 +54,7 @@ def _method_plan(method: Method, entry: MethodOptions) -> Plan:
     objectives = [_objective(entry.objective, entry.options, 0, handover, method.key)]
     if then := entry.then:
         objectives.append(_objective(then.objective, then.options, handover, train.steps, f"{method.key}.then"))
-    phases, bias = _phases(method.modules.active, objectives), _bias(method, objectives)
+    phases, bias = _phases(method.modules, objectives), _bias(method, objectives)
     return Plan(network=network, train=train, phases=phases, swad=method.swad_under(train), bias=bias)
 
 
@@ -80,8 +80,9 @@ def _objective(name: str, values: Mapping[str, Any], start: int, end: int, key: 
     return PlannedObjective(name=name, options=options, start=start, end=end)
 
 
-def _phases(modules: Mapping[str, Any], objectives: list[PlannedObjective]) -> tuple[Phase, ...]:
+def _phases(options: ModuleOptions, objectives: list[PlannedObjective]) -> tuple[Phase, ...]:
     """The modules join in turn, a phase each, and a last phase spends what is left of the budget."""
+    modules = options.active
     steps, spans, share, start = objectives[-1].end, {}, 0.0, 0
     for module in modules:
         share += modules[module].share or 1
@@ -98,7 +99,7 @@ def _phases(modules: Mapping[str, Any], objectives: list[PlannedObjective]) -> t
                 start=start,
                 end=end,
                 objective=next(objective for objective in objectives if start < objective.end),
-                modules=ModuleOptions(**active),
+                modules=ModuleOptions(**active, entangled=options.entangled and "dag" in active),
                 graph_search=spans["dag"] if "dag" in active else None,
             )
         )

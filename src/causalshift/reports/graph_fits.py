@@ -78,17 +78,40 @@ def weight(graph: nx.DiGraph, first: str, second: str) -> float:
     return (graph.get_edge_data(first, second) or graph.get_edge_data(second, first) or {"weight": 0.0})["weight"]
 
 
+def is_latent(node: str) -> bool:
+    return node.startswith("z")
+
+
+def finding_nodes(graph: nx.DiGraph) -> list[str]:
+    return [node for node, about in graph.nodes(data=True) if "finding" in about]
+
+
+def strongest_finding(graph: nx.DiGraph, latent: str) -> str | None:
+    """Of those that move a latent."""
+    parents = [node for node in finding_nodes(graph) if graph.has_edge(node, latent)]
+    return max(parents, key=lambda node: weight(graph, node, latent), default=None)
+
+
 def ranked_latents(graph: nx.DiGraph) -> list[str]:
     """Shortcuts, then those of the class, then the others; in each role, the strongest edge at the label first."""
-    order = ("shortcut", "class", "other")
-    latents = [node for node in graph if node not in HUBS]
+    order, latents = ("shortcut", "class", "other"), filter(is_latent, graph)
     return sorted(latents, key=lambda node: (order.index(graph.nodes[node]["role"]), -weight(graph, node, LABEL)))
 
 
 def shown_latents(graph: nx.DiGraph, most: int) -> list[str]:
-    """The first of `ranked_latents`. A quarter of the room may go to those that the domain or environment moves."""
-    ranked = ranked_latents(graph)
+    """The first of `ranked_latents`. Up to half of the room goes to those that the findings move most, which take
+    turns, and a quarter may go to those that the domain or environment moves.
+    """
+    ranked, followers = ranked_latents(graph), []
+    for finding in finding_nodes(graph):
+        own = [node for node in ranked if strongest_finding(graph, node) == finding]
+        own.sort(key=lambda node: -weight(graph, finding, node))
+        followers += [
+            (turn, node) for turn, node in enumerate(own) if not turn or graph.nodes[node]["role"] == "shortcut"
+        ]
+    first = [node for _, node in sorted(followers, key=lambda pair: pair[0])[: most // 2]]
     moves = {node: weight(graph, DOMAIN, node) + weight(graph, ENVIRONMENT, node) for node in ranked}
     shifted = sorted(filter(moves.__getitem__, ranked), key=lambda node: -moves[node])[: most // 4]
-    kept = list(dict.fromkeys(shifted + ranked))[:most]
+    rest = sorted(ranked, key=lambda node: bool(first) and graph.nodes[node]["role"] == "shortcut")
+    kept = list(dict.fromkeys(first + shifted + rest))[:most]
     return [node for node in ranked if node in kept]

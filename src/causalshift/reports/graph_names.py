@@ -1,11 +1,13 @@
-"""A name for each latent, from a finding's words or the data's own columns. It changes no model."""
+"""A name for each node, from a finding's words or the data's own columns. It changes no model."""
 
 import numpy as np
 import pandas as pd
 
 from causalshift.data.store.prepared import META
+from causalshift.detect.finding import Finding
 from causalshift.reports.drawing import text
-from causalshift.reports.graph_fits import FittedGraph
+from causalshift.reports.finding_words import named
+from causalshift.reports.graph_fits import FittedGraph, finding_nodes, strongest_finding
 from causalshift.shortcuts.stored import SplitDetection
 from causalshift.stats.association import within_class_shares
 from causalshift.stats.score import balanced_weights
@@ -16,7 +18,12 @@ LEAST_SHARE = 0.4
 
 
 def name_latents(fitted: FittedGraph, rows: pd.DataFrame, detection: SplitDetection | None = None) -> None:
-    """Set each latent's `name`: what lies at its low end, against what lies at its high end."""
+    """Set each finding's `name`, and each latent's: what lies at its low end, against what lies at its high end."""
+    graph, findings = fitted.graph, {each.name: each for each in detection.findings} if detection else {}
+    for about in (graph.nodes[node] for node in finding_nodes(graph)):
+        about["name"] = (
+            _of_finding(about["look"], findings[about["finding"]]) if about["finding"] in findings else about["finding"]
+        )
     labels, shares, scores = pd.factorize(rows["label"])[0], {}, fitted.scores
     for column in (name for name in rows if name == "domain" or name.startswith(META)):
         counts = rows[column].value_counts()
@@ -25,16 +32,27 @@ def name_latents(fitted: FittedGraph, rows: pd.DataFrame, detection: SplitDetect
             shares[column] = within_class_shares(scores, labels, codes, balanced_weights(labels, codes))
     worded = _by_findings(scores, labels, detection.table.iloc[rows.index], detection) if detection else {}
     for place, values in enumerate(scores.T):
-        node = fitted.graph.nodes[f"z{place}"]
+        node, parent = graph.nodes[f"z{place}"], strongest_finding(graph, f"z{place}")
         best = max(shares, key=lambda column: shares[column][place], default=None)
         if place in worded:
             node["name"] = worded[place]
         elif best and shares[best][place] >= LEAST_SHARE:
             node["name"] = f"{text(best.removeprefix(META))}: {_ends(values, rows[best])}"
-        elif node["role"] == "other":
-            node["name"] = "unnamed"
+        elif parent and node["role"] == "shortcut":
+            node["name"] = f"part of {graph.nodes[parent]['name']}"
+        elif node["role"] == "class":
+            node["name"] = f"class {_ends(values, rows['label'])}"
         else:
-            node["name"] = ("class " if node["role"] == "class" else "goes with ") + _ends(values, rows["label"])
+            node["name"] = "unnamed"
+
+
+def _of_finding(look: str, finding: Finding) -> str:
+    if not finding.latent:
+        return text(named(finding), 60)
+    if finding.words:
+        ends = filter(None, (finding.usual, finding.rare))
+        return " vs ".join(text(end.words[0]) if end.words else "not" for end in ends)
+    return look or (f"like {text(finding.resembles)}" if finding.resembles else finding.name)
 
 
 def _ends(values: np.ndarray, groups: pd.Series) -> str:

@@ -13,7 +13,7 @@ from causalshift.data.store.prepared import Split
 from causalshift.factors.independent import SAME_FACTOR, match_factors, within_classes
 from causalshift.reports.blocks import Gallery
 from causalshift.reports.drawing import COLOURS, FAINT, INK, MUTED, figure
-from causalshift.reports.graph_fits import DOMAIN, ENVIRONMENT, LABEL, FittedGraph, latent_index, shown_latents
+from causalshift.reports.graph_fits import LABEL, FittedGraph, is_latent, latent_index, shown_latents
 from causalshift.words import counted
 
 # With fewer rows, unrelated latents correlate by chance.
@@ -42,7 +42,7 @@ def set_recurrence(fits: list[FittedGraph], labels: np.ndarray) -> None:
     for fit in fits:
         others = [other for other in fits if other is not fit and len(labels) >= FEWEST_ROWS]
         found = [match_latents(fit, other, labels).correlation >= SAME_FACTOR for other in others]
-        fit.graph.graph["compared"] = bool(found) or fit.graph.graph["prior"] != "gaussian"
+        fit.graph.graph["compared"] = bool(found) or fit.graph.graph["prior"] == "independent"
         for place in range(fit.scores.shape[1]):
             node = fit.graph.nodes[f"z{place}"]
             node["recurs"] = round(float(np.mean(found, 0)[place]), 4) if found else node.get("recurs", 0.0)
@@ -68,7 +68,7 @@ def add_recurrence(gallery: Gallery, split: Split, fits: list[FittedGraph], labe
         return
     first, *others = fits
     matches = [(fit, match_latents(first, fit, labels)) for fit in others]
-    edges = [edge for edge in first.graph.edges if edge[0] not in (DOMAIN, ENVIRONMENT)]
+    edges = [edge for edge in first.graph.edges if all(node == LABEL or is_latent(node) for node in edge)]
     kinds = {
         "edges at the label": [edge for edge in edges if LABEL in edge],
         "edges between latents": [edge for edge in edges if LABEL not in edge],

@@ -11,7 +11,7 @@ from causalshift.methods.trained import Chosen
 
 
 def repeats_causal(fit: Chosen, fits: Sequence[Chosen]) -> bool:
-    """Whether this is `invariant` with nothing cut, which has the causal model's weights."""
+    """Whether this is `invariant` with nothing more to cut, which has the causal model's weights."""
     weights = [each.folder / "model.safetensors" for each in fits if each.method in (CAUSAL, INVARIANT)]
     return fit.method == INVARIANT and len(weights) == 2 and file_digest(weights[0]) == file_digest(weights[1])
 

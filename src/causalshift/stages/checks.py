@@ -33,12 +33,13 @@ def check_params(params: Params, kind: Kind) -> None:
             else [plan.train for each in variants for _, plan in method_plans(each)]
         )
         pixels = kind.pictured and (params.backbone.tune or not params.backbone.pretrained)
-        if not pixels and any(train.augment != "none" for train in trains):
-            key = "train.augment" if method is every_module else f"{method.key}.train.augment"
-            raise CausalShiftError(
-                f"params.yaml: {key} changes pixels, and only a network that is trained on images is shown any. Set it "
-                "to none, or for images set backbone.tune."
-            )
+        for name, off in (("augment", "none"), ("style", 0)):
+            if not pixels and any(getattr(train, name) != off for train in trains):
+                key = f"train.{name}" if method is every_module else f"{method.key}.train.{name}"
+                raise CausalShiftError(
+                    f"params.yaml: {key} changes pixels, and only a network that is trained on images is shown any. "
+                    f"Set it to {off}, or for images set backbone.tune."
+                )
     ranges = params.search.ranges or any(entry.search.ranges for entry in params.compared.values())
     if params.search.draws > 1 and not ranges:
         raise CausalShiftError("params.yaml: search.draws is over 1, and search.ranges names nothing to draw.")

@@ -33,4 +33,4 @@ def chosen(params: Params, studies: Sequence[Study]) -> Choice:
         fits = {method.name: [validated(study, *each) for each in fits_in(method, study)] for method in methods}
         splits.append({name: own for name, own in fits.items() if own})
     detections = [study.detection(params.seeds[0]) for study in studies]
-    return decide(splits, detections, {each.name: method_of(params, each.name).entry for each in methods})
+    return decide(splits, detections, [method_of(params, each.name) for each in methods])

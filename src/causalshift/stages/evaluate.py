@@ -55,7 +55,7 @@ def run(params: Params, runtime: Runtime) -> None:
     results.about = {"notes": notes, **_about(params), "details": details}
 
     detections = [study.detection(params.seeds[0]) for study in studies]
-    cuts = {name: method_of(params, name).entry for name in params.methods}
+    compared = [method_of(params, name) for name in params.methods]
     sources = [source_rows(layout.PREPARED, study.split) for study in studies]
     dataset = read_json(layout.PREPARED / "dataset.json", FORMAT)
     leaks, copies = dataset.get("leaks", {}), [note for note in dataset.get("notes", ()) if note.startswith(COPIES)]
@@ -63,8 +63,8 @@ def run(params: Params, runtime: Runtime) -> None:
     def verdict(places: slice) -> dict[str, Any]:
         own, held = detections[places], [study.split.name for study in studies[places]]
         rows, groups = (each[each["holdout"].isin(held)] for each in (results.headline, results.groups))
-        repairs = INVARIANT in cuts and any(detection.cut(cuts[INVARIANT]).strength for detection in own)
-        choice = decide(scores[places], own, cuts)
+        repairs = INVARIANT in params.methods and any(each.cut(params.invariant).strength for each in own)
+        choice = decide(scores[places], own, compared)
         case = Case(choice, own, rows, params.enable.environments, repairs)
         warnings = [leak for name in held for leak in leaks.get(name, ())] + wording.one_class(scores[places])
         said = wording.verdict(case, groups, results.about, list(dict.fromkeys(warnings))) | recorded(None)
@@ -104,6 +104,7 @@ def _about(params: Params) -> dict[str, Any]:
         "biases": params.biases,
         "debiased": {name: each | {"model": places.get(each["model"])} for name, each in debiased(params).items()},
         "deploys": params.deploys,
+        "on_factors": params.disentangle.prior == "independent",
         "named_tests": list(params.data.tests),
         "setup": {"tuned": bool(params.backbone.tune), "data": data, "backbone": backbone, "steps": params.train.steps},
     }

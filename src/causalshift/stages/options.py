@@ -21,8 +21,6 @@ def method_of(params: Params, name: str) -> Method:
         plain = params.compared.get(BASELINE, MethodOptions())
         return entry_method(params, name, plain.model_copy(update={"cut": "auto"})).without_rules()
     modules = ABLATION.get(name) or enabled_modules(params.enable, name if name in CHAIN else CHAIN[-1])
-    if name in ABLATION and "disentangle" in modules and params.disentangle.prior == "independent":
-        modules = ABLATION["ablation-I"]  # factors and their graph reach the network only through M_CR
     entry = MethodOptions.model_validate({"modules": modules, **dict(params.invariant if name == INVARIANT else ())})
     method = entry_method(params, name, entry)
     # `invariant` takes over the causal model's draw, which leaves other rules nothing to choose.
@@ -31,7 +29,9 @@ def method_of(params: Params, name: str) -> Method:
 
 def entry_method(params: Params, name: str, entry: MethodOptions) -> Method:
     shared = {section: getattr(params, section) for section in ("network", "train", "search", "swad")}
-    modules = ModuleOptions(**{module: getattr(params, module) for module in entry.modules})
+    lacks_m2 = "dag" in entry.modules and "disentangle" not in entry.modules
+    entangled = lacks_m2 and params.disentangle.prior == "independent"
+    modules = ModuleOptions(**{module: getattr(params, module) for module in entry.modules}, entangled=entangled)
     bias = None if name in RESERVED else next(iter(params.bias.names), None)
     return Method(name=name, entry=entry, modules=modules, bias=bias, **shared)
 

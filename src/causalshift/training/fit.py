@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from causalshift.causal.causes import Cause
 from causalshift.config.training import INFERRED
-from causalshift.core.attribute import Attribute
 from causalshift.data.store.prepared import META
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.source import Source, group_names, table_digest
@@ -20,6 +19,11 @@ from causalshift.objectives.erm import ERM
 from causalshift.objectives.registry import objective_key, objective_type
 from causalshift.training.plan import Plan, erm_plan
 from causalshift.training.precision import uses_bfloat16
+
+# From a batch's inputs and their rows to other inputs.
+Edit = Callable[[Tensor, Tensor], Tensor]
+# From a finding's name and what its values add to an input [values, *shape], to the part that the graph allows.
+Downstream = Callable[[str, Tensor], Tensor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,24 +39,27 @@ class Treatment:
     key: str
     sampling: Tensor | None = None
     offsets: Tensor | None = None
-    edit: Callable[[Tensor, Tensor], Tensor] | None = None
+    edit: Edit | None = None
     bias: Tensor | None = None
     teacher: Callable[[], Tensor] | None = None
     removed: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
-class Shortcuts:
-    """The detector's findings, as the causal modules take them.
+class Intervention:
+    """What M_CR does: the cut's `treatment`, and a counterfactual edit that changes only what is downstream."""
 
-    Each of the `attributes` has its `evidence`: the share of rows that contradict it, and the gap in accuracy. Under
-    the `treatment` and the `weights` [N], they say nothing of the class.
-    """
-
-    attributes: list[Attribute]
-    evidence: list[tuple[float, float]]
     treatment: Treatment
-    weights: np.ndarray
+    edit_under: Callable[[Downstream], Edit | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Shortcuts:
+    """The detector's findings, as the `causes` in the causal model's graph, of which `key` is a hash."""
+
+    key: str
+    causes: Callable[[], list[Cause]]
+    intervention: Intervention | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +105,14 @@ class Fit:
             (self.source.key, self.seed, self.device.type, self.bfloat16, self.runtime.run.ranks),
             None if self.environments is None else table_digest(self.environments),
             self.treatment and self.treatment.key,
-            self.plan.marks_shortcuts and self.shortcuts and (self.shortcuts.treatment.key, self.shortcuts.evidence),
+            self.plan.marks_shortcuts and self.shortcuts and self.shortcuts.key,
+            self.intervention and self.intervention.treatment.key,
         )
+
+    @property
+    def intervention(self) -> Intervention | None:
+        """It starts when M_CR joins."""
+        return self.shortcuts.intervention if self.shortcuts and self.plan.phases[-1].modules.intervenes else None
 
     @property
     def folder(self) -> Path:

@@ -1,5 +1,6 @@
 """The one module that trains every method."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ from causalshift.objectives.base import Step
 from causalshift.training import augment, ranks
 from causalshift.training.batches import Batches
 from causalshift.training.feeding import Feeder
-from causalshift.training.fit import Fit, Treatment
-from causalshift.training.selection import REWEIGHTED, WEIGHTED, clearly_behind, rank, selection_value
+from causalshift.training.fit import Edit, Fit, Treatment
+from causalshift.training.selection import clearly_behind, rank, selection_value
 from causalshift.training.state import FitState, seed_torch
+from causalshift.training.style import restyled
 
 # The latents' statistics take a fifth as many rows as were trained on between two checks, within these bounds.
 FEWEST_MEASURED, MOST_MEASURED, TRAINED_FOR_ONE = 64, 192, 5
@@ -37,7 +39,8 @@ class FitModule(nn.Module):
         self.val_groups = pd.factorize(fit.groups.iloc[val], sort=True)[0]
         self.val_weights = None if fit.environments is None else fit.environments["weight"].to_numpy()[val]
         self.state = FitState(fit, torch.bincount(self.groups))
-        self.rule: str = self.options.select
+        self.domains = torch.from_numpy(self.source.domains)
+        self.counterfactual: Edit | None = None
         self.feeder = Feeder(self.source.inputs, self.state.device)
 
     @cached_property
@@ -46,21 +49,26 @@ class FitModule(nn.Module):
         return Batches(self.options, self.groups, self.fit.seed, weights)
 
     def join_structure(self) -> None:
-        """Once the state is loaded: fit the factors and graph that are due, and train as if the shortcuts were random.
-
-        A cut or a bias has made that correction already.
-        """
+        """Once the state is loaded: fit the factors and graph that are due, and start M_CR's intervention."""
         if self.state.causal is None or (structure := self.state.causal.structure) is None:
             return
         from causalshift.training.structure import complete  # scikit-learn is slow to import
 
         complete(structure, self.fit)
-        shortcuts = self.fit.shortcuts
-        if self.fit.treatment or not (shortcuts and self.phase.modules.counterfactual):
+        if not (intervention := self.fit.intervention):
             return
-        self.treatment = shortcuts.treatment
-        if self.rule == "accuracy":  # which would choose the checkpoint that leans most on the shortcuts
-            self.rule, self.val_weights = REWEIGHTED, shortcuts.weights[self.source.val.numpy()]
+        self.counterfactual = intervention.edit_under(structure.downstream)
+        if not self.fit.treatment:  # a named bias makes its own correction
+            edit = intervention.treatment.edit
+            self.treatment = replace(intervention.treatment, edit=edit and (self.counterfactual or edit))
+
+    @cached_property
+    def restyles(self) -> bool:
+        """Whether M_CR intervenes on the domain."""
+        contrast, source = self.phase.modules.counterfactual, self.source
+        if not (self.phase.modules.intervenes and contrast and contrast.style):
+            return False
+        return bool(source.inputs.tuned and source.inputs.kind.pictured and np.ptp(source.domains[source.train]))
 
     @cached_property
     def whole_batch(self) -> Tensor | None:
@@ -69,11 +77,11 @@ class FitModule(nn.Module):
     def run(self, processes: int = 1) -> None:
         """Train from the state's step to the end of the phase, alone or as one of several ranks.
 
-        Lightning runs GPUs and ranks. A lone CPU fit skips it: its import and hooks cost as much as a small fit.
+        Lightning runs tuned backbones, GPUs and ranks. Its import and hooks would double a small fit on a CPU.
         """
         steps = range(self.state.step, self.phase.end)
         self.train()
-        if steps and (processes > 1 or self.fit.device.type != "cpu"):
+        if steps and (processes > 1 or self.fit.device.type != "cpu" or self.source.inputs.tuned):
             from causalshift.training.lightning import run_steps
 
             return run_steps(self, steps, processes)
@@ -85,16 +93,33 @@ class FitModule(nn.Module):
                 self.after_step(step, loss.detach())
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
-        """A step's positions among the training rows, and its inputs as the network is shown them."""
+        """A step's positions among the training rows, and their inputs as they are stored."""
         seed_torch(self.state.device, self.fit.seed, 1, step)
         places = self.batches(step)
         rows = self.source.train[places]
         inputs = self.feeder(rows) if self.whole_batch is None else self.whole_batch.to(self.state.device)
         if self.feeder.reads_ahead and self.whole_batch is None:
             self.feeder.expect(self.source.train[self.batches(step + 1)])
-        if self.treatment.edit:
-            inputs = self.treatment.edit(inputs, rows)
-        return places, augment.domainbed(inputs) if self.options.augment == "domainbed" else inputs
+        return places, inputs
+
+    def shown(self, places: Tensor, inputs: Tensor, edit: Edit | None) -> Tensor:
+        """As the network is shown them."""
+        rows = self.source.train[places]
+        inputs = edit(inputs, rows) if edit else inputs
+        inputs = augment.domainbed(inputs) if self.options.augment == "domainbed" else inputs
+        if self.options.style:
+            some = torch.randperm(len(rows))[: max(1, round(self.options.style * len(rows)))]
+            inputs = inputs.index_put((some,), restyled(inputs, self.domains[rows], some))
+        return inputs
+
+    def counterfactuals(self, places: Tensor, inputs: Tensor, shown: Tensor) -> tuple[Tensor, Tensor] | None:
+        """Some places in the batch, and those examples as they would be under other shortcuts or in another domain."""
+        if not (self.state.causal and (self.counterfactual or self.restyles)):
+            return None
+        some = self.state.causal.contrasted(len(places))
+        if self.restyles:
+            return some, restyled(shown, self.domains[self.source.train[places]], some)
+        return some, self.shown(places[some], inputs[some], self.counterfactual)
 
     def encode(self, model: Model, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """What the causal modules take for the input (a tuned backbone's output, if there is one), and the features."""
@@ -121,7 +146,11 @@ class FitModule(nn.Module):
             None if each is None else send(each[rows])
             for each in (self.treatment.offsets, self.treatment.bias, self.teacher)
         )
-        inputs, features = self.encode(model, inputs)
+        shown = self.shown(places, inputs, self.treatment.edit)
+        changed = self.counterfactuals(places, inputs, shown)
+        inputs, features = self.encode(model, torch.cat([shown, changed[1]]) if changed else shown)
+        if changed:
+            changed, inputs, features = (changed[0], features[len(rows) :]), inputs[: len(rows)], features[: len(rows)]
         raw = model.project(model.dropout(features))
         latents = model.norm(raw)
         logits = model.classify(latents)
@@ -131,9 +160,8 @@ class FitModule(nn.Module):
         whole = self.whole_batch is not None
         terms = {planned.name: objective(Step(logits, latents, labels, groups, progress, whole, bias, teacher))}
         if state.causal:
-            terms |= {
-                f"the {name} term": term for name, term in state.causal(model, inputs, features, raw, labels).items()
-            }
+            added = state.causal(model, inputs, features, raw, labels, changed)
+            terms |= {f"the {name} term": term for name, term in added.items()}
         if self.options.l2:
             terms["train.l2"] = self.options.l2 * sum(weight.square().sum() for weight in model.trained)
         loss = objective.loss_scale(progress) * torch.stack(list(terms.values())).sum()
@@ -170,8 +198,8 @@ class FitModule(nn.Module):
         """Set the latents' BatchNorm to their statistics under the present weights, on training batches."""
         if isinstance(model.norm, nn.BatchNorm1d):
             model.train()
-            batches = range(-(-rows // len(self.batches(0))))
-            features = (self.encode(model, self.batch(step)[1])[1] for step in batches)
+            batches = map(self.batch, range(-(-rows // len(self.batches(0)))))
+            features = (self.encode(model, self.shown(*batch, self.treatment.edit))[1] for batch in batches)
             raw = torch.cat([model.project(model.dropout(each)) for each in features])
             model.norm.running_var, model.norm.running_mean = torch.var_mean(raw, 0)
 
@@ -182,6 +210,7 @@ class FitModule(nn.Module):
         def predict(inputs: Tensor) -> Tensor:
             return model.classify(model.norm(model.project(self.encode(model, inputs)[1])))
 
+        rule = self.options.select
         model.eval()
         logits = source.inputs.map(predict, source.val, device)
         if not logits.isfinite().all():
@@ -190,8 +219,8 @@ class FitModule(nn.Module):
         losses = nn.functional.cross_entropy(logits, labels, reduction="none").numpy()
         return {
             # It breaks ties, and a plain mean would break the score's in favour of the shortcut.
-            "val_loss": float(np.average(losses, weights=self.val_weights if self.rule in WEIGHTED else None)),
-            "value": selection_value(self.rule, correct, self.val_groups, self.val_weights),
+            "val_loss": float(np.average(losses, weights=self.val_weights if rule == "score" else None)),
+            "value": selection_value(rule, correct, self.val_groups, self.val_weights),
         }, logits.argmax(1)
 
     def _check(self, train_loss: float, eligible: bool, last: bool) -> None:
@@ -221,7 +250,7 @@ class FitModule(nn.Module):
 
     def _displaces(self, check: dict[str, Any]) -> bool:
         checks, correct = self.state.checks, self.state.correct.numpy()
-        if self.rule != "score" or self.val_weights is None:
+        if self.options.select != "score" or self.val_weights is None:
             return rank(check) > rank(self.state.chosen or check)
         rivals = (
             at for at, each in enumerate(checks) if each["eligible"] and each["step"] > self.fit.plan.final_loss_from

@@ -7,9 +7,6 @@ import numpy as np
 
 from causalshift.stats.score import weighted_gain
 
-# Accuracy with rows weighed as if the graph's shortcuts were random. It replaces plain accuracy under M_CR.
-REWEIGHTED = "reweighted"
-WEIGHTED = ("score", REWEIGHTED)
 # One-sided, at 5%.
 CLEAR_ERRORS = 1.64
 
@@ -26,7 +23,7 @@ def selection_value(rule: str, correct: np.ndarray, groups: np.ndarray, weights:
         return float(group_accuracies(correct, groups).mean())
     if rule == "worst_group":
         return float(group_accuracies(correct, groups).min())
-    return float(np.average(correct, weights=weights if rule in WEIGHTED else None))
+    return float(np.average(correct, weights=weights if rule == "score" else None))
 
 
 def rank(check: Mapping[str, Any]) -> tuple[float, float]:

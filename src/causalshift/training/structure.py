@@ -1,68 +1,100 @@
-"""Fit the factors and their graph on a fit's training rows, and mark those that follow the detector's findings."""
+"""Fit the factors and their graph on a fit's training rows, with the detector's findings in it."""
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from causalshift.causal.causes import outside_edges
+from causalshift.causal.disentangling import Autoencoder
+from causalshift.causal.factor_graph import FactorGraph
 from causalshift.causal.structure import Structure
+from causalshift.config.causal import DisentangleOptions
 from causalshift.detect.thresholds import ALIKE
 from causalshift.factors.denoising import denoised
 from causalshift.factors.independent import within_classes
-from causalshift.stats.association import within_class_shares
 from causalshift.training.fit import Fit
 from causalshift.training.state import seed_torch
 from causalshift.training.views import fitted_rows, source_factors, views_of
 
 NOISE_ROWS = 500
+CPU = torch.device("cpu")
 
 
 def complete(structure: Structure, fit: Fit) -> None:
     """Fit what the modules so far call for, unless an earlier phase has."""
-    source, rows, device = fit.source, fitted_rows(fit.source), structure.axes.device
-    graph = structure.cpu().graph
+    rows, device = fitted_rows(fit.source), structure.axes.device
+    domains = torch.tensor(pd.factorize(fit.source.domains[rows], sort=True)[0])
+    structure.cpu()
     if structure.count < 0:
-        _fit_factors(structure, fit, rows)
-    if graph is not None and not graph.frozen:
-        scores, count = structure(views_of(fit, rows)), int(structure.count)
-        domains = torch.tensor(pd.factorize(source.rows["domain"].iloc[rows.numpy()], sort=True)[0])
-        seed_torch(torch.device("cpu"), fit.seed, 4)
-        graph.search(scores, source.labels[rows], domains)
-        structure.domains.fill_(int(domains.max()) + 1)
-        _mark(structure, fit, scores[:, :count].double().numpy(), rows.numpy())
+        _fit_factors(structure, fit, rows, domains, fit.plan.phases[-1].modules.disentangle)
+    if structure.graph is not None:
+        _fit_graph(structure, structure.graph, fit, rows, domains)
     structure.to(device)
 
 
-def _mark(structure: Structure, fit: Fit, scores: np.ndarray, rows: np.ndarray) -> None:
-    """The factors that the graph links to the label and that follow a finding. The strongest finding's mark stays."""
-    if not (fit.shortcuts and structure.graph and scores.size):
-        return
-    labels, linked = fit.source.labels.numpy(), structure.graph.linked[: scores.shape[1]].numpy()
-    for attribute, (contradicting, gap) in reversed(
-        [*zip(fit.shortcuts.attributes, fit.shortcuts.evidence, strict=True)]
-    ):
-        weights = attribute.balanced_weights(labels, rows)
-        shares = within_class_shares(scores, labels[rows], attribute.codes[rows], weights)
-        marked = torch.from_numpy(np.flatnonzero(linked & (shares >= ALIKE)))
-        structure.shortcut[marked], structure.contradicting[marked], structure.drop[marked] = True, contradicting, gap
-
-
-def _fit_factors(structure: Structure, fit: Fit, rows: Tensor) -> None:
-    source, factors = fit.source, source_factors(fit, len(structure.axes))
-    labels, pixels, count = source.labels[rows].numpy(), structure.effects.ndim == 4, len(factors.axes)
+def _fit_factors(
+    structure: Structure, fit: Fit, rows: Tensor, domains: Tensor, options: DisentangleOptions | None
+) -> None:
+    source, factors = fit.source, source_factors(fit, len(structure.axes), independent=options is not None)
+    count = len(factors.axes)
     structure.count.fill_(count)
     structure.centre.copy_(torch.from_numpy(factors.centre))
-    structure.axes[:count] = torch.from_numpy(factors.axes)
+    structure.axes[:count] = structure.slopes[:count] = torch.from_numpy(factors.axes)
     structure.stability[:count] = torch.from_numpy(factors.stability)
-    if source.inputs.tuned or not count:
+    if not count:
         return
-    # Each input's regression on a factor, within classes.
-    residuals = torch.from_numpy(within_classes(factors(views_of(fit, rows).numpy()), labels)).float()
-    parts = zip(rows.split(NOISE_ROWS), residuals.split(NOISE_ROWS), strict=True)
-    effects = sum(part.T @ source.inputs[some].flatten(1) for some, part in parts) / len(rows)
-    effects = torch.as_tensor(effects).unflatten(1, structure.effects.shape[1:])
-    if pixels:
-        some = rows[:: 1 + len(rows) // NOISE_ROWS]
-        noise = within_classes(source.inputs[some].numpy(), source.labels[some].numpy())
-        effects = torch.from_numpy(denoised(effects.numpy(), np.full(count, 1 / len(rows)), noise))
-    structure.effects[:count] = effects
+    views, labels = views_of(fit, rows), source.labels[rows]
+    if options and options.steps:
+        seed_torch(CPU, fit.seed, 5)
+        basis = torch.from_numpy(factors.basis).float()
+        basis /= ((views - structure.centre) @ basis.T).square().mean().sqrt()
+        components = (views - structure.centre) @ basis.T
+        unmixing = structure.axes[:count].double() @ torch.linalg.pinv(basis.double())
+        autoencoder = Autoencoder(components, unmixing.float(), labels, domains)
+        autoencoder.fit(components, labels, domains, options.steps)
+        structure.take_encoder(autoencoder, basis)
+        given, scores = (
+            within_classes(each.double().numpy(), labels.numpy()) for each in (components, structure(views))
+        )
+        structure.slopes.copy_(torch.from_numpy(np.linalg.lstsq(given, scores)[0].T).float() @ basis)
+    if not source.inputs.tuned:
+        structure.effects[:count] = _effects(fit, rows, structure(views)[:, :count].numpy())
+
+
+def _effects(fit: Fit, rows: Tensor, scores: np.ndarray) -> Tensor:
+    """Each input's regression on the factors, within classes."""
+    source, residuals = fit.source, within_classes(scores, fit.source.labels[rows].numpy())
+    weights = torch.from_numpy(np.linalg.pinv(residuals.astype(float))).float()
+    parts = zip(rows.split(NOISE_ROWS), weights.split(NOISE_ROWS, 1), strict=True)
+    effects = torch.as_tensor(sum(part @ source.inputs[some].flatten(1) for some, part in parts))
+    if len(source.inputs.shape) == 1:
+        return effects
+    some = rows[:: 1 + len(rows) // NOISE_ROWS]
+    noise = within_classes(source.inputs[some].numpy(), source.labels[some].numpy())
+    effects = effects.unflatten(1, source.inputs.shape)
+    return torch.from_numpy(denoised(effects.numpy(), weights.square().sum(1).numpy(), noise))
+
+
+def _fit_graph(structure: Structure, graph: FactorGraph, fit: Fit, rows: Tensor, domains: Tensor) -> None:
+    """The findings' nodes are in no checkpoint, so each phase works them out again."""
+    causes = [each.of_rows(rows.numpy()) for each in fit.shortcuts.causes()] if fit.shortcuts else []
+    causes = [each for each in causes if each.present.any()]
+    if graph.frozen and not causes:
+        return
+    seed_torch(CPU, fit.seed, 4)
+    scores, labels, count = structure(views_of(fit, rows)), fit.source.labels[rows], int(structure.count)
+    if graph.options.shuffle:
+        scores[:, :count] = scores[:, torch.randperm(count)]
+    scores = (scores - scores.mean(0)) / scores.std(0, correction=0).clamp_min(1e-6)
+    outside = outside_edges(scores.double().numpy(), labels.numpy(), domains.numpy(), causes, graph.options.threshold)
+    structure.causes = outside.nodes
+    if graph.frozen:
+        return
+    graph.search(scores - torch.from_numpy(outside.effects).float(), labels)
+    graph.domain_edges.copy_(torch.from_numpy(outside.domain_edges))
+    structure.domains.fill_(int(domains.max()) + 1)
+    for node in reversed([each for each in outside.nodes if each.found]):  # the strongest finding's mark stays
+        marked = torch.tensor(node.to_factors).square() >= ALIKE
+        structure.shortcut[marked] = True
+        structure.contradicting[marked], structure.drop[marked] = node.contradicting, node.drop

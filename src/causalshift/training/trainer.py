@@ -123,7 +123,7 @@ def _store(module: FitModule, folder: Path, chosen: dict[str, Any], predictions:
         )
         model, predictions = model.with_head(weight, bias), logits.argmax(1)
         correct = (predictions == labels).numpy()
-        chosen["value"] = selection_value(module.rule, correct, module.val_groups, module.val_weights)
+        chosen["value"] = selection_value(module.options.select, correct, module.val_groups, module.val_weights)
     elif state.causal:
         save_modules(state.causal, folder)
     save_model(model, folder)
@@ -138,5 +138,9 @@ def _store(module: FitModule, folder: Path, chosen: dict[str, Any], predictions:
     elif state.causal and state.causal.contrast and not state.graph.descendants.any():
         warnings.append("The label has no descendants in the graph, so only non-causal counterfactuals were trained.")
     record = {"format": FORMAT, "key": fit.key, "holdout": source.split.name, "seed": fit.seed, "chosen": chosen}
-    record |= {"rule": module.rule, "warnings": warnings, "precision": "bfloat16" if fit.bfloat16 else "float32"}
+    record |= {
+        "rule": module.options.select,
+        "warnings": warnings,
+        "precision": "bfloat16" if fit.bfloat16 else "float32",
+    }
     write_json(folder / "fit.json", record | {"plan": fit.plan.model_dump(mode="json"), "checks": state.checks})

@@ -11,7 +11,7 @@ from torch import Tensor
 from causalshift.causal.structure import view
 from causalshift.core.dataset import Dataset
 from causalshift.execution.cache import cached
-from causalshift.factors.independent import Factors, find_factors
+from causalshift.factors.independent import Factors, find_factors, principal_factors
 from causalshift.inputs.dataset import LazyRows, dataset_of
 from causalshift.inputs.source import Inputs, Source
 from causalshift.keys import cache_key
@@ -42,14 +42,15 @@ def views_of(fit: Fit, rows: Tensor, inputs: Inputs | None = None) -> Tensor:
     return load_file(cached(fit.runtime.path("embeddings", key), write) / "views.safetensors")["views"]
 
 
-def source_factors(fit: Fit, count: int) -> Factors:
+def source_factors(fit: Fit, count: int, independent: bool) -> Factors:
     """Fitted on `fitted_rows`, as functions of the views. Features are first put on one scale, as pixels are."""
     inputs, rows = fit.source.inputs, fitted_rows(fit.source)
     values = views_of(fit, rows).numpy()
     spread = values.std(0)
     scale = floored(spread) if inputs.tuned or len(inputs.shape) == 1 else np.ones_like(spread)
-    factors = find_factors(values / scale, fit.source.labels[rows].numpy(), count, fit.seed)
-    return Factors(factors.centre * scale, factors.axes / scale, factors.stability)
+    find = find_factors if independent else principal_factors
+    factors = find(values / scale, fit.source.labels[rows].numpy(), count, fit.seed)
+    return Factors(factors.centre * scale, factors.axes / scale, factors.stability, factors.basis / scale)
 
 
 def view_rows(fit: Fit, inputs: Inputs) -> LazyRows:

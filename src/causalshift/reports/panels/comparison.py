@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 from markupsafe import Markup
 
-from causalshift.config.names import ABLATION, BASELINE, CAUSAL
+from causalshift.config.names import ABLATION, BASELINE, CAUSAL, CHAIN
 from causalshift.data.names import in_order
 from causalshift.evaluation.results import Results, by_seed, compared
 from causalshift.reports import charts
@@ -25,6 +25,14 @@ FIGURES = {
     "group_spread": "Group SD",
     "auroc": "AUROC",
     "ece": "ECE",
+}
+ROW_LINES = {
+    ("encoder",): "The network's code must also rebuild the input",
+    ("encoder", "disentangle"): "As I, and the code must hold the input's independent factors",
+    ("encoder", "dag"): "As I, and it must hold the principal components that a graph marks as causal",
+    ("encoder", "disentangle", "dag"): "As II, for only the factors that the graph marks as causal",
+    ("encoder", "dag", "counterfactual"): "As III, and the prediction must stay when the shortcuts are changed",
+    CHAIN: "As IV, and the prediction must stay when the shortcuts are changed",
 }
 MODULES = {"encoder": "M1", "disentangle": "M2", "dag": "DAG", "counterfactual": "CR"}
 CHARTED = {"score": "Balanced score (source)", "accuracy": "Test accuracy", "worst_group": "Test worst group"}
@@ -93,9 +101,11 @@ def ablation(run: Results) -> Iterator[Panel]:
         table = results_table(rows, dict(list(FIGURES.items())[:5])).drop(columns="Selection")
         modules = [ABLATION.get(name, run.about["chain"]) for name in table["Method"]]
         table.insert(1, "Modules", [" + ".join(MODULES[name] for name in names) for names in modules])
+        if run.about.get("on_factors"):
+            table.insert(2, "What it is", [ROW_LINES[tuple(names)] for names in modules])
         caption = (
             "M1 is the latent embedding, M2 variational disentangling, DAG the NOTEARS graph and CR the counterfactual "
-            "contrast. Every row has the whole step budget."
+            "contrast. Each row is a fit of its own, with the whole step budget."
         )
         chart = charts.methods_chart(by_seed(rows), CHARTED, None)
         blocks = [drawn("", "ablation", chart, "Ablation", "Bars are means and dots are seeds."), Table(table, caption)]
