@@ -3,29 +3,33 @@
 import math
 import weakref
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
 from tiny_projects import Killed, training_steps
 from tiny_vectors import vectors
 
+from causalshift.causal.causes import Cause, CauseNode, outside_edges
 from causalshift.causal.factor_graph import FactorGraph
 from causalshift.causal.modules import CausalModules, load_modules
 from causalshift.causal.structure import staying
 from causalshift.config.causal import DagOptions, ModuleOptions
+from causalshift.config.names import ABLATION
 from causalshift.config.params import Params
 from causalshift.config.run import RunOptions
+from causalshift.core.attribute import Attribute
 from causalshift.data.store.arrays import ArrayStore
 from causalshift.data.store.prepared import Split
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.kinds.embeddings import Embeddings
 from causalshift.inputs.source import Inputs, Source
+from causalshift.methods.candidates import candidates
 from causalshift.methods.plans import method_plans
+from causalshift.methods.study import Study
 from causalshift.networks.model import Model, ModelSpec
 from causalshift.shortcuts.search import search_split
-from causalshift.shortcuts.treatments import shortcuts_of
 from causalshift.stages.options import method_of, search_of
-from causalshift.training.fit import Fit, Treatment
 from causalshift.training.loop import FitModule
 from causalshift.training.trainer import train
 
@@ -41,19 +45,24 @@ VALUES, TABLE = vectors()
 TESTED = (TABLE["split"] == "test").to_numpy()
 
 
-def fitted(folder, method="causal", treatment=None, search=None, **changes):
+def study_of(runtime, search):
     keys = [str(row) for row in np.flatnonzero(~TESTED)]
     store, rows = ArrayStore(keys, VALUES[~TESTED]), TABLE[~TESTED][["label"]]
     rows = rows.assign(id=keys, key=keys, domain="all", part=np.where(rows.index % 5, "train", "val"))
     source = Source(Split("none", "none", (), ("no", "yes")), rows, Inputs(Embeddings(), store, store).of(keys))
-    params = Params(**{name: values | changes.get(name, {}) for name, values in SECTIONS.items()})
-    plan = method_plans(method_of(params, method))[0][1]
-    runtime, asked = (
-        Runtime(folder, RunOptions(device="cpu")),
-        {"environments": {"kind": "embeddings"}} | (search or {}),
-    )
-    shortcuts = shortcuts_of(source, search_split(search_of(Params(**asked)), lambda: source, [], runtime), True)
-    return train(Fit(plan, source, 0, runtime, treatment=treatment, shortcuts=shortcuts))
+    asked = {"environments": {"kind": "embeddings"}} | (search or {})
+    detection = search_split(search_of(Params(**asked)), lambda: source, [], runtime)
+    return Study(source.split, lambda: source, lambda _: detection, None)
+
+
+def fit_of(folder, method="causal", search=None, **changes):
+    params = Params(**{name: SECTIONS.get(name, {}) | changes.get(name, {}) for name in SECTIONS | changes})
+    runtime = Runtime(folder, RunOptions(device="cpu"))
+    return candidates(method_of(params, method), study_of(runtime, search), 0, runtime)[0].fit()
+
+
+def fitted(*arguments, **changes):
+    return train(fit_of(*arguments, **changes))
 
 
 def accuracy(fit):
@@ -65,44 +74,58 @@ def structure_of(fit):
     return load_modules(fit.folder, fit.model()).structure
 
 
-def test_the_cue_is_marked_and_the_gain_needs_the_factors_the_graph_and_the_intervention(tmp_path):
+def test_the_finding_is_in_the_graph_and_the_gain_comes_from_the_intervention(tmp_path):
     whole = fitted(tmp_path)
     structure = structure_of(whole)
     (scores,) = structure(torch.from_numpy(VALUES))[:, structure.shortcut].T
-    assert abs(np.corrcoef(scores, TABLE["cue"])[0, 1]) > 0.99
-    roles = [role for _, role in structure.to_networkx().nodes(data="role")]
-    assert roles[:2] == ["shortcut", "class"] and len(roles) == 6, "five columns vary, and then the label"
-    assert accuracy(whole) > 0.85 and whole.rule() == "reweighted"
+    assert abs(np.corrcoef(scores, TABLE["cue"])[0, 1]) > 0.98
+    graph = structure.to_networkx()
+    assert [graph.nodes[node]["role"] for node in ("s0", "z0", "z1")] == ["shortcut", "shortcut", "class"]
+    assert set(graph.predecessors("s0")) == {"label", "environment"} and list(graph.successors("s0")) == ["z0"]
+    assert nx.is_directed_acyclic_graph(graph) and structure.carried[:2].tolist() == [False, True]
+    assert accuracy(whole) > 0.85
 
-    no_edges = fitted(tmp_path, dag={"threshold": 50})
-    assert not structure_of(no_edges).shortcut.any()
-    for lacking in (fitted(tmp_path, "ablation-IV"), fitted(tmp_path, "ablation-V")):
-        assert accuracy(lacking) < accuracy(whole) - 0.15
+    rows = {name: fitted(tmp_path, name) for name in ABLATION}
+    assert len({(each.folder / "model.safetensors").read_bytes() for each in (whole, *rows.values())}) == 6
+    assert accuracy(rows["ablation-V"]) > 0.8 and structure_of(rows["ablation-V"]).prior == "none"
+    assert accuracy(rows["ablation-IV"]) < accuracy(whole) - 0.15
 
 
 @pytest.mark.parametrize(
     "search", [{"environments": {"kind": "table"}}, {"findings": {"keep": ["factor-1", "inferred"]}}]
 )
 def test_it_marks_nothing_but_the_detectors_findings(tmp_path, search):
-    fit = fitted(tmp_path, search=search)
-    assert not structure_of(fit).shortcut.any() and fit.rule() == "accuracy"
+    fit = fit_of(tmp_path, search=search)
+    structure = structure_of(train(fit))
+    assert not (structure.shortcut.any() or any(each.found for each in structure.causes) or fit.intervention)
 
 
-def test_an_intervention_changes_the_shortcut_alone_and_a_killed_fit_ends_the_same(tmp_path):
+def test_invariant_is_the_same_fit_unless_it_cuts_otherwise(tmp_path):
+    causal = fit_of(tmp_path)
+    weaker = fit_of(tmp_path, "invariant", invariant={"strength": 0.25})
+    assert fit_of(tmp_path, "invariant").key == causal.key != weaker.key and weaker.previous.key == causal.previous.key
+    assert causal.treatment is None, "the cut starts with M_CR"
+    assert fit_of(tmp_path, "invariant", enable={"counterfactual": False}).treatment
+
+
+def test_an_intervention_spares_what_the_graph_puts_out_of_reach_and_a_killed_fit_ends_the_same(tmp_path):
     whole = fitted(tmp_path / "whole")
-    structure, inputs = structure_of(whole), torch.from_numpy(VALUES[:50])
-    expected = torch.where(structure.shortcut, structure(inputs.flip(0)), structure(inputs))
-    torch.testing.assert_close(structure(structure.intervene(inputs, inputs.flip(0))), expected, atol=0.25, rtol=0)
+    structure = structure_of(whole)
+    count = int(structure.count)
+    moved = structure.downstream(structure.causes[0].finding, structure.effects[:count]) @ structure.slopes[:count].T
+    reached = structure.graph.linked[:count] | structure.shortcut[:count]
+    assert not reached.all()
+    torch.testing.assert_close(moved, reached.float().diag(), atol=0.05, rtol=0)
 
     with training_steps(kill_after=60), pytest.raises(Killed):
         fitted(tmp_path / "killed")
-    for name in ("model.safetensors", "causal.safetensors"):
+    for name in ("model.safetensors", "causal.safetensors", "causal.json"):
         assert (fitted(tmp_path / "killed").folder / name).read_bytes() == (whole.folder / name).read_bytes()
 
 
-def test_a_cut_is_not_corrected_for_twice(tmp_path):
-    fit = fitted(tmp_path, treatment=Treatment("cut", offsets=torch.zeros((~TESTED).sum(), 2)))
-    assert structure_of(fit).shortcut.any() and fit.rule() == "accuracy"
+def test_a_shuffled_graph_marks_another_factor(tmp_path):
+    structure = structure_of(fitted(tmp_path, "ablation-IV", dag={"shuffle": True}))
+    assert structure.shortcut.sum() == 1 and not structure.shortcut[0]
 
 
 @pytest.mark.parametrize("prior", ["independent", "gaussian"])
@@ -120,20 +143,29 @@ def test_parameters_from_before_the_prior_had_a_key_get_the_papers_form():
     assert not method_of(Params(disentangle={"share": 0.2}), "causal").modules.on_factors
 
 
-def test_the_graph_finds_the_planted_edges_of_the_label_the_factors_and_the_domain():
+def test_the_graph_finds_the_planted_edges_of_the_label_the_factors_the_domain_and_a_finding():
     torch.manual_seed(0)
-    labels, domains, scores = torch.arange(1200) % 2, torch.arange(1200) // 400, torch.randn(1200, 6)
+    labels, domains, scores = torch.arange(1200) % 2, torch.arange(1200) // 400, torch.randn(1200, 7)
+    cues = labels ^ (torch.rand(1200) < 0.03 + 0.1 * domains)
     scores[:, 0] += 2 * labels
     scores[:, 1] += domains
     scores[:, 2] += (2 * labels - 1) * (domains - 1)
     scores[:, 4] += 2 * scores[:, 3].tanh()
-    graph = FactorGraph(6, 2, DagOptions())
-    graph.search(scores, labels, domains)
-    found = graph.to_networkx()
-    graph.with_domain(found)
-    expected = [("label", "z0"), ("domain", "z1"), ("domain", "z2"), ("z3", "z4")]
-    assert set(map(frozenset, found.edges)) == set(map(frozenset, expected))
-    assert graph.linked.tolist() == [True] + [False] * 5
+    scores[:, 6] += 3 * cues
+    scores = (scores - scores.mean(0)) / scores.std(0)
+    node = CauseNode(finding="cue", found=True, contradicting=0.1, drop=0.5)
+    cause = Cause(node, Attribute(cues.numpy(), 2), np.ones(1200, bool))
+    outside = outside_edges(scores.double().numpy(), labels.numpy(), domains.numpy(), [cause], 0.1)
+    graph = FactorGraph(7, 2, DagOptions())
+    graph.search(scores - torch.from_numpy(outside.effects).float(), labels)
+    assert set(map(frozenset, graph.to_networkx().edges)) == {frozenset(("label", "z0")), frozenset(("z3", "z4"))}
+    assert np.flatnonzero(outside.domain_edges).tolist() == [1, 2]
+    (node,) = outside.nodes
+    # Of the variance within classes, 9 / 4 is the cue's and 1 is noise.
+    assert node.to_factors == pytest.approx([0] * 6 + [(9 / 13) ** 0.5], abs=0.04)
+    assert node.from_label == pytest.approx(0.74, abs=0.05) and node.from_domain == pytest.approx(0.24, abs=0.06)
+    first = graph.mask[3, 4].item()
+    assert graph.downstream(torch.arange(7) == (3 if first else 4)).nonzero().tolist() == [[3], [4]]
 
 
 def test_the_counterfactual_loss_by_hand():
@@ -147,13 +179,12 @@ def test_with_no_intervention_dropout_moves_nothing(prior, build_graph, monkeypa
     torch.manual_seed(0)
     model = Model(ModelSpec("features", (6,), ("a", "b"), 8, 2, 0.5))
     modules = CausalModules(model, ModuleOptions(encoder={}, disentangle={"prior": prior}, dag={}, counterfactual={}))
-    if modules.structure:
-        modules.structure.shortcut.fill_(True)  # with no effects, so the inputs stay
-    else:
+    if not modules.structure:
         modules.graph = build_graph(2, [(0, "y"), (1, "y")])  # every latent is kept, and none follows the label
     monkeypatch.setattr(torch.nn.functional, "cross_entropy", lambda *_: torch.zeros(()))
     inputs = torch.randn(16, 6)
-    terms = modules(model, inputs, inputs, model.project(model.dropout(inputs)), torch.arange(16) % 2)
+    same = (torch.arange(8), inputs[:8]) if modules.structure else None
+    terms = modules(model, inputs, inputs, model.project(model.dropout(inputs)), torch.arange(16) % 2, same)
     assert terms["counterfactual"].item() == pytest.approx(0, abs=1e-9)
 
 

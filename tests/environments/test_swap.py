@@ -5,10 +5,14 @@ import torch
 from causalshift.detect.inferred import infer_cues, separation
 from causalshift.factors.denoising import denoised, garrote
 from causalshift.mitigate.additive import additive_effects, whitening
-from causalshift.shortcuts.swap import colour_maps, fit_swap, move
+from causalshift.shortcuts.looks import looks
+from causalshift.shortcuts.pose import move, turn
+from causalshift.shortcuts.swap import colour_maps, fit_swap
 
 CLASSES, COUNT = 3, 900
 COLOURS = torch.tensor([[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]])
+BAND = 0.4 * ((torch.arange(16) - 7.5).abs() < 3)
+STRIPES = turn((0.15 + 0.15 * torch.arange(16).sin()).expand(3, 1, 16, 16), torch.tensor([-0.5, 0, 0.5]))
 
 
 @pytest.fixture
@@ -34,9 +38,11 @@ def corner(ink, cues):
 
 
 PAINTS = {
-    "background": lambda ink, cues: ink + (1 - ink) * COLOURS[cues][..., None, None],
+    "colour": lambda ink, cues: ink + (1 - ink) * COLOURS[cues][..., None, None],
     "mark": corner,
     "position": lambda ink, cues: move(ink, torch.tensor([[3, 0], [0, -3], [-3, 3]])[cues]).repeat(1, 3, 1, 1),
+    "tilt": lambda ink, cues: turn(ink.maximum(BAND), torch.tensor([-0.5, 0, 0.5])[cues]).repeat(1, 3, 1, 1),
+    "texture": lambda ink, cues: (0.7 * ink + STRIPES[cues]).repeat(1, 3, 1, 1),
 }
 
 
@@ -45,8 +51,15 @@ def test_the_swap_paints_the_other_cue_and_keeps_the_content(kind, codes):
     labels, cues, domains = codes
     ink, old = strokes(labels), torch.from_numpy(cues)
     before, wanted = PAINTS[kind](ink, old), PAINTS[kind](ink, (old + 1) % CLASSES)
-    after = fit_swap(before, labels, cues, domains, (CLASSES, CLASSES, 1))(before, old, (old + 1) % CLASSES)
-    assert (after - wanted).square().mean() < 0.02 * (before - wanted).square().mean()
+    swap = fit_swap(before, labels, cues, domains, (CLASSES, CLASSES, 1))
+    after, blur = swap(before, old, (old + 1) % CLASSES), 0.1 if kind == "tilt" else 0
+    assert (after - wanted).square().mean() < (0.02 + blur) * (before - wanted).square().mean()
+    assert looks(swap, CLASSES) == [kind]
+
+
+def test_a_quarter_turn_is_anticlockwise():
+    pixels = torch.arange(16.0).view(1, 1, 4, 4)
+    torch.testing.assert_close(turn(pixels, torch.tensor([torch.pi / 2])), pixels.rot90(1, (2, 3)))
 
 
 def test_each_domain_has_its_own_effects():

@@ -38,8 +38,8 @@ ROLES = {
 }
 HUB_COLOURS = dict(zip(HUBS, (INK, COLOURS[2], COLOURS[4]), strict=True))
 # In inches, which are also the units of the graph's axes.
-GRAPH_WIDTH, COLUMN, TILE, ROW, NODE, HUB, ABOVE, BELOW = 5.6, 2.9, 0.68, 0.86, 0.42, 0.72, 0.35, 0.5
-TEXT_WIDTH, INDENT, WEIGHT_SIZE = 4.3, 0.3, (0.3, 0.14)
+GRAPH_WIDTH, COLUMN, TILE, ROW, NODE, HUB, ABOVE, BELOW = 6.2, 3.5, 0.68, 0.86, 0.42, 0.72, 0.35, 0.5
+TEXT_WIDTH, FINDINGS, STEP, WEIGHT_SIZE = 4.3, 1.95, 0.27, (0.3, 0.14)
 
 
 def add(
@@ -160,8 +160,10 @@ def _draw_graph(axes: Axes, whole: nx.DiGraph, nodes: list[str], tall: float) ->
     for node in filter(is_latent, nodes):
         weaker = set(finding_nodes(graph)) - {strongest_finding(graph, node)}
         graph.remove_edges_from((finding, node) for finding in weaker)
+    # Findings stand in steps, so that the edges that run down from one cross no other's name.
     places = {
-        node: (COLUMN if is_latent(node) else COLUMN - INDENT, line * ROW + TILE / 2) for line, node in enumerate(nodes)
+        node: (COLUMN if is_latent(node) else FINDINGS + STEP * line, line * ROW + TILE / 2)
+        for line, node in enumerate(nodes)
     }
     places |= {hub: (0.45, tall * (place + 0.5) / (len(hubs) + 0.5)) for place, hub in enumerate(hubs)}
     colours = {node: ROLES[whole.nodes[node]["role"]][0] for node in nodes} | {hub: HUB_COLOURS[hub] for hub in hubs}
@@ -169,17 +171,12 @@ def _draw_graph(axes: Axes, whole: nx.DiGraph, nodes: list[str], tall: float) ->
     axes.set(xlim=(0, GRAPH_WIDTH), ylim=(tall, 0))
     written: list[np.ndarray] = []
     for source, target, strength in sorted(graph.edges(data="weight")):
-        ends, between = [source, target], source in nodes and target in nodes
-        other = target if source == LABEL else source
-        colour = MUTED if (between and is_latent(source)) or colours[other] == FAINT else colours[other]
-        # An arc within the column bows to the left, by about half an inch however long it is.
-        bend = 0.9 / (places[target][1] - places[source][1]) if between else 0
-        style = {"nodelist": ends, "node_size": [sizes[node] for node in ends], "connectionstyle": f"arc3,rad={bend}"}
+        ends, other = [source, target], target if source == LABEL else source
+        colour = MUTED if (is_latent(source) and is_latent(target)) or colours[other] == FAINT else colours[other]
+        path, spots = _path(source, target, places)
+        style = {"nodelist": ends, "node_size": [sizes[node] for node in ends], "connectionstyle": path}
         thick = 0.5 + 2 * min(strength, 1.5)
         nx.draw_networkx_edges(graph, places, [ends], thick, colour, alpha=0.7, arrowsize=11, ax=axes, **style)
-        share = 0.5 if between or not set(ends) & set(nodes) else 0.6 if source == LABEL else 0.4
-        start, along = np.array(places[source]) - (0.45 * between, 0), np.subtract(places[target], places[source])
-        spots = [start + (share + step) * along for step in (0, -0.1, 0.1, -0.2, 0.2, -0.3)]
         free = (spot for spot in spots if all((abs(spot - other) > WEIGHT_SIZE).any() for other in written))
         written.append(next(free, spots[0]))
         x, y = written[-1]
@@ -198,10 +195,23 @@ def _draw_graph(axes: Axes, whole: nx.DiGraph, nodes: list[str], tall: float) ->
     axes.set_axis_off()
 
 
+def _path(source: str, target: str, places: dict[str, tuple[float, float]]) -> tuple[str, list[np.ndarray]]:
+    """An edge's connection style, and the spots for its weight, the best first."""
+    start, end = np.array(places[source]), np.array(places[target])
+    if source not in HUBS and not is_latent(source):  # from a finding: down, and then across
+        return "angle,angleA=90,angleB=180,rad=12", [np.array([start[0] + 0.3, end[1]])]
+    along, steps = end - start, (0, -0.1, 0.1, -0.2, 0.2, -0.3)
+    if is_latent(source) and is_latent(target):  # it bows to the left, by under half an inch however long it is
+        return f"arc3,rad={0.8 / along[1]}", [start - (0.4, 0) + (0.5 + step) * along for step in steps]
+    return "arc3", [start + (0.4 + step) * along for step in steps]
+
+
 def _detail(graph: nx.DiGraph, node: str) -> str:
     about = graph.nodes[node]
     if is_latent(node):
-        said = about["role"] + (f", recurs in {about['recurs']:.0%} of runs" if graph.graph["compared"] else "")
+        parent = strongest_finding(graph, node)
+        said = about["role"] + (f", moved by {parent}" if parent and about["role"] == "other" else "")
+        said += f", recurs in {about['recurs']:.0%} of runs" if graph.graph["compared"] else ""
         if about["role"] != "shortcut" or finding_nodes(graph):
             return said
     else:

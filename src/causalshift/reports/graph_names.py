@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from causalshift.data.store.prepared import META
-from causalshift.detect.finding import Finding
+from causalshift.detect.finding import End, Finding
 from causalshift.reports.drawing import text
 from causalshift.reports.finding_words import named
 from causalshift.reports.graph_fits import FittedGraph, finding_nodes, strongest_finding
@@ -50,9 +50,13 @@ def _of_finding(look: str, finding: Finding) -> str:
     if not finding.latent:
         return text(named(finding), 60)
     if finding.words:
-        ends = filter(None, (finding.usual, finding.rare))
-        return " vs ".join(text(end.words[0]) if end.words else "not" for end in ends)
+        return _in_words([end for end in (finding.usual, finding.rare) if end])
     return look or (f"like {text(finding.resembles)}" if finding.resembles else finding.name)
+
+
+def _in_words(ends: list[End]) -> str:
+    words = [text(end.words[0]) for end in ends if end.words]
+    return " vs ".join(words) if len(words) > 1 else f"{words[0]} or not"
 
 
 def _ends(values: np.ndarray, groups: pd.Series) -> str:
@@ -70,5 +74,5 @@ def _by_findings(
         for place in np.flatnonzero(shares >= LEAST_SHARE):
             means = pd.Series(scores[:, place]).groupby(codes).mean()
             ends = sorted(filter(None, (each.usual, each.rare)), key=lambda end: means.get(end.values[0], 0))
-            names[int(place)] = " vs ".join(text(end.words[0]) if end.words else "not" for end in ends)
+            names[int(place)] = _in_words(ends)
     return names

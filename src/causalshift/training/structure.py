@@ -57,7 +57,7 @@ def _fit_factors(
         given, scores = (
             within_classes(each.double().numpy(), labels.numpy()) for each in (components, structure(views))
         )
-        structure.slopes.copy_(torch.from_numpy(np.linalg.lstsq(given, scores)[0].T).float() @ basis)
+        structure.slopes.copy_(torch.from_numpy(np.linalg.lstsq(given, scores, rcond=1e-3)[0].T).float() @ basis)
     if not source.inputs.tuned:
         structure.effects[:count] = _effects(fit, rows, structure(views)[:, :count].numpy())
 
