@@ -145,7 +145,7 @@ def test_its_findings_open_and_its_project_is_exported_and_runs_again(third_rele
     assert command("export", "../export", "--force") == 0 and hashes("../export/model") == before
     run(*YAML().load(Path("dvc.yaml"))["stages"])
     verdict = json.loads(Path("reports/verdict.json").read_bytes())
-    assert (verdict["outcome"], verdict["ship"], verdict["findings"][0]["name"]) == ("found", "invariant", "scanner")
+    assert (verdict["outcome"], verdict["ship"], verdict["findings"][0]["name"]) == ("found", "causal", "scanner")
 
 
 @pytest.mark.parametrize("columns", [[], ["site"]])

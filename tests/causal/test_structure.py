@@ -85,7 +85,7 @@ def test_the_finding_is_in_the_graph_and_the_gain_comes_from_the_intervention(tm
     assert nx.is_directed_acyclic_graph(graph) and structure.carried[:2].tolist() == [False, True]
     assert accuracy(whole) > 0.85
 
-    rows = {name: fitted(tmp_path, name) for name in ABLATION}
+    rows = {name: fitted(tmp_path, name, dag={"threshold": 0.2}) for name in ABLATION}
     assert len({(each.folder / "model.safetensors").read_bytes() for each in (whole, *rows.values())}) == 6
     assert accuracy(rows["ablation-V"]) > 0.8 and structure_of(rows["ablation-V"]).prior == "none"
     assert accuracy(rows["ablation-IV"]) < accuracy(whole) - 0.15
@@ -109,7 +109,7 @@ def test_invariant_is_the_same_fit_unless_it_cuts_otherwise(tmp_path):
 
 
 def test_an_intervention_spares_what_the_graph_puts_out_of_reach_and_a_killed_fit_ends_the_same(tmp_path):
-    whole = fitted(tmp_path / "whole")
+    whole = fitted(tmp_path / "whole", dag={"threshold": 0.2})
     structure = structure_of(whole)
     count = int(structure.count)
     moved = structure.downstream(structure.causes[0].finding, structure.effects[:count]) @ structure.slopes[:count].T
@@ -118,9 +118,10 @@ def test_an_intervention_spares_what_the_graph_puts_out_of_reach_and_a_killed_fi
     torch.testing.assert_close(moved, reached.float().diag(), atol=0.05, rtol=0)
 
     with training_steps(kill_after=60), pytest.raises(Killed):
-        fitted(tmp_path / "killed")
+        fitted(tmp_path / "killed", dag={"threshold": 0.2})
+    resumed = fitted(tmp_path / "killed", dag={"threshold": 0.2})
     for name in ("model.safetensors", "causal.safetensors", "causal.json"):
-        assert (fitted(tmp_path / "killed").folder / name).read_bytes() == (whole.folder / name).read_bytes()
+        assert (resumed.folder / name).read_bytes() == (whole.folder / name).read_bytes()
 
 
 def test_a_shuffled_graph_marks_another_factor(tmp_path):

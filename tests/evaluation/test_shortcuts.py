@@ -45,14 +45,15 @@ def test_a_planted_shortcut_is_found_and_removed(tmp_path, monkeypatch):
     found = evaluate(tmp_path, monkeypatch, QUICK | ERM_ALONE, domains)
     accuracy = found.headline.set_index("method")["accuracy"]
     assert accuracy["invariant"] >= max(0.9, accuracy["erm"] + 0.1)
-    assert (found.verdict["outcome"], found.verdict["ship"]) == ("found", "invariant")
+    assert (found.verdict["outcome"], found.verdict["ship"]) == ("found", "causal")
 
     predictions = read_csv(Path("reports/predictions/west/invariant-seed-0.csv"))
     assert (predictions["label"] == predictions["prediction"]).mean() == pytest.approx(accuracy["invariant"])
     run("graph", "cam", "tsne", "report")
     graph = nx.read_graphml("reports/graphs/west/causal-seed-0.graphml")
-    assert "domain" in graph and 1 <= [role for _, role in graph.nodes(data="role")].count("shortcut") <= 3
-    assert accuracy["causal"] >= accuracy["erm"] + 0.1
+    assert "domain" in graph and (graph.nodes["s0"]["role"], graph.nodes["s0"]["name"]) == ("shortcut", "colour")
+    assert graph.nodes["s0"]["finding"] == found.verdict["findings"][0]["name"] and "s1" not in graph
+    assert accuracy["causal"] == accuracy["invariant"] and any("same fit" in note for note in found.about["notes"])
     drawn = {path.stem for path in Path("reports/figures/shortcut/west").glob("*.svg")}
     assert drawn >= {"trade-off", "directions", f"finding-{found.verdict['findings'][0]['name']}"}
 
@@ -135,8 +136,8 @@ def test_all_seeds_share_one_score_and_thin_validation_is_named(tmp_path, monkey
     first, second = (read_detection(read_splits(layout.PREPARED)[0], seed).table for seed in (0, 1))
     assert first[["cue", "weight"]].equals(second[["cue", "weight"]])
     assert "too few for the balanced score" in found.verdict["sentences"][0]
-    assert found.verdict["ship"] == "invariant"
-    assert set(found.headline.query("method == 'invariant'")["selection"]) == {"last"}
+    assert found.verdict["ship"] == "causal"
+    assert set(found.headline.query("method == 'causal'")["selection"]) == {"last"}
 
 
 def test_related_examples_share_a_fold(tmp_path, monkeypatch):

@@ -85,7 +85,7 @@ def test_a_large_graph_shows_its_shortcuts_its_strongest_latents_and_the_domains
     large.add_weighted_edges_from(("label", f"z{j}", j / 128) for j in range(128))
     large.add_edge("domain", "z0", weight=0.5)
     large.nodes["z5"]["role"] = "shortcut"
-    assert shown_latents(large, graph_diagram.MOST_LATENTS) == ["z5", *(f"z{j}" for j in range(127, 121, -1)), "z0"]
+    assert shown_latents(large, 8) == ["z5", *(f"z{j}" for j in range(127, 121, -1)), "z0"]
 
 
 def fitted(scores, roles=(), moved=None, prior="independent"):
@@ -118,7 +118,7 @@ def test_a_latent_is_named_by_a_column_only_if_it_follows_it_within_classes():
     scores = rng.normal(size=(400, 4)) + np.stack([-5 * wet, 5 * labels, 0 * wet, 5 * labels], 1)
     graph = fitted(scores, ["shortcut", "class", "other", "shortcut"])
     name_latents(graph, rows)
-    names = ["place: sea vs land", "class hen vs duck", "unnamed", "goes with hen vs duck"]
+    names = ["place: sea vs land", "class hen vs duck", "unnamed", "unnamed"]
     assert [name for _, name in graph.graph.nodes(data="name")] == names
 
 

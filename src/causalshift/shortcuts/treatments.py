@@ -91,7 +91,8 @@ def shortcuts_of(source: Source, detection: SplitDetection, cut: Cut) -> Shortcu
     def edit_under(downstream: Downstream) -> Edit | None:
         swaps = {}
         for name, attribute in named.items():
-            if not (attribute.span or source.inputs.tuned):
+            # On features the swap is exact enough for a contrast. On pixels it must have won the trials.
+            if not (attribute.span or source.inputs.tuned) and (cut.swap or len(source.inputs.shape) == 1):
                 swaps[attribute] = replace(swap_of(attribute), shifts=downstream(name, swap_of(attribute).shifts))
         return partial(_edit, source, swaps, plain.removed) if swaps else None
 

@@ -23,6 +23,9 @@ from causalshift.training.style import restyled
 
 # The latents' statistics take a fifth as many rows as were trained on between two checks, within these bounds.
 FEWEST_MEASURED, MOST_MEASURED, TRAINED_FOR_ONE = 64, 192, 5
+# For this part of M_CR's steps the cut acts alone. A network that still reads the shortcut would meet the contrast by
+# ignoring its input altogether.
+CUT_ALONE = 0.25
 
 
 class FitModule(nn.Module):
@@ -114,7 +117,8 @@ class FitModule(nn.Module):
 
     def counterfactuals(self, places: Tensor, inputs: Tensor, shown: Tensor) -> tuple[Tensor, Tensor] | None:
         """Some places in the batch, and those examples as they would be under other shortcuts or in another domain."""
-        if not (self.state.causal and (self.counterfactual or self.restyles)):
+        due = self.counterfactual and self.phase.progress(self.state.step) >= CUT_ALONE
+        if not (self.state.causal and (due or self.restyles)):
             return None
         some = self.state.causal.contrasted(len(places))
         if self.restyles:
