@@ -87,7 +87,7 @@ stages:
       - models/disentangle
 
   dag:
-    desc: NOTEARS over the latents and the label.
+    desc: NOTEARS over the factors and the label, with the domain and the findings.
     cmd: python stages/dag.py
     deps:
       - stages/dag.py
@@ -132,7 +132,7 @@ stages:
       - models/causal
 
   invariant:
-    desc: Cut the shortcut out, where the source data shows one.
+    desc: The causal model with a suspected shortcut cut too, or the cut that you ask for.
     cmd: python stages/invariant.py
     deps:
       - stages/invariant.py
@@ -320,7 +320,7 @@ artifacts:
   invariant:
     path: models/invariant
     type: model
-    desc: The causal model after the environment cut.
+    desc: The causal model under the cut that the section invariant asks for.
   compare:
     path: models/compare
     type: model

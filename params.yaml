@@ -155,7 +155,7 @@ names:
   words: [] # your own, beside the built-in ones, such as [ruler, chest drain]
 
 invariant:
-  cut: auto # train with the shortcut removed: auto (where one was found or is suspected), on or off
+  cut: auto # what it cuts beyond what causal does: auto (a suspected shortcut), on (the likeliest cue) or off
   strength: null
 
 # The methods to compare. Add `cut: auto` to an entry to train it with the shortcut removed.

@@ -7,16 +7,21 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import networkx as nx
 import pandas as pd
 import pytest
+import torch
 from ruamel.yaml import YAML
+from safetensors.torch import load_file
 from tiny_exports import command
 from tiny_projects import hashes, plant, record, refusal, run, set_params
 
 import causalshift
+from causalshift.causal.modules import load_modules
 from causalshift.cli import main
 from causalshift.config.params import load_params
 from causalshift.config.shortcuts import CutOptions
+from causalshift.networks.model import load_model
 from causalshift.project.choice import choose
 from causalshift.project.export import _read_results
 from causalshift.shortcuts.stored import SplitDetection
@@ -146,6 +151,17 @@ def test_its_findings_open_and_its_project_is_exported_and_runs_again(third_rele
     run(*YAML().load(Path("dvc.yaml"))["stages"])
     verdict = json.loads(Path("reports/verdict.json").read_bytes())
     assert (verdict["outcome"], verdict["ship"], verdict["findings"][0]["name"]) == ("found", "causal", "scanner")
+
+
+def test_its_causal_modules_open_with_the_same_factors_and_graph(third_release, monkeypatch):
+    monkeypatch.chdir("project")
+    folder = Path("models/causal/none/seed-0")
+    structure, stored = load_modules(folder, load_model(folder)).structure, load_file(folder / "causal.safetensors")
+    inputs = torch.randn(5, len(structure.centre))
+    assert torch.equal(structure(inputs), (inputs - stored["structure.centre"]) @ stored["structure.axes"].T)
+    before = nx.read_graphml("reports/graphs/none/causal-seed-0.graphml")
+    assert list(structure.to_networkx().edges(data="weight")) == list(before.edges(data="weight"))
+    run("graph")
 
 
 @pytest.mark.parametrize("columns", [[], ["site"]])

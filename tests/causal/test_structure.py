@@ -86,7 +86,9 @@ def test_the_finding_is_in_the_graph_and_the_gain_comes_from_the_intervention(tm
     assert accuracy(whole) > 0.85
 
     rows = {name: fitted(tmp_path, name, dag={"threshold": 0.2}) for name in ABLATION}
-    assert len({(each.folder / "model.safetensors").read_bytes() for each in (whole, *rows.values())}) == 6
+    # Here every principal component that follows the label follows the cue too, which leaves row III none to carry.
+    assert not structure_of(rows.pop("ablation-III")).carried.any()
+    assert len({(each.folder / "model.safetensors").read_bytes() for each in (whole, *rows.values())}) == 5
     assert accuracy(rows["ablation-V"]) > 0.8 and structure_of(rows["ablation-V"]).prior == "none"
     assert accuracy(rows["ablation-IV"]) < accuracy(whole) - 0.15
 
