@@ -17,8 +17,9 @@ from causalshift.methods.random_search import candidate_plans
 from causalshift.methods.study import Study
 from causalshift.mitigate.cut import NO_CUT, Cut
 from causalshift.objectives.registry import objective_type
+from causalshift.shortcuts.intervention import shortcuts_of
 from causalshift.shortcuts.stored import SplitDetection
-from causalshift.shortcuts.treatments import shortcuts_of, treatment
+from causalshift.shortcuts.treatments import treatment
 from causalshift.training.fit import Fit
 from causalshift.training.fitted import AVERAGED, Fitted
 from causalshift.training.plan import Plan

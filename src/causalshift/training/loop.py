@@ -1,6 +1,5 @@
 """The one module that trains every method."""
 
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -13,19 +12,16 @@ from torch import Tensor, nn
 from causalshift.errors import CausalShiftError
 from causalshift.networks.model import Model
 from causalshift.objectives.base import Step
-from causalshift.training import augment, ranks
+from causalshift.training import ranks
 from causalshift.training.batches import Batches
 from causalshift.training.feeding import Feeder
-from causalshift.training.fit import Edit, Fit, Treatment
+from causalshift.training.fit import Fit, Treatment
 from causalshift.training.selection import clearly_behind, rank, selection_value
+from causalshift.training.showing import Showing
 from causalshift.training.state import FitState, seed_torch
-from causalshift.training.style import restyled
 
 # The latents' statistics take a fifth as many rows as were trained on between two checks, within these bounds.
 FEWEST_MEASURED, MOST_MEASURED, TRAINED_FOR_ONE = 64, 192, 5
-# For this part of M_CR's steps the cut acts alone. A network that still reads the shortcut would meet the contrast by
-# ignoring its input altogether.
-CUT_ALONE = 0.25
 
 
 class FitModule(nn.Module):
@@ -42,8 +38,7 @@ class FitModule(nn.Module):
         self.val_groups = pd.factorize(fit.groups.iloc[val], sort=True)[0]
         self.val_weights = None if fit.environments is None else fit.environments["weight"].to_numpy()[val]
         self.state = FitState(fit, torch.bincount(self.groups))
-        self.domains = torch.from_numpy(self.source.domains)
-        self.counterfactual: Edit | None = None
+        self.showing = Showing(fit, self.treatment.edit)
         self.feeder = Feeder(self.source.inputs, self.state.device)
 
     @cached_property
@@ -60,18 +55,13 @@ class FitModule(nn.Module):
         complete(structure, self.fit)
         if not (intervention := self.fit.intervention):
             return
-        self.counterfactual = intervention.edit_under(structure.downstream)
-        if not self.fit.treatment:  # a named bias makes its own correction
-            edit = intervention.treatment.edit
-            self.treatment = replace(intervention.treatment, edit=edit and (self.counterfactual or edit))
-
-    @cached_property
-    def restyles(self) -> bool:
-        """Whether M_CR intervenes on the domain."""
-        contrast, source = self.phase.modules.counterfactual, self.source
-        if not (self.phase.modules.intervenes and contrast and contrast.style):
-            return False
-        return bool(source.inputs.tuned and source.inputs.kind.pictured and np.ptp(source.domains[source.train]))
+        counterfactual = intervention.edit_under(structure.downstream)
+        if self.fit.treatment:  # a named bias makes its own correction
+            edit = self.treatment.edit
+        else:
+            self.treatment = intervention.treatment
+            edit = self.treatment.edit and (counterfactual or self.treatment.edit)
+        self.showing = Showing(self.fit, edit, counterfactual)
 
     @cached_property
     def whole_batch(self) -> Tensor | None:
@@ -105,26 +95,6 @@ class FitModule(nn.Module):
             self.feeder.expect(self.source.train[self.batches(step + 1)])
         return places, inputs
 
-    def shown(self, places: Tensor, inputs: Tensor, edit: Edit | None) -> Tensor:
-        """As the network is shown them."""
-        rows = self.source.train[places]
-        inputs = edit(inputs, rows) if edit else inputs
-        inputs = augment.domainbed(inputs) if self.options.augment == "domainbed" else inputs
-        if self.options.style:
-            some = torch.randperm(len(rows))[: max(1, round(self.options.style * len(rows)))]
-            inputs = inputs.index_put((some,), restyled(inputs, self.domains[rows], some))
-        return inputs
-
-    def counterfactuals(self, places: Tensor, inputs: Tensor, shown: Tensor) -> tuple[Tensor, Tensor] | None:
-        """Some places in the batch, and those examples as they would be under other shortcuts or in another domain."""
-        due = self.counterfactual and self.phase.progress(self.state.step) >= CUT_ALONE
-        if not (self.state.causal and (due or self.restyles)):
-            return None
-        some = self.state.causal.contrasted(len(places))
-        if self.restyles:
-            return some, restyled(shown, self.domains[self.source.train[places]], some)
-        return some, self.shown(places[some], inputs[some], self.counterfactual)
-
     def encode(self, model: Model, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """What the causal modules take for the input (a tuned backbone's output, if there is one), and the features."""
         with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.fit.bfloat16):
@@ -150,8 +120,9 @@ class FitModule(nn.Module):
             None if each is None else send(each[rows])
             for each in (self.treatment.offsets, self.treatment.bias, self.teacher)
         )
-        shown = self.shown(places, inputs, self.treatment.edit)
-        changed = self.counterfactuals(places, inputs, shown)
+        shown, changed = self.showing(rows, inputs), None
+        if state.causal:
+            changed = self.showing.counterfactuals(step, rows, inputs, shown, state.causal.contrasted)
         inputs, features = self.encode(model, torch.cat([shown, changed[1]]) if changed else shown)
         if changed:
             changed, inputs, features = (changed[0], features[len(rows) :]), inputs[: len(rows)], features[: len(rows)]
@@ -203,7 +174,8 @@ class FitModule(nn.Module):
         if isinstance(model.norm, nn.BatchNorm1d):
             model.train()
             batches = map(self.batch, range(-(-rows // len(self.batches(0)))))
-            features = (self.encode(model, self.shown(*batch, self.treatment.edit))[1] for batch in batches)
+            shown = (self.showing(self.source.train[places], inputs) for places, inputs in batches)
+            features = (self.encode(model, each)[1] for each in shown)
             raw = torch.cat([model.project(model.dropout(each)) for each in features])
             model.norm.running_var, model.norm.running_mean = torch.var_mean(raw, 0)
 
