@@ -23,7 +23,9 @@ def with_parted_words(
     *others, parted = check.findings
     assert parted.deployment is not None
     named = [
-        side.model_copy(update={"words": own, "state": ", ".join(own[:3]) or side.state})
+        side.model_copy(
+            update={"words": own, "state": ", ".join(own[:3]) or ("the opposite" if any(words) else side.state)}
+        )
         for side, own in zip(parted.deployment.sides, words, strict=True)
     ]
     parted = parted.model_copy(update={"deployment": parted.deployment.model_copy(update={"sides": named})})
