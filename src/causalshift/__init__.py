@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from causalshift.api.auditing import audit
-    from causalshift.api.estimator import RobustClassifier
     from causalshift.api.result import Audit
+    from causalshift.api.robust import RobustClassifier, RobustRegressor
     from causalshift.config.base import Options
     from causalshift.errors import CausalShiftError
     from causalshift.objectives.base import Objective, Step
@@ -23,6 +23,7 @@ __all__ = [
     "Objective",
     "Options",
     "RobustClassifier",
+    "RobustRegressor",
     "Step",
     "audit",
     "load",
@@ -35,7 +36,8 @@ _HOMES = {
     "Classifier": "shipping.classifier",
     "Objective": "objectives.base",
     "Options": "config.base",
-    "RobustClassifier": "api.estimator",
+    "RobustClassifier": "api.robust",
+    "RobustRegressor": "api.robust",
     "Step": "objectives.base",
     "audit": "api.auditing",
     "load": "shipping.classifier",

@@ -36,6 +36,15 @@ def notice(message: str) -> None:
 
 
 @contextmanager
+def quoting(who: str) -> Iterator[None]:
+    """Around a call of the user's own code, which may raise anything."""
+    try:
+        yield
+    except Exception as error:
+        raise CausalShiftError(f"{who} raised {type(error).__name__}: {error}") from error
+
+
+@contextmanager
 def plain_errors() -> Iterator[None]:
     """Turn the failures that a user can mend into one message and exit status 1."""
     try:

@@ -18,6 +18,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
 
 
+def figure(number: float) -> str:
+    """In a target's own units: three digits that matter, or a whole number."""
+    return f"{number:,.0f}" if 100 <= abs(number) < 1e12 else f"{number:.3g}"
+
+
 def unreadable_list(faults: Sequence[str], unit: str, most: int | None) -> str:
     shown = faults[:most]
     more = [f"and {rest:,} more"] if (rest := len(faults) - len(shown)) else []

@@ -138,7 +138,7 @@ def answer_columns(table: Table, classes: Collection[str], label: str, theirs: C
     `label` is the name of the data's label column, and `theirs` are the data's other columns.
     """
     known = set(map(code, classes))
-    names = [name for name in table.cells if not names_an_id(name) or code(_class_in(name, classes)[0]) in known]
+    names = [name for name in table.cells if not names_an_id(name) or code(class_in(name, classes)[0]) in known]
     named = [name for name in names if column_key(name) in PREDICTION_KEYS]
     scores = _score_columns(table, names, classes)
     rest = [name for name in names if name not in (*named, *scores)]
@@ -167,7 +167,7 @@ def _is_score(name: str) -> bool:
     return bool(re.search(rf"\b({_SCORE})\b", words_of(name)))
 
 
-def _class_in(name: str, classes: Collection[str]) -> tuple[str, str]:
+def class_in(name: str, classes: Collection[str]) -> tuple[str, str]:
     """The class that a column of scores may be named after, and what stands around it, as in p(cat) or cat_score."""
     parts = _AROUND_CLASS.fullmatch(name)
     if not parts or code(name) in map(code, classes):
@@ -179,7 +179,7 @@ def _score_columns(table: Table, names: Sequence[str], classes: Collection[str])
     """Those that are named alike after the classes, or after their numbers. A model may have classes beyond those."""
     families: dict[str, dict[str, str]] = {}
     for name in names:
-        stem, around = _class_in(name, classes)
+        stem, around = class_in(name, classes)
         families.setdefault(around.strip("*"), {})[name] = code(stem)
     wanted = set(map(code, classes))
     for around, stems in families.items():
@@ -201,7 +201,7 @@ def _sum_to_one(columns: list[Any]) -> bool:
 
 def of_columns(table: Table, columns: Sequence[str], classes: Collection[str]) -> Answers:
     """From one of the `answer_columns`."""
-    where, stems = f" in {some(columns, 3)}", [_class_in(name, classes)[0] for name in columns]
+    where, stems = f" in {some(columns, 3)}", [class_in(name, classes)[0] for name in columns]
     if len(columns) > 1:
         scores = np.column_stack([np.asarray(_numbers(table.cells[name])) for name in columns])
         return _of_scores(scores, stems, f"a score for each class{where}")

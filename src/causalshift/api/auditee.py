@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import pandas as pd
 from causalshift.api.answers import Answers, of_array
 from causalshift.api.class_order import as_classes, check_width
 from causalshift.api.feeding import SCALES
-from causalshift.api.models import ask_on_examples, ask_on_inputs, own_classes, reads_examples
+from causalshift.api.models import ask_on_examples, ask_on_inputs, opened_model, own_classes, reads_examples
 from causalshift.api.predictions import measured_rows, read_predictions
-from causalshift.data.examples import Examples
+from causalshift.api.tasks import Task
+from causalshift.data.examples import Examples, unlabelled
 from causalshift.data.names import respell, usual_spellings
 from causalshift.data.readers.columns import column_key
 from causalshift.data.readers.records import PREDICTION_KEYS
@@ -40,7 +42,8 @@ class Said:
 class Auditee:
     """With neither `predictions` nor a `model`, a linear one stands in. A function is called with the `inputs`.
 
-    `spellings` has all of the data's classes, since the audited rows may lack some.
+    `spellings` has all of the data's classes, since the audited rows may lack some. A `task` has no classes.
+    Messages call predictions in memory by their `keyword`. Asking the model may add `warnings`.
     """
 
     predictions: Any = None
@@ -49,6 +52,9 @@ class Auditee:
     pixels: str = "unit"
     inputs: Any = None
     spellings: dict[str, str] = field(default_factory=dict)
+    task: Task | None = None
+    keyword: str = "predictions"
+    warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.predictions is not None and self.model is not None:
@@ -61,19 +67,32 @@ class Auditee:
         given = self.predictions if self.model is None else self.model
         if isinstance(given, str | os.PathLike):
             return os.fspath(given)
-        return "predictions" if self.model is None else "The model"
+        return self.keyword if self.model is None else "The model"
+
+    @cached_property
+    def _opened(self) -> Any:
+        model = opened_model(self.model)
+        if self.task and hasattr(model, "header"):
+            raise CausalShiftError(f"{self.who} is an export, which gives one class an example. Leave out the task.")
+        return model
+
+    def _read(self, given: Any, listed: Examples, kind: Kind, who: str) -> tuple[Answers, list[str]]:
+        return read_predictions(given, listed, sorted(self.spellings.values()), kind.reads_text, who, self.task)
+
+    def _of_outputs(self, outputs: Any) -> Answers:
+        if self.task:
+            return self.task.of_array(outputs, self.who)
+        return of_array(outputs, sorted(self.spellings.values()), self.who)
 
     def chosen(self, kind: Kind, listed: Examples, examples: Examples) -> tuple[Kind, Examples, Said | None]:
         """Of the usable `examples`, those to audit, with no column of predictions, and all that is known of the
         answers before an example is decoded. Each has its `place` among those `listed`.
         """
-        answers, columns, names = None, list[str](), self._labelled(examples)[1]
+        answers, columns = None, list[str]()
         if self.predictions is not None:
-            answers, columns = read_predictions(self.predictions, listed, names, kind.reads_text, self.who)
+            answers, columns = self._read(self.predictions, listed, kind, self.who)
         elif self.model is not None and not reads_examples(self.model, kind):
-            answers = read_predictions(
-                ask_on_inputs(self.model, self.inputs), listed, names, kind.reads_text, self.who
-            )[0]
+            answers = self._read(ask_on_inputs(self.model, self.inputs), listed, kind, self.who)[0]
         others = [name.removeprefix(META) for name in examples.rows if name.startswith(META)]
         if columns := [name for name in others if name in columns or column_key(name) in PREDICTION_KEYS]:
             kind, examples = kind.without(examples, columns)
@@ -101,16 +120,19 @@ class Auditee:
         names = self._labelled(examples)[1]
 
         def check(width: int, own: list[str]) -> None:
-            check_width(width, names, self.classes, own, self.who)
+            if not self.task:
+                check_width(width, names, self.classes, own, self.who)
 
-        outputs, own = ask_on_examples(self.model, kind, examples, self.pixels, check)
-        answers = of_array(outputs, names, self.who)
+        outputs, own = ask_on_examples(self._opened, kind, examples, self.pixels, check)
+        answers = self._of_outputs(outputs)
         measured_rows(answers, examples.rows[["id"]].assign(place=range(len(examples))), self.who)
         return self._said(answers, examples, own)
 
     def _said(self, answers: Answers, examples: Examples, own: list[str]) -> Said:
         labels, names = self._labelled(examples)
-        predicted, how = as_classes(answers, labels, names, self.classes, own, self.who)
+        predicted, how = answers.values, "by name"
+        if not self.task:
+            predicted, how = as_classes(answers, labels, names, self.classes, own, self.who)
         table = pd.DataFrame({"prediction": predicted}, examples.rows["place"].astype(int).to_numpy())
         if answers.confidence is not None:
             table["confidence"] = answers.confidence
@@ -130,22 +152,37 @@ class Auditee:
         They are read beside those that it `said` of labelled data, which settle the order of its classes.
         """
         who = os.fspath(given) if isinstance(given, str | os.PathLike) else "deployment_predictions"
-        names, places = sorted(self.spellings.values()), examples.rows["place"].astype(int).to_numpy()
+        places = examples.rows["place"].astype(int).to_numpy()
         if given is None and self.model is None:
             return None
         if given is None and reads_examples(self.model, kind):
-            outputs = ask_on_examples(self.model, kind, examples, self.pixels, lambda *_: None)[0]
-            answers, who = of_array(outputs, names, self.who), self.who
-        elif given is None and inputs is None:
+            return self.on_examples(said, kind, examples)
+        if given is None and inputs is None:
             raise CausalShiftError(
                 "The model is a function of X, so it cannot read a path. Give the deployment data in the form of X, or "
                 "give deployment_predictions."
             )
-        else:
-            given, who = (ask_on_inputs(self.model, inputs), self.who) if given is None else (given, who)
-            unlabelled = replace(listed, rows=listed.rows.assign(label=""))
-            answers = read_predictions(given, unlabelled, names, kind.reads_text, who)[0].of(places)
+        given, who = (ask_on_inputs(self.model, inputs), self.who) if given is None else (given, who)
+        answers = self._read(given, replace(listed, rows=listed.rows.assign(label="")), kind, who)[0]
+        return self._beside(said, answers.of(places), examples, who)
+
+    def on_examples(self, said: Said, kind: Kind, examples: Examples) -> np.ndarray:
+        """From a model that reads examples."""
+        outputs = ask_on_examples(self._opened, kind, examples, self.pixels, lambda *_: None)[0]
+        return self._beside(said, self._of_outputs(outputs), examples, self.who)
+
+    def on_inputs(self, said: Said, kind: Kind, inputs: Any, count: int) -> np.ndarray:
+        """From a function of X, for so many inputs in its form."""
+        listed = unlabelled([f"row {number + 1}" for number in range(count)], lambda: iter([()] * count))
+        listed.rows["label"] = ""
+        answers = self._read(ask_on_inputs(self.model, inputs), listed, kind, self.who)[0]
+        return self._beside(said, answers, listed, self.who)
+
+    def _beside(self, said: Said, answers: Answers, examples: Examples, who: str) -> np.ndarray:
         measured_rows(answers, examples.rows[["id"]].assign(place=range(len(examples))), who)
+        if self.task:
+            return answers.values
+        names = sorted(self.spellings.values())
         alike = (answers.width, answers.names) == (said.answers.width, said.answers.names)
         if not alike or not (answers.width or set(answers.values) & set(said.answers.values)):
             return as_classes(answers, said.labels[:0], names, self.classes, said.own, who)[0]
@@ -154,6 +191,8 @@ class Auditee:
 
     def _labelled(self, examples: Examples) -> tuple[pd.Series, list[str]]:
         """Their labels, and all classes in sorted order."""
+        if self.task:
+            return examples.rows["label"], []
         spellings = self.spellings | usual_spellings(examples.rows["label"])
         return respell(examples.rows["label"], spellings), sorted(spellings.values())
 

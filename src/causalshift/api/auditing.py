@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,17 +15,22 @@ from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
 from causalshift.api.auditee import Auditee, Said
+from causalshift.api.calling import MAX_SAMPLE
 from causalshift.api.deploying import Deployment, readable, site_of
 from causalshift.api.given import labelled_examples
 from causalshift.api.indexes import Pairing
 from causalshift.api.joining import keyed_frame
-from causalshift.api.partial_labels import read_labels
+from causalshift.api.models import PICKLES
+from causalshift.api.partial_labels import read_labels, read_targets
+from causalshift.api.per_target import Targets
 from causalshift.api.result import Audit
-from causalshift.api.searching import Elsewhere, Question, search
+from causalshift.api.searching import Elsewhere, Question
 from causalshift.api.subject import check_classes, checked_names, keyed, subject_of, user_runtime
+from causalshift.api.tasks import Task, task_of
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.base import naming_keys
-from causalshift.config.data import MAX_SIZE, DataOptions
+from causalshift.config.data import MAX_SIZE, AuditedData, DataOptions
+from causalshift.config.data import Task as TaskName
 from causalshift.config.shortcuts import EnvironmentOptions, NameOptions, Overrides
 from causalshift.data.examples import WARNING, Examples
 from causalshift.data.forms import as_list, native
@@ -40,7 +45,8 @@ from causalshift.execution.runtime import Runtime
 from causalshift.inputs.embed import embed
 from causalshift.inputs.kinds.base import Kind
 from causalshift.inputs.kinds.registry import kind_of, recognise
-from causalshift.words import counted
+from causalshift.shipping.folder import HEADER
+from causalshift.words import counted, some
 
 SIZE, NAMER = 224, "google/siglip-base-patch16-224"
 DEFAULTS = EnvironmentOptions()
@@ -59,6 +65,8 @@ class Request:
     backbone: str | None = None
     skip_unreadable: bool = False
     deployment: Deployment | None = None
+    earlier: Auditee | None = None
+    task: TaskName | None = None
 
 
 def audit(
@@ -71,6 +79,9 @@ def audit(
     keep: Iterable[str] = (),
     force: Iterable[str] = (),
     kind: str | None = None,
+    task: TaskName | None = None,
+    before: Any = None,
+    ask: int | None = None,
     deployment: Any = None,
     deployment_predictions: Any = None,
     deployment_labels: Any = None,
@@ -94,6 +105,12 @@ def audit(
     With neither, a linear model stands in. `classes` lists the
     model's classes in order. `names=False` downloads no image-text model, and `words` adds to its vocabulary.
 
+    A model is also asked about edited copies of its inputs: of `ask` examples, which are 1,000 by default or 300
+    images, and none with 0. `before` is an earlier model, or its predictions, to compare it with.
+
+    The `task` is "classification", "regression" or "multilabel". With none the labels are classes, and you are asked
+    if they could be numbers.
+
     A `suspect` column or phrase is tested as metadata is. `keep` and `force` overrule the test, by a finding's name.
     `kind` says whether an array is a "table" or "embeddings". `alpha` is the chance that anything at all passes the
     test of reliance by luck, and `min_gap` the smallest gap in accuracy that matters, in points.
@@ -104,34 +121,60 @@ def audit(
     """
     if not isinstance(size, int) or not 8 <= size <= MAX_SIZE:
         raise CausalShiftError(f"size must be a whole number from 8 to {MAX_SIZE}, not {size!r}.")
-    if model is None and (callable(predictions) or callable(getattr(predictions, "predict", None))):
+    if task not in (None, *get_args(TaskName)):
+        raise CausalShiftError(f"task must be one of {some(get_args(TaskName))}, not {task!r}.")
+    if model is None and _can_be_called(predictions):
         predictions, model = None, predictions
     namer = names if isinstance(names, str) else NAMER if names else None
-    question = question_of(suspect, keep, force, kind, alpha, min_gap, namer, words)
+    question = question_of(suspect, keep, force, kind, alpha, min_gap, namer, words, ask)
     auditee = Auditee(predictions, model, tuple(map(str, as_list(classes, "classes"))), pixels)
     elsewhere = deployment_of(deployment, deployment_predictions, deployment_labels, auditee)
-    request = Request(question, auditee, None if backbone is None else str(backbone), deployment=elsewhere)
+    backbone = None if backbone is None else str(backbone)
+    request = Request(question, auditee, backbone, False, elsewhere, earlier_of(before, auditee), task)
     if y is None:
         if not isinstance(X, str | os.PathLike) or not os.fspath(X) or metadata is not None:
             raise CausalShiftError("audit needs the labels: audit(X, y). A labelled data set's path may stand alone.")
-        options = DataOptions(source=os.fspath(X), size=size, holdout=())
+        options = AuditedData(source=os.fspath(X), size=size, holdout=(), task=task)
         return audit_data(options.model_copy(update={"kind": recognise(options).name}), request)
     inputs = native(X)
-    its_kind, examples, labels, paired = labelled_examples(inputs, y, metadata, size, kind)
-    predictions = native(predictions)
-    table = keyed_frame(predictions, examples)
-    predictions = paired(predictions, "predictions", partly=True) if table is None else table
-    request = replace(request, auditee=replace(auditee, predictions=predictions, inputs=X))
+    its_kind, examples, labels, paired = labelled_examples(inputs, y, metadata, size, kind, task)
+
+    def in_order_of_x(own: Auditee) -> Auditee:
+        table = keyed_frame(given := native(own.predictions), examples)
+        return replace(own, predictions=paired(given, own.keyword, partly=True) if table is None else table, inputs=X)
+
+    earlier = in_order_of_x(request.earlier) if request.earlier else None
+    request = replace(request, auditee=in_order_of_x(auditee), earlier=earlier)
     columns = list(map(str, inputs.columns)) if isinstance(inputs, pd.DataFrame) and its_kind.bare_numbers else []
     result = _audit(its_kind, examples, request, columns)
     if result.deployment is not None and isinstance(deployment, pd.DataFrame | pd.Series):
         result.deployment.index = deployment.index[result.deployment.index]
+    if task in ("regression", "multilabel"):
+        return result
     # In the caller's own types, so that `examples["label"] == 1` works.
     own = {code(str(each)): each for each in dict.fromkeys(labels)}
     for frame, name in ((result.examples, "label"), (result.examples, "prediction"), (result.deployment, "prediction")):
         if frame is not None:
             frame[name] = frame[name].map({each: own.get(code(each), each) for each in frame[name].unique()})
     return result
+
+
+def _can_be_called(given: Any) -> bool:
+    return callable(given) or callable(getattr(given, "predict", None))
+
+
+def earlier_of(before: Any, auditee: Auditee) -> Auditee | None:
+    """A path is a model if it is an export's or an ONNX file's, and otherwise a file of predictions."""
+    if before is None:
+        return None
+    if auditee.predictions is None and auditee.model is None:
+        raise CausalShiftError("--before, or before=, is compared with a later model. Give that, or its predictions.")
+    is_model = _can_be_called(before)
+    if isinstance(before, str | os.PathLike):
+        path = Path(before).expanduser()
+        is_model = path.suffix.lower() in (".onnx", *PICKLES) or (path / HEADER).is_file()
+    predictions, model = (None, before) if is_model else (before, None)
+    return Auditee(predictions, model, auditee.classes, auditee.pixels, keyword="before")
 
 
 def deployment_of(data: Any, predictions: Any, labels: Any, auditee: Auditee) -> Deployment | None:
@@ -149,8 +192,21 @@ def deployment_of(data: Any, predictions: Any, labels: Any, auditee: Auditee) ->
 
 
 def question_of(
-    suspect: Any, keep: Any, force: Any, kind: str | None, alpha: float, min_gap: float, namer: str | None, words: Any
+    suspect: Any,
+    keep: Any,
+    force: Any,
+    kind: str | None,
+    alpha: float,
+    min_gap: float,
+    namer: str | None,
+    words: Any,
+    ask: int | None,
 ) -> Question:
+    if ask is not None and not (isinstance(ask, int) and ask is not True and 0 <= ask <= MAX_SAMPLE):
+        raise CausalShiftError(
+            f"ask is how many examples the model is asked about, from 0 to {MAX_SAMPLE:,}, not {ask!r}."
+        )
+
     def names(given: Any, what: str) -> tuple[str, ...]:
         given = list(given) if isinstance(given, set | frozenset) else given
         return (given,) if isinstance(given, str) else tuple(map(str, as_list(given, what)))
@@ -162,7 +218,7 @@ def question_of(
     except CausalShiftError as error:
         raise CausalShiftError(str(error).removeprefix("params.yaml: ")) from error
     return Question(
-        names(suspect, "suspect"), overrides, options, NameOptions(model=namer, words=names(words, "words"))
+        names(suspect, "suspect"), overrides, options, NameOptions(model=namer, words=names(words, "words")), ask
     )
 
 
@@ -182,18 +238,22 @@ def _audit(kind: Kind, listed: Examples, request: Request, columns: Sequence[str
     """`columns` are the names of an array's."""
     backbone, runtime, question = _backbone(kind, request), user_runtime(), request.question
     listed.rows["place"] = np.arange(len(listed))
-    examples = kind.screened(listed, None)
-    check_classes(examples.rows["label"].map(fold))
-    auditee = replace(request.auditee, spellings=usual_spellings(examples.rows["label"]))
-    kind, examples, said = auditee.chosen(kind, listed, examples)
+    task = task_of(request.task, listed.rows)
+    examples = kind.screened(listed, ["-1"] if task else None)
+    _check_labels(task, examples.rows["label"], fold)
+    spellings = {} if task else usual_spellings(examples.rows["label"])
+    models: list[tuple[Auditee, Said | None]] = []
+    for auditee in filter(None, (request.auditee, request.earlier)):
+        auditee = replace(auditee, spellings=spellings, task=task)
+        kind, examples, said = auditee.chosen(kind, listed, examples)
+        models.append((auditee, said))
     array_kind = checked_names(question.suspects, question.overrides, kind, examples, columns)
     deployed = request.deployment.listed(kind, examples, columns) if request.deployment else None
     examples = keyed(kind, examples, runtime, request.skip_unreadable)
-    check_classes(examples.rows["label"])
-    said = said or auditee.asked(kind, examples)
+    _check_labels(task, examples.rows["label"], str)
+    models = [(auditee, said or auditee.asked(kind, examples)) for auditee, said in models]
     places = examples.rows.pop("place").astype(int).to_numpy()
-    answers = said.table.loc[places].reset_index(drop=True) if said else None
-    request = replace(request, auditee=auditee)
+    request, said = replace(request, auditee=models[0][0]), models[0][1]
     known = _known_there(kind, examples, deployed, said, request, runtime) if deployed else None
 
     with TemporaryDirectory() as scratch:
@@ -211,24 +271,33 @@ def _audit(kind: Kind, listed: Examples, request: Request, columns: Sequence[str
             elsewhere = Elsewhere(site, predictions, labels, HOW_TO_LABEL["command" in about])
             examples.notes += [note if note.startswith(WARNING) else f"Deployment data: {note}" for note in there.notes]
         with threadpool_limits(1):  # so that the answer does not depend on the number of cores
-            found = search(subject, answers, question, runtime, elsewhere)
+            found = Targets(subject, examples, places, task).searched(models, question, runtime, elsewhere)
     reading = Reading.of(examples, said.how if said else None)
     warnings = [note.removeprefix(WARNING) for note in examples.notes if note.startswith(WARNING)]
-    result = Audit.of(replace(found, reading=reading, warnings=warnings + found.warnings, **about))
-    result.examples.index = pd.Index(places)
-    return result
+    warnings += [warning for auditee, _ in models for warning in auditee.warnings]
+    found = [replace(each, reading=reading, warnings=warnings + each.warnings, **about) for each in found]
+    return Audit.of(found, places, len(listed))
+
+
+def _check_labels(task: Task | None, labels: pd.Series, spelt: Callable[[str], str]) -> None:
+    if task:
+        task.check(labels)
+    else:
+        check_classes(labels.map(spelt))
 
 
 def _known_there(
     kind: Kind, labelled: Examples, listed: Examples, said: Said | None, request: Request, runtime: Runtime
 ) -> tuple[Examples, np.ndarray | None, np.ndarray | None]:
-    """The deployment's readable examples, with the model's classes and the labels where there are any."""
-    deployment, predictions, labels = request.deployment, None, None
+    """The deployment's readable examples, with the model's answers and the labels [n, targets] where there are any."""
+    deployment, predictions, labels, task = request.deployment, None, None, request.auditee.task
     assert deployment is not None
     require_rows(labelled.rows.get("unit", labelled.rows["key"]).nunique(), "The labelled data")
-    if deployment.labels is not None:
+    if deployment.labels is not None and task:
+        labels = read_targets(deployment.labels, deployment.data, listed, task, kind.reads_text)
+    elif deployment.labels is not None:
         classes, name = in_order(labelled.rows["label"].unique()), labelled.roles.get("label", "label")
-        labels = read_labels(deployment.labels, deployment.data, listed, classes, name, kind.reads_text)
+        labels = read_labels(deployment.labels, deployment.data, listed, classes, name, kind.reads_text)[:, None]
     examples = readable(kind, listed, labelled, runtime, request.skip_unreadable)
     if said:
         given = native(deployment.predictions)

@@ -11,15 +11,18 @@ import pandas as pd
 from PIL import Image
 
 from causalshift.api.indexes import INDEX, Pairing
-from causalshift.config.data import Columns, DataOptions
+from causalshift.config.data import AuditedData, Columns, Task
 from causalshift.core.column_names import names_an_id
 from causalshift.data.examples import Examples, refuse_many_rows
 from causalshift.data.forms import as_labels, as_list, native
 from causalshift.data.listing import with_one_spelling
+from causalshift.data.names import tidy
 from causalshift.data.readers.columns import column_key, interpret, usual_fields
 from causalshift.data.readers.folders import is_image
 from causalshift.data.readers.records import categorical_columns, frame_table, read_records
+from causalshift.data.readers.targets import refuse_if_numbers, ticks_of_lists
 from causalshift.data.readers.vectors import vector_examples
+from causalshift.data.store.prepared import TARGET
 from causalshift.errors import CausalShiftError
 from causalshift.inputs.kinds.base import Kind
 from causalshift.inputs.kinds.registry import kind_named
@@ -38,27 +41,52 @@ def is_array(frame: pd.DataFrame, array_kind: str | None) -> bool:
 
 
 def labelled_examples(
-    given: Any, labels: Any, metadata: Any, size: int, array_kind: str | None
-) -> tuple[Kind, Examples, list[Any], Pairing]:
+    given: Any, labels: Any, metadata: Any, size: int, array_kind: str | None, task: Task | None
+) -> tuple[Kind, Examples, Any, Pairing]:
     """With the labels in the order of X, and the pairing that puts other arguments in that order."""
     name, inputs = recognised(given, array_kind)
     refuse_many_rows(len(inputs), Path("X"))
     paired, labels = Pairing(given, len(inputs)), native(labels)
-    own_name, labels = getattr(labels, "name", None), as_labels(paired(labels, "y"))
+    own_name, labels = getattr(labels, "name", None), paired(labels, "y")
+    if task == "multilabel":
+        labels = _ticks(labels)
+    else:
+        labels = as_list(labels, "y") if task == "regression" else as_labels(labels)
     if len(labels) != len(inputs):
         raise CausalShiftError(f"X has {counted(len(inputs), 'example')}, and y has {counted(len(labels), 'label')}.")
-    kind, examples = _examples(name, inputs, labels, own_name, _metadata(metadata, paired), size)
+    targets = tuple(labels) if isinstance(labels, pd.DataFrame) else ()
+    options = AuditedData(source="X", size=size, columns=Columns(label="label"), holdout=(), task=task, targets=targets)
+    kind, examples = _examples(name, inputs, labels, own_name, _metadata(metadata, paired), options)
     examples.roles = examples.roles | {"label": "y" if own_name in (None, "") else str(own_name)}
+    if task == "regression":
+        examples.rows = examples.rows.rename(columns={f"{TARGET}label": TARGET + examples.roles["label"]})
+    if not task:
+        refuse_if_numbers(examples.rows["label"], "y")
     if isinstance(given, pd.DataFrame | pd.Series) and given.index.name:
         examples.rows[f"{INDEX}{given.index.name}"] = given.index.astype(str)
     return kind, examples, labels, paired
 
 
+def _ticks(labels: Any) -> pd.DataFrame:
+    """Several labels an example, from [n, L] of 0 and 1 or from a list of names for each. An array's are y0, y1, ..."""
+    if isinstance(labels, pd.DataFrame):
+        return labels.reset_index(drop=True).rename(
+            columns=lambda name: tidy(name) if isinstance(name, str) else f"y{name}"
+        )
+    rows = list(labels) if np.iterable(labels) else [labels]
+    if not all(isinstance(each, list | tuple | set | frozenset | np.ndarray) for each in rows):
+        raise CausalShiftError("With several labels, y needs a column of 0 and 1 for each, or a list for each example.")
+    if len(set(map(len, rows))) == 1 and not isinstance(rows[0], set | frozenset):
+        frame = pd.DataFrame(np.array(rows))
+        if (isinstance(labels, np.ndarray) and labels.ndim == 2) or frame.isin([0, 1]).all(axis=None):
+            return frame.add_prefix("y")
+    return ticks_of_lists(map(str, each) for each in rows)
+
+
 def _examples(
-    name: str, inputs: Any, labels: list[Any], own_name: Any, known: pd.DataFrame, size: int
+    name: str, inputs: Any, labels: Any, own_name: Any, known: pd.DataFrame, options: AuditedData
 ) -> tuple[Kind, Examples]:
     """Columns of the `known` metadata that are called domain, split or together have those roles."""
-    options = DataOptions(source="X", size=size, columns=Columns(label="label"), holdout=())
     if name == "table":
         own = inputs.reset_index(drop=True)
         known = known.drop(columns=[each for each in known if each in own])
@@ -140,8 +168,10 @@ def _metadata(metadata: Any, paired: Pairing) -> pd.DataFrame:
     return pd.DataFrame(columns, index=range(count))
 
 
-def _with_labels(frame: pd.DataFrame, labels: list[Any], own_name: Any) -> pd.DataFrame:
+def _with_labels(frame: pd.DataFrame, labels: list[Any] | pd.DataFrame, own_name: Any) -> pd.DataFrame:
     """The labels' own column is left out. A copy under another name stays, and is reported as a leak."""
+    if isinstance(labels, pd.DataFrame):
+        return pd.concat([frame.drop(columns=[name for name in frame if tidy(str(name)) in labels]), labels], axis=1)
     given = pd.Series(labels, dtype=object)
     named = [name for name in frame if name == own_name or column_key(str(name)) == "label"]
     frame = frame.drop(columns=[name for name in named if frame[name].astype(str).equals(given.astype(str))])

@@ -10,9 +10,9 @@ import numpy as np
 from causalshift.api.feeding import BATCH, fed, outputs_in_batches
 from causalshift.api.onnx_models import ask_onnx
 from causalshift.data.examples import Examples
-from causalshift.data.forms import native
+from causalshift.data.forms import copied, native
 from causalshift.data.readers.paths import existing
-from causalshift.errors import CausalShiftError
+from causalshift.errors import CausalShiftError, quoting
 from causalshift.inputs.kinds.base import Kind
 
 PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".ckpt", ".bin", ".sav")
@@ -21,6 +21,15 @@ PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".ckpt", ".bin", ".sav")
 def reads_examples(model: Any, kind: Kind) -> bool:
     """Whether it is fed the examples as we read them. Any other model is called with the user's own X."""
     return isinstance(model, str | os.PathLike) or hasattr(model, "header") or (_is_module(model) and kind.pictured)
+
+
+def opened_model(model: Any) -> Any:
+    """An export is loaded once, since it may be asked many times."""
+    if not isinstance(model, str | os.PathLike) or not existing(os.fspath(model), "the model").is_dir():
+        return model
+    from causalshift.shipping.classifier import load
+
+    return load(existing(os.fspath(model), "the model"))
 
 
 def ask_on_examples(model: Any, kind: Kind, examples: Examples, pixels: str, check: Any) -> tuple[Any, list[str]]:
@@ -34,11 +43,7 @@ def ask_on_examples(model: Any, kind: Kind, examples: Examples, pixels: str, che
             raise CausalShiftError(
                 f"{path} is a pickle, which can run code and is never opened. Give its predictions, or an ONNX file."
             )
-        if path.is_file():
-            return ask_onnx(path, kind, examples, pixels, check)
-        from causalshift.shipping.classifier import load
-
-        model = load(path)
+        return ask_onnx(path, kind, examples, pixels, check)
     if model.kind.name != kind.name:
         raise CausalShiftError(f"The export reads {model.kind.name}, and the data is {kind.name}.")
     return model.table(model.kind.rearranged(examples), False)[0]["prediction"].tolist(), list(model.classes)
@@ -52,8 +57,9 @@ def ask_on_inputs(model: Any, inputs: Any) -> Any:
             "and y are given, a function of X."
         )
     if ask is not model or not _is_module(model):
-        # A transformers pipeline takes texts only as a list.
-        return ask(list(inputs) if hasattr(model, "tokenizer") else inputs)
+        with quoting("The model"):
+            # A transformers pipeline takes texts only as a list.
+            return ask(list(inputs) if hasattr(model, "tokenizer") else copied(inputs))
     try:
         values = np.asarray(native(inputs), np.float64)
     except (ValueError, TypeError) as error:
@@ -89,9 +95,9 @@ def _forward(module: Any, values: np.ndarray) -> np.ndarray:
     try:
         with torch.no_grad():
             outputs = module.eval()(torch.tensor(values).to(like))
-    except RuntimeError as error:
+    except Exception as error:  # a module's own code may raise anything
         raise CausalShiftError(
-            f"The model cannot be run on inputs of the shape {list(values.shape)}: {error}"
+            f"The model cannot be run on inputs of the shape {list(values.shape)}. {type(error).__name__}: {error}"
         ) from error
     finally:
         for each, training in modes.items():

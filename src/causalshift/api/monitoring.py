@@ -8,6 +8,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from causalshift.api.deploying import readable
+from causalshift.api.gathering import Gathered, forecast_lines
 from causalshift.api.result import Audit
 from causalshift.api.subject import ItemStore, user_runtime
 from causalshift.config.shortcuts import NameOptions
@@ -74,7 +75,8 @@ def monitor(folder: Path, listed: Examples, name: str, device: str, skip_unreada
         "reading": asdict(reading),
     }
     page = audit_page.monitor_page(name, checked, warnings, reading.notes)
-    return Audit.of_record(record, page, pd.DataFrame(), checked, [("Note", note) for note in reading.notes])
+    read = [("Note", note) for note in reading.notes]
+    return Audit.of_gathered(Gathered(record, page, pd.DataFrame(), checked.table, forecast_lines(checked), read))
 
 
 def _answer(found: Check) -> tuple[str, str, dict[str, str]]:

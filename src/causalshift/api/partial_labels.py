@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from causalshift.api.indexes import Pairing
 from causalshift.api.joining import data_columns, joined_rows, keyed_frame
 from causalshift.api.predictions import opened
+from causalshift.api.tasks import Multilabel, Task
 from causalshift.config.data import Columns
 from causalshift.core.column_names import names_an_id
 from causalshift.data.examples import WARNING, Examples, Table
@@ -19,6 +21,7 @@ from causalshift.data.readers.columns import column_key, find_column
 from causalshift.data.readers.measures import numbers_in
 from causalshift.data.readers.paths import existing
 from causalshift.data.readers.records import frame_table
+from causalshift.data.readers.targets import read_numbers, read_ticks
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some
 
@@ -27,10 +30,8 @@ WHO, RANK = "deployment_labels", "label_rank"
 GAPS = ("", "nan", "none", "null", "na", "n/a", "<na>", "?", "-", "-1")
 
 
-def read_labels(
-    given: Any, inputs: Any, listed: Examples, classes: Sequence[str], label_name: str, texts: bool
-) -> np.ndarray:
-    """For each listed example its class's place, -1 for a class that the labelled data lacks, or NaN."""
+def _opened(given: Any, listed: Examples, classes: Sequence[str]) -> tuple[Any, str]:
+    """As a `Table` if its rows have keys, and with its name in messages."""
     who = os.fspath(given) if isinstance(given, str | os.PathLike) else WHO
     if isinstance(given, str | os.PathLike):
         given = opened(existing(who, "the deployment labels"), list(classes), len(listed))
@@ -43,6 +44,40 @@ def read_labels(
         given = frame_table(given, who)
     elif isinstance(given, pd.DataFrame | pd.Series) and keyed_frame(pd.DataFrame(given), listed) is not None:
         given = frame_table(keyed_frame(pd.DataFrame(given), listed), who)
+    return given, who
+
+
+def read_targets(given: Any, inputs: Any, listed: Examples, task: Task, texts: bool) -> np.ndarray:
+    """[n, targets]: for each listed example its number, or a 0 or 1 for each label. A gap is NaN."""
+    (given, who), columns = _opened(given, listed, ()), []
+    for place, name in enumerate(task.names):
+        if isinstance(given, Table):
+            if isinstance(task, Multilabel) and column_key(name) not in map(column_key, given.cells):
+                raise CausalShiftError(f"{who} has no column {name!r}. It needs one of 0 and 1 for each label.")
+            cells = _of_table(given, listed, name, texts)
+        else:
+            own = _one_label(given, task, place, who) if isinstance(task, Multilabel) else given
+            cells = _of_values(own, inputs, len(listed), who)
+        cells = cells.mask(cells.map(code).isin(GAPS[:-1]), "").rename(name).rename(lambda row: f"example {row + 1}")
+        read = read_ticks if isinstance(task, Multilabel) else read_numbers
+        columns.append(read(cells, Table(Path(who), cells.to_frame()), gaps=True))
+    return np.column_stack(columns)
+
+
+def _one_label(given: Any, task: Multilabel, place: int, who: str) -> pd.Series | np.ndarray:
+    if isinstance(given, pd.DataFrame) and task.names[place] in given:
+        return given[task.names[place]]
+    rows = [[None] * len(task.names) if row is None else row for row in given] if isinstance(given, list) else given
+    if np.shape(rows := np.array(rows, object))[1:] != (len(task.names),):
+        raise CausalShiftError(f"{who} needs a 0, a 1 or a gap for each example and each of {some(task.names, 4)}.")
+    return rows[:, place]
+
+
+def read_labels(
+    given: Any, inputs: Any, listed: Examples, classes: Sequence[str], label_name: str, texts: bool
+) -> np.ndarray:
+    """For each listed example its class's place, -1 for a class that the labelled data lacks, or NaN."""
+    given, who = _opened(given, listed, classes)
     if isinstance(given, Table):
         values = _of_table(given, listed, label_name, texts)
     else:

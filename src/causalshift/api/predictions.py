@@ -10,6 +10,7 @@ import pandas as pd
 
 from causalshift.api.answers import TRUTH_KEYS, Answers, answer_columns, names_a_chance, of_array, of_columns, unpacked
 from causalshift.api.joining import IN_ORDER, data_columns, in_order, joined_rows
+from causalshift.api.tasks import Task
 from causalshift.config.data import Columns
 from causalshift.core.column_names import names_an_id
 from causalshift.data.examples import Examples, Table
@@ -24,20 +25,20 @@ from causalshift.words import counted, some
 
 
 def read_predictions(
-    given: Any, listed: Examples, classes: list[str], texts: bool, who: str
+    given: Any, listed: Examples, classes: list[str], texts: bool, who: str, task: Task | None = None
 ) -> tuple[Answers, list[str]]:
     """With an empty answer for an example that has none, and the data's own columns that hold those answers."""
     if isinstance(given, str | os.PathLike):
         given = opened(existing(os.fspath(given), "the predictions"), classes, len(listed))
-    elif isinstance(given := unpacked(given), pd.DataFrame):
+    elif isinstance(given := task.unpacked(given) if task else unpacked(given), pd.DataFrame):
         given = frame_table(given, who)
     if not isinstance(given, Table):
-        answers = of_array(given, classes, who)
+        answers = task.of_array(given, who) if task else of_array(given, classes, who)
         answers = answers.at(in_order(len(answers.values), listed, who), len(listed))
         return replace(answers, how=f"{answers.how}, {IN_ORDER}"), []
     if given.cells.empty:
         raise CausalShiftError(f"{given.source} has no rows.")
-    return _of_table(given, listed, classes, data_columns(listed, texts))
+    return _of_table(given, listed, classes, data_columns(listed, texts), task)
 
 
 def opened(path: Path, classes: list[str], count: int) -> Table | np.ndarray:
@@ -70,12 +71,14 @@ def opened(path: Path, classes: list[str], count: int) -> Table | np.ndarray:
 
 
 def _of_table(
-    table: Table, listed: Examples, classes: list[str], known: dict[str, pd.Series]
+    table: Table, listed: Examples, classes: list[str], known: dict[str, pd.Series], task: Task | None
 ) -> tuple[Answers, list[str]]:
-    options = answer_columns(table, classes, listed.roles.get("label", "label"), known)
+    label = listed.roles.get("label", "label")
+    options = task.columns(table, known) if task else answer_columns(table, classes, label, known)
     if not options:
+        other = f"one named after each of {some(task.names, 4)}" if task else "one of scores for each class"
         raise CausalShiftError(
-            f"{table.source} has no column 'prediction', nor one of scores for each class. It has "
+            f"{table.source} has no column 'prediction', nor {other}. It has "
             f"{some(table.cells, 30)}. Call the column of the model's answers 'prediction'."
         )
     every = {name for columns in options for name in columns}
@@ -86,9 +89,10 @@ def _of_table(
         """Under the label's name stands either a submission, or the truth beside the predictions."""
         pairs = pd.DataFrame({"theirs": table.cells[columns[0]].map(code).to_numpy(), "truth": truth})[places >= 0]
         same = len(pairs.drop_duplicates()) == pairs["theirs"].nunique() == pairs["truth"].nunique()
+        same = same and not (task and (pairs["theirs"] != pairs["truth"]).mean() > 0.5)
         return len(columns) == 1 and column_key(columns[0]) in label_keys and same
 
-    label_keys = set(map(column_key, (listed.roles.get("label", "label"), *USUAL["label"])))
+    label_keys = set(map(column_key, (label, *USUAL["label"])))
     columns = next((each for each in options if not is_truth(each)), options[0])
     explained = {*map(column_key, (*known, *columns)), "confidence"}
     others = [name for name in table.cells if column_key(name) not in explained and not names_an_id(name)]
@@ -101,7 +105,8 @@ def _of_table(
         _check_truth(table, columns, truth, listed)
     if len(spare := table.cells.index[places < 0]):
         how += f" ({counted(len(spare), 'row')} with no example, first {spare[0]})"
-    answers = of_columns(table, columns, classes).at(places, len(listed))
+    answers = task.of_columns(table, columns) if task else of_columns(table, columns, classes)
+    answers = answers.at(places, len(listed))
     outputs = {column_key(name) for name in table.cells if name in every or names_a_chance(name)}
     return replace(answers, how=f"{answers.how}, {how}"), [name for name in known if column_key(name) in outputs]
 

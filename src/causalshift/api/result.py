@@ -2,19 +2,22 @@
 
 import html
 import os
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from causalshift.api.gathering import Gathered, gathered
+from causalshift.api.removing import Removal
 from causalshift.data.store.csv_files import write_csv
 from causalshift.detect.finding import Tested
 from causalshift.errors import CausalShiftError
 from causalshift.evaluation.audited import Audited
-from causalshift.evaluation.checked import Checked, recorded
 from causalshift.files import SCRATCH, check_parents, read_json, remove, write_json, write_text
-from causalshift.reports import audit_answer, audit_page, deployment_words
+from causalshift.mitigate.weights import group_codes
 from causalshift.shipping.folder import checksum
 
 FORMAT = 1
@@ -31,10 +34,17 @@ class Audit:
     tested     a row for every candidate, with its counts, gap, interval and outcome
     examples   a row for each searched example, indexed by its place in the data
     warnings   what may make the answer wrong
+    asked      what each edit of the input did to a model that can be called
+    comparison with an earlier model, how each finding changed and what that cost
+
+    For training, with an entry for each row of the data:
+
+    groups         a code for each class and value of what was found, or -1 for a row that was not searched
+    sample_weight  with mean 1, under which what was found says nothing of the class
 
     With deployment data, and otherwise None:
 
-    forecast    the `accuracy` to expect there, with `low` and `high`, from 0 to 1
+    forecast    the `accuracy` to expect there from 0 to 1, or a number's mean `error`, with `low` and `high`
     deployment  a row for each of its examples, with the `prediction`, its `chance_right` and the `label_rank`
     """
 
@@ -44,52 +54,62 @@ class Audit:
     tested: pd.DataFrame
     examples: pd.DataFrame
     warnings: list[str]
+    groups: np.ndarray
+    sample_weight: np.ndarray
+    asked: list[dict[str, Any]]
+    comparison: dict[str, Any] | None = None
     forecast: dict[str, Any] | None = None
     deployment: pd.DataFrame | None = None
     _record: dict[str, Any] = field(default_factory=dict)
     _page: str = ""
     _text: str = ""
+    _removal: Removal = field(default_factory=Removal)
+    _to_label: Sequence[str] = ("label",)
 
     @classmethod
-    def of(cls, audited: Audited) -> "Audit":
-        checked = audited.checked
-        record = {
-            "outcome": audited.outcome,
-            "headline": audit_answer.headline(audited),
-            "answer": audit_answer.lines(audited),
-            "model": "stand-in" if audited.stand_in else "given",
-            "examples": len(audited.examples),
-            "accuracy": audited.accuracy,
-            "could_miss": audited.detection.missed,
-            **audited.detection.answers(),
-            **recorded(checked.check if checked else None),
-            "warnings": audited.warnings,
-            "notes": audited.notes + audited.reading.notes,
-            "reading": asdict(audited.reading),
-        }
-        return cls.of_record(
-            record, audit_page.page(audited), audited.examples, checked, audit_answer.reading_lines(audited)
+    def of(cls, parts: Sequence[Audited], places: np.ndarray, count: int) -> "Audit":
+        """Of each target. The searched examples are at `places` among so many rows."""
+        found, weighted = gathered(parts), [each.weights for each in parts if each.weights is not None]
+        groups, weights = np.full(count, -1), np.ones(count)
+        # Of several labels, those with a finding part the rows.
+        parting = [each for each in parts if each.weights is not None or not each.target]
+        groups[places] = group_codes(
+            [np.zeros(len(places), int), *(codes for each in parting for codes in each.groups)]
+        )
+        weights[places] = np.mean(weighted, 0) if weighted else 1
+        examples = found.examples.assign(group=groups[places], sample_weight=weights[places]).set_axis(places)
+        removal = Removal.of([finding for each in parts for finding in each.detection.findings])
+        result = replace(cls.of_gathered(found), examples=examples, groups=groups, sample_weight=weights)
+        return replace(result, _removal=removal, _to_label=[each.target or "label" for each in parts])
+
+    @classmethod
+    def of_gathered(cls, found: Gathered) -> "Audit":
+        record = found.record
+        lines = [record["headline"], *(f"{title}: {line}" for title, line in [*record["answer"].items(), *found.read])]
+        lines += [f"Warning: {each}" for each in record["warnings"]]
+        tested = pd.DataFrame(record["tested"], columns=None if record["tested"] else list(Tested.model_fields))
+        unused = [name for name in ("contradicting_error", "others_error") if tested[name].isna().all()]
+        return cls(
+            record["outcome"],
+            record["findings"],
+            record["relies_on"],
+            tested.drop(columns=unused),
+            found.examples,
+            record["warnings"],
+            np.zeros(0, int),
+            np.zeros(0),
+            record.get("asked", []),
+            record.get("comparison"),
+            record["forecast"],
+            found.deployment,
+            record,
+            found.page,
+            "\n".join([*found.first, *[""] * bool(found.first), *lines]),
         )
 
-    @classmethod
-    def of_record(
-        cls,
-        record: dict[str, Any],
-        page: str,
-        examples: pd.DataFrame,
-        checked: Checked | None,
-        read: list[tuple[str, str]],
-    ) -> "Audit":
-        """From audit.json's content. The lines that say how the data was `read` are printed after the answer."""
-        lines = [record["headline"], *(f"{title}: {line}" for title, line in [*record["answer"].items(), *read])]
-        lines += [f"Warning: {each}" for each in record["warnings"]]
-        if checked:
-            first = deployment_words.lines(checked.check, checked.how_to_label).items()
-            lines[:0] = [deployment_words.forecast(checked.check), *(f"{title}: {line}" for title, line in first), ""]
-        tested = pd.DataFrame(record["tested"], columns=list(Tested.model_fields))
-        found = record["findings"], record["relies_on"], tested, examples, record["warnings"]
-        there = record["forecast"], checked.table if checked else None
-        return cls(record["outcome"], *found, *there, record, page, "\n".join(lines))
+    def cleaned(self, X: Any) -> Any:
+        """A copy of X, or of other data like it, without the columns and phrases that were found to be shortcuts."""
+        return self._removal(X)
 
     def __repr__(self) -> str:
         return self._text
@@ -115,9 +135,9 @@ class Audit:
             write_text(scratch / PAGE, self._page)
             tables = {EXAMPLES: self.examples} if len(self.examples) else {}
             if self.deployment is not None:
-                tables[DEPLOYMENT] = self.deployment.assign(label="")
+                tables[DEPLOYMENT] = self.deployment.assign(**dict.fromkeys(self._to_label, ""))
             for name, table in tables.items():
-                write_csv(table.round(6), scratch / name, bom=True)
+                write_csv(_rounded(table), scratch / name, bom=True)
             files = {name: checksum(scratch / name) for name in (PAGE, *tables)}
             write_json(scratch / RECORD, {"format": FORMAT, **self._record, "files": files})
             # In this order, a kill leaves only files that the record there vouches for.
@@ -128,6 +148,11 @@ class Audit:
         finally:
             remove(scratch)
         return folder / PAGE
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """A numeric target may be far smaller than a millionth."""
+    return table.round({name: 6 for name in table if name not in ("label", "prediction", "expected_error")})
 
 
 def check_destination(folder: Path, with_deployment: bool = False) -> list[str]:

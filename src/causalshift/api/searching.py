@@ -11,13 +11,16 @@ from causalshift.api.subject import Subject
 from causalshift.config.shortcuts import EnvironmentOptions, NameOptions, Overrides
 from causalshift.core.attribute import MIN_GROUP
 from causalshift.core.dataset import Dataset
-from causalshift.deployment.check import check
+from causalshift.deployment.check import check, check_numbers
 from causalshift.deployment.merging import with_check
 from causalshift.deployment.naming import with_parted_words
 from causalshift.deployment.reference import Summary, summarise
 from causalshift.deployment.shift import Shift
+from causalshift.detect.asking import Askable
 from causalshift.detect.candidate import Candidate
 from causalshift.detect.columns import holds_ids
+from causalshift.detect.comparing import compare
+from causalshift.detect.detector import Detector
 from causalshift.detect.finding import Detection, Finding
 from causalshift.detect.naming import with_words
 from causalshift.detect.probe import LinearProbe
@@ -26,9 +29,11 @@ from causalshift.evaluation.audited import Audited
 from causalshift.evaluation.checked import Checked
 from causalshift.execution.runtime import Runtime
 from causalshift.mitigate.cut import NO_CUT
+from causalshift.mitigate.weights import sample_weights
 from causalshift.reports import deployment_words
 from causalshift.words import counted, some
 
+OWN_COLUMNS = ("id", "label", "prediction", "confidence", "group", "sample_weight")
 # A model that makes so small a share of the stand-in's mistakes, and is nearly always right, has seen the answers.
 TOO_FEW_MISTAKES, NEARLY_ALWAYS = 0.2, 0.98
 TRAINED_ON = (
@@ -43,17 +48,18 @@ NO_PREDICTIONS = (
 
 @dataclass(frozen=True)
 class Question:
-    """What the user suspects and overrules, the test's bars, and how cues are named."""
+    """What the user suspects and overrules, the bars, how cues are named, and the examples to `ask` about."""
 
     suspects: Sequence[str]
     overrides: Overrides
     options: EnvironmentOptions
     names: NameOptions
+    ask: int | None = None
 
 
 @dataclass(frozen=True)
 class Elsewhere:
-    """Deployment data, with the model's `predictions` [n] by name and some `labels` [n] as `check` takes them."""
+    """Deployment data, with the model's `predictions` [n] as a `Judged` has them, and some `labels` [n] with gaps."""
 
     site: Site
     predictions: np.ndarray | None
@@ -61,47 +67,75 @@ class Elsewhere:
     how_to_label: str
 
 
+@dataclass(frozen=True)
+class Judged:
+    """A model's `predictions` [n], which are classes by name or numbers, with any `confidence` [n].
+
+    It may be `askable` about edited inputs.
+    """
+
+    predictions: np.ndarray
+    confidence: np.ndarray | None = None
+    askable: Askable | None = None
+
+
+def places_of(data: Dataset, predictions: np.ndarray) -> np.ndarray:
+    """As the detector takes them."""
+    return predictions if data.numbers else pd.Index(data.classes).get_indexer(predictions)
+
+
 def search(
     subject: Subject,
-    predictions: pd.DataFrame | None,
+    model: Judged | None,
     question: Question,
     runtime: Runtime,
     elsewhere: Elsewhere | None = None,
+    earlier: Judged | None = None,
 ) -> Audited:
-    """`predictions` has a `prediction` for each row. With none, the detector's linear probe stands in."""
+    """With no `model`, the detector's linear probe stands in. An `earlier` one is compared with it."""
     data, rows, classes = _with_ids(subject.data), subject.rows, np.array(subject.data.classes, object)
-    probe, given = LinearProbe(data, question.options.seed), predictions is not None
-    by_probe = probe.logits([], [NO_CUT])[0].argmax(1)
-    said = classes[by_probe] if predictions is None else predictions["prediction"].to_numpy()
-    examples = rows[["id", "label"]].assign(prediction=said)
-    if predictions is not None and "confidence" in predictions:
-        examples["confidence"] = predictions["confidence"].to_numpy()
+    probe = LinearProbe(data, question.options.seed)
+    by_probe = data.target.predictions(probe.logits([], [NO_CUT])[0])
+    said = model.predictions if model else by_probe if data.numbers else classes[by_probe]
+    examples = rows[["id"]].assign(label=data.numbers.values if data.numbers else rows["label"], prediction=said)
+    if model and model.confidence is not None:
+        examples["confidence"] = model.confidence
     audited = Audited(
-        Detection(), examples, rows, subject.kind, subject.originals, not given, question.suspects, list(data.spans)
+        Detection(), examples, rows, subject.kind, subject.originals, not model, question.suspects, list(data.spans)
     )
+    audited = replace(audited, numeric=bool(data.numbers), groups=[data.labels])
     if not has_enough(data.groups, data.trains):
         return replace(audited, notes=[TOO_FEW])
 
-    predicted = pd.Index(classes).get_indexer(said) if given else None
-    suspects = [[name] for name in question.suspects]
-    detection, detector = detect(
-        data, question.options, question.overrides, suspects=suspects, predicted=predicted, probe=probe
-    )
+    def detected(judged: Judged | None) -> tuple[Detection, Detector]:
+        return detect(
+            data,
+            question.options,
+            question.overrides,
+            suspects=[[name] for name in question.suspects],
+            predicted=places_of(data, judged.predictions) if judged else None,
+            probe=probe,
+            model=judged.askable if judged else None,
+        )
+
+    detection, detector = detected(model)
     describers = subject.kind.describers(subject.originals, question.names, runtime)
     detection = with_words(detection, rows, describers, runtime.notify)
+    if earlier:
+        audited = replace(audited, comparison=compare(data, detected(earlier)[0], detection, detector.test.thresholds))
     checked, candidates = None, {each.name: each for each in detector.reliance}
     if elsewhere:
         summary = summarise(data, detection, question.options, probe)
-        detection, checked = _checked(subject, summary, detection, elsewhere, given, question, runtime)
+        detection, checked = _checked(subject, summary, detection, elsewhere, bool(model), question, runtime)
     for finding in detection.findings:
-        name = finding.name + " (metadata)" * (finding.name in ("id", "label", "prediction", "confidence"))
+        name = finding.name + " (metadata)" * (finding.name in OWN_COLUMNS)
         examples[name] = (
             _values(candidates[finding.name]) if finding.name in candidates else detection.table[finding.key("value")]
         )
         examples[f"{name}.contradicts"] = _contradiction(finding, detection.table, data.labels)
 
     notes = list(detection.notes)
-    warnings = _warnings(data, said == classes[data.labels], by_probe == data.labels) if given else []
+    warnings = _warnings(data, detector.answers, by_probe) if model else []
     if warnings and detection.outcome == "none":
         detection, notes = (
             detection.model_copy(update={"testable": False}),
@@ -114,8 +148,17 @@ def search(
         )
     if checked:
         warnings += deployment_words.warnings(checked.check)
-        notes += [NO_PREDICTIONS] if given and checked.predictions is None else []
-    return replace(audited, detection=detection, warnings=warnings, notes=notes, checked=checked)
+        notes += [NO_PREDICTIONS] if model and checked.predictions is None else []
+    weighted = [each.attribute(detection.table) for each in detection.repaired if each.contradicting >= MIN_GROUP]
+    return replace(
+        audited,
+        detection=detection,
+        warnings=warnings,
+        notes=notes,
+        checked=checked,
+        groups=[data.labels, *(each.environments(data.labels) for each in weighted)],
+        weights=sample_weights(data, weighted) if weighted else None,
+    )
 
 
 def _checked(
@@ -127,17 +170,18 @@ def _checked(
     question: Question,
     runtime: Runtime,
 ) -> tuple[Detection, Checked]:
-    site, classes, kind = elsewhere.site, subject.data.classes, subject.kind
+    site, data, kind = elsewhere.site, summary.data, subject.kind
     shift = Shift(summary.reference, site.data)
-    predicted = None if given else shift.every_said
-    if elsewhere.predictions is not None:
-        predicted = pd.Index(classes).get_indexer(elsewhere.predictions)
-    found = check(shift, predicted, elsewhere.labels)
+    predicted = None if elsewhere.predictions is None else places_of(data, elsewhere.predictions)
+    if data.numbers:
+        found = check_numbers(shift, summary, detection.table["prediction"].to_numpy(), predicted, elsewhere.labels)
+    else:
+        found = check(shift, predicted if given else shift.every_said, elsewhere.labels)
     found = with_parted_words(
         found, site.rows, kind.describers(site.originals, question.names, runtime), runtime.notify
     )
-    columns, how = list(subject.data.spans), elsewhere.how_to_label
-    checked = Checked(found, classes, site.rows, kind, site.originals, columns, how, elsewhere.predictions)
+    columns, how = list(data.spans), elsewhere.how_to_label
+    checked = Checked(found, data.classes, site.rows, kind, site.originals, columns, how, elsewhere.predictions)
     return with_check(detection, found, shift, summary), checked
 
 
@@ -158,12 +202,21 @@ def _contradiction(finding: Finding, table: pd.DataFrame, labels: np.ndarray) ->
     return (0.5 + 0.5 * clarity.groupby(labels).rank(pct=True)).fillna(0).to_numpy()
 
 
-def _warnings(data: Dataset, right: np.ndarray, by_probe: np.ndarray) -> list[str]:
-    mistakes, others, warnings = int((~right).sum()), int((~by_probe).sum()), []
-    if right.mean() >= NEARLY_ALWAYS and others >= MIN_GROUP and mistakes <= TOO_FEW_MISTAKES * others:
-        seen = f"they hold {counted(mistakes, 'mistake')}, where a model that is tested on unseen rows makes {others:,}"
+def _warnings(data: Dataset, predicted: np.ndarray, by_probe: np.ndarray) -> list[str]:
+    scores, warnings = data.target.score(predicted), []
+    mistakes, others = (1 - scores).sum(), (1 - data.target.score(by_probe)).sum()
+    if scores.mean() >= NEARLY_ALWAYS and others >= MIN_GROUP and mistakes <= TOO_FEW_MISTAKES * others:
+        count = counted(int(mistakes), "mistake")
+        seen = f"they hold {count}, where a model that is tested on unseen rows makes {int(others):,}"
+        if data.numbers:
+            seen = f"their error is {mistakes / others:.0%} of a linear model's on unseen rows"
         warnings.append(TRAINED_ON.format(seen))
-    if pd.Series(right).groupby(data.labels).mean().mean() < 1.1 / len(data.classes):
+    if data.numbers:
+        if scores.mean() < 0.4:
+            warnings.append(
+                "The model does worse than guessing one number. Check the order of the rows, and the units."
+            )
+    elif pd.Series(scores).groupby(data.labels).mean().mean() < 1.1 / len(data.classes):
         warnings.append(
             "The model does no better than guessing. Check the order of the rows, the order of its classes "
             "(--classes), and for ONNX how it wants its pixels (--pixels)."

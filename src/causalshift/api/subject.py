@@ -14,7 +14,7 @@ from tqdm import tqdm
 from causalshift.config.run import RunOptions
 from causalshift.config.shortcuts import Overrides
 from causalshift.core.dataset import Dataset, Rows
-from causalshift.data.examples import Examples, Unreadable, unlabelled
+from causalshift.data.examples import Examples, Unreadable, target_names, unlabelled
 from causalshift.data.names import in_order, respell, usual_spellings
 from causalshift.data.readers.provenance import with_provenance
 from causalshift.data.readers.signature import signature
@@ -99,7 +99,7 @@ def keyed(kind: Kind, examples: Examples, runtime: Runtime, skip_unreadable: boo
         examples = examples.only((found["key"] != "").tolist())
         examples.notes.append(f"Left out {counted(len(faults), f'unreadable {kind.unit}')}: {some(faults, 3)}.")
     rows = examples.rows
-    for name in (name for name in rows if name == "label" or name.startswith(META)):
+    for name in (name for name in rows if (name == "label" and not target_names(rows)) or name.startswith(META)):
         rows[name] = respell(rows[name], usual_spellings(rows[name]))
     if "together" in rows:
         rows["unit"] = units_of(rows, "exact")
@@ -122,8 +122,10 @@ def subject_of(
     originals = ItemStore(kind, rows["key"].tolist(), items)
     kind = kind.learnt(originals, rows["key"].to_numpy())
     features = features_of(kind, rows, items, embed(originals) if embed else None)
-    classes = classes or in_order(rows["label"].unique())
-    return Subject(dataset_of(rows, classes, kind, originals, features, array_kind, columns), rows, kind, originals)
+    # A number or several labels get their classes as each target is searched.
+    labelled = rows.assign(label="") if target_names(rows) else rows
+    classes = classes or in_order(labelled["label"].unique())
+    return Subject(dataset_of(labelled, classes, kind, originals, features, array_kind, columns), rows, kind, originals)
 
 
 def features_of(kind: Kind, rows: pd.DataFrame, items: Sequence[Any], embedded: Store | None) -> Rows:

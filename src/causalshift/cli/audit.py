@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from causalshift.cli.flags import GATE_FAILED, GATE_UNTESTED, add_reading, data_of, path_flag, reading_flags
-from causalshift.config.data import MAX_SIZE
+from causalshift.config.data import MAX_SIZE, AuditedData
 from causalshift.config.shortcuts import EnvironmentOptions
 from causalshift.errors import CausalShiftError
 
@@ -24,6 +24,12 @@ def add(commands: Any) -> None:
     model = audit.add_mutually_exclusive_group()
     model.add_argument("--predictions", metavar="FILE", help="classes or scores, by id, by path or in order")
     model.add_argument("--model", metavar="PATH", help="an ONNX file or an export; default: a linear model stands in")
+    about = "an earlier model's predictions, ONNX file or export: shows which findings shrank or grew, and the cost"
+    audit.add_argument("--before", metavar="PATH", help=about)
+    about = "the examples that a --model is asked about again, with edits (default: 1000, or 300 images; 0 for none)"
+    audit.add_argument("--ask", metavar="N", type=int, help=about)
+    about = "with --task multilabel, the labels' columns of 0 and 1"
+    audit.add_argument("--targets", metavar="COLUMN", nargs="+", default=(), help=about)
     about = "unlabelled data from where the model is used: adds a forecast, and tests each link there"
     audit.add_argument("--deployment", metavar="DATA", help=about)
     audit.add_argument("--deployment-predictions", metavar="FILE", help="the model's, for that data")
@@ -51,7 +57,7 @@ def add(commands: Any) -> None:
 
 def _audit(args: argparse.Namespace) -> int:
     from causalshift.api.auditee import Auditee
-    from causalshift.api.auditing import NAMER, Request, audit_data, deployment_of, question_of
+    from causalshift.api.auditing import NAMER, Request, audit_data, deployment_of, earlier_of, question_of
     from causalshift.api.result import check_destination
     from causalshift.data.readers.vectors import ARRAYS
 
@@ -66,13 +72,16 @@ def _audit(args: argparse.Namespace) -> int:
     asked = args.suspect, args.keep_finding, args.force_finding, array_kind, args.alpha, args.min_gap
     auditee = Auditee(args.predictions, args.model, tuple(args.classes), args.pixels)
     request = Request(
-        question_of(*asked, None if args.no_names else NAMER, args.words),
+        question_of(*asked, None if args.no_names else NAMER, args.words, args.ask),
         auditee,
         args.backbone,
         args.skip_unreadable,
         deployment_of(args.deployment, args.deployment_predictions, args.deployment_labels, auditee),
+        earlier_of(args.before, auditee),
+        args.task,
     )
-    return reported(audit_data(data_of(args, size=args.size, holdout=()), request, reading_flags(args)), args)
+    options = data_of(args, AuditedData, size=args.size, holdout=(), targets=args.targets)
+    return reported(audit_data(options, request, reading_flags(args)), args)
 
 
 def add_gate(parser: argparse.ArgumentParser) -> None:

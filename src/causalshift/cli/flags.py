@@ -3,10 +3,10 @@
 import argparse
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from causalshift.config.base import naming_keys
-from causalshift.config.data import Columns, DataOptions, Hints
+from causalshift.config.data import ONLY_CLASSES, Columns, DataOptions, Hints, Task
 from causalshift.errors import CausalShiftError
 from causalshift.files import check_output
 
@@ -82,6 +82,8 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--unused", nargs="+", metavar="NAME", help="a table's columns that are no input (data.unused)")
     parser.add_argument("--kind", help="images, text, embeddings or table; default: told from the data (data.kind)")
+    about = "what the labels are; only an audit takes numbers or several labels (default: classes, or a question)"
+    parser.add_argument("--task", choices=get_args(Task), help=about)
     add_labels(parser)
     add_hints(parser)
 
@@ -91,7 +93,10 @@ def reading_keys(args: argparse.Namespace) -> dict[str, Any]:
     columns = dict(pair.partition("=")[::2] for pair in args.column)
     if not all(columns.values()) or not set(columns) <= set(Columns.model_fields):
         raise CausalShiftError(f"--column takes ROLE=NAME, where ROLE is one of {', '.join(Columns.model_fields)}.")
-    given = {name: getattr(args, name) for name in ("kind", "root", "levels", "labels", "unused", *Hints.model_fields)}
+    if args.task in ("regression", "multilabel") and "targets" not in args:
+        raise CausalShiftError(ONLY_CLASSES)
+    names = ("kind", "task", "root", "levels", "labels", "unused", *Hints.model_fields)
+    given = {name: getattr(args, name) for name in names}
     return {key: value for key, value in (given | {"columns": columns or None}).items() if value is not None}
 
 
@@ -105,12 +110,12 @@ def reading_flags(args: argparse.Namespace) -> list[str]:
     return words
 
 
-def data_of(args: argparse.Namespace, **more: Any) -> DataOptions:
+def data_of(args: argparse.Namespace, model: type[DataOptions] = DataOptions, **more: Any) -> DataOptions:
     """From `path` and the flags of `add_reading`."""
     from causalshift.inputs.kinds.registry import recognise
 
     with naming_keys("data"):
-        options = DataOptions.model_validate({"source": args.path, **reading_keys(args), **more})
+        options = model.model_validate({"source": args.path, **reading_keys(args), **more})
     return options.model_copy(update={"kind": args.kind or recognise(options).name})
 
 

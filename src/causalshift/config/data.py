@@ -9,6 +9,7 @@ from causalshift.config.base import OR_NULL, Names, Options
 
 Resize = Literal["stretch", "crop"]
 SplitRule = Literal["exact", "stable"]
+Task = Literal["classification", "regression", "multilabel"]
 
 DIGITS = "digits"
 PACS = "pacs"
@@ -16,6 +17,10 @@ EACH_DOMAIN = "all"
 IGNORED_LEVEL = "_"
 MAX_SIZE = 1024
 TEXT_ROLES = ("text", "pair")
+ONLY_CLASSES = (
+    "The pipeline trains classifiers, with one class an example. For a numeric target or several labels, use "
+    "`causalshift audit --task regression` or `--task multilabel`, and causalshift.RobustRegressor in Python."
+)
 
 
 class Columns(Options):
@@ -101,6 +106,7 @@ class DataOptions(Hints):
     sample: int | None = Field(default=None, ge=2)
     tests: dict[str, NamedTest] = Field(default_factory=dict)
     deployment: str | None = Field(default=None, min_length=1)
+    task: Task | None = None
 
     @field_validator("tests", mode="before")
     @classmethod
@@ -120,6 +126,8 @@ class DataOptions(Hints):
             raise ValueError("levels names a level twice")
         if self.generator and self.source == PACS:
             raise ValueError("a generator draws on digits: set source to digits or to a local copy of MNIST")
+        if self.task in ("regression", "multilabel") and not isinstance(self, AuditedData):
+            raise ValueError(f"task is {self.task}. {ONLY_CLASSES}")
         if self.tests and self.generator_name:
             raise ValueError("a built-in data set has its own test sets: leave tests empty")
         return self
@@ -128,3 +136,17 @@ class DataOptions(Hints):
     def generator_name(self) -> str | None:
         """The generator that makes the examples, or None when they are read from files."""
         return self.generator or (DIGITS if self.source == DIGITS else None)
+
+
+class AuditedData(DataOptions):
+    """Only an audit takes every `task`. Several labels may each have a column of 0 and 1: the `targets`."""
+
+    targets: Names = ()
+
+    @model_validator(mode="after")
+    def _targets_of_several_labels(self) -> "AuditedData":
+        if self.targets and self.task != "multilabel":
+            raise ValueError("--targets names the columns of several labels, and needs --task multilabel")
+        if self.task in ("regression", "multilabel") and (self.threshold is not None or self.positive):
+            raise ValueError(f"--threshold and --positive make two classes, and the task is {self.task}")
+        return self

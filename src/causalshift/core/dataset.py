@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from causalshift.core.target import Classes, Numbers, Target
 from causalshift.stats.linear import floored
 
 # The most rows that anything is fitted on, and the values in one batch of a pass over all rows.
@@ -63,6 +64,9 @@ class Dataset:
     columns      a table's input columns, and in `spans` the features that each one fills
     metadata     columns that are no input. The one called `domain_name` holds the domains
     provenance   how each example was recorded, such as an image's size
+    numbers      a numeric target, whose halves are then the classes
+    weights      the user's own, which count in a linear fit and in no test
+    word_counts  whether the features only count the texts' words
     """
 
     features: Rows
@@ -77,9 +81,21 @@ class Dataset:
     domain_name: str = "domain"
     provenance: pd.DataFrame = field(default_factory=pd.DataFrame)
     texts: Sequence[str] = ()
+    numbers: Numbers | None = None
+    weights: np.ndarray | None = None
+    word_counts: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def target(self) -> Target:
+        return self.numbers or Classes(self.labels)
+
+    @property
+    def has_latents(self) -> bool:
+        """Whether the features can hold a cue that has no name. A factor of columns or words is only those."""
+        return not (self.is_table or self.word_counts)
 
     @property
     def is_table(self) -> bool:
@@ -101,11 +117,14 @@ class Dataset:
     @cached_property
     def standard(self) -> tuple[np.ndarray, np.ndarray]:
         """The centre and scale [d] that standardise the features."""
-        values = self.features[self.sample()]
-        spread = np.ones(values.shape[1], values.dtype) if self.scaled else values.std(0)
+        rows = self.sample()
+        values = self.features[rows]
+        weights = None if self.weights is None else self.weights[rows].astype(values.dtype)
+        centre = np.average(values, 0, weights)
+        spread = np.ones_like(centre) if self.scaled else np.sqrt(np.average(np.square(values - centre), 0, weights))
         if self.is_table:  # its columns have units of their own, so a small spread is no sign of a dead column
-            return values.mean(0), np.where(spread > 0, spread, 1)
-        return values.mean(0), floored(spread)
+            return centre, np.where(spread > 0, spread, 1)
+        return centre, floored(spread)
 
     def map(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray | None = None) -> np.ndarray:
         return in_batches(function, self.features, rows)

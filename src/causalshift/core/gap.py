@@ -47,6 +47,8 @@ def accuracy_gap(
 ) -> Gap:
     """Accuracy on the other rows of their strata, less accuracy on the rows `inside`. All arrays are [n].
 
+    `correct` may be any score, such as a numeric target's, or the difference between two models'.
+
     Strata have Mantel and Haenszel's weights, so one with an empty side counts for nothing. Each code of `evenly`,
     such as a class, weighs the same in all. Only the rows `among` count, and each of the `groups` is one draw.
 
@@ -73,7 +75,7 @@ def accuracy_gap(
     pooled = (right.sum(1) / counts.sum(1))[strata]
     own = (right / counts.clip(1)).ravel()[sides]
     # What the rows would vary by were they independent, and by how much related rows add to that.
-    null = np.square(weights) @ (pooled * (1 - pooled))
+    null = np.square(weights) @ (np.bincount(strata, np.square(correct - pooled)) / counts.sum(1))[strata]
     alone = summed_squares(weights * (correct - pooled), None)
     design_effect = max(summed_squares(weights * (correct - pooled), groups) / max(alone, 1e-300), 1)
     variance = design_effect * (null + summed_squares(weights * (correct - own), None)) / 2

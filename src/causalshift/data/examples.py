@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from causalshift.data.names import encodable, fold
+from causalshift.data.store.prepared import TARGET
 from causalshift.errors import CausalShiftError
 
 MAX_ROWS = 2_000_000
@@ -104,12 +105,20 @@ def refuse_many_rows(count: int, source: Path) -> None:
         raise CausalShiftError(f"{source} holds more than the limit of {MAX_ROWS:,} examples. Use a sample of it.")
 
 
+def target_names(rows: pd.DataFrame) -> list[str]:
+    """Of a numeric target, or of several labels. Classes have none."""
+    return [name.removeprefix(TARGET) for name in rows if name.startswith(TARGET)]
+
+
 def refuse_many_names(rows: pd.DataFrame, source: Path) -> None:
     for role, plural, most in (("label", "classes", MAX_CLASSES), ("domain", "domains", MAX_DOMAINS)):
+        if role == "label" and target_names(rows):
+            continue
         if role in rows and (count := len(set(map(fold, rows[role].unique().tolist())))) > most:
             raise CausalShiftError(
                 f"{source} has {count:,} {plural}, and the limit is {most:,}. If the wrong column or folder was read "
                 f"as the {role}, set data.columns.{role} or data.levels."
+                + (" To audit a numeric target, give `--task regression`." if role == "label" else "")
             )
 
 

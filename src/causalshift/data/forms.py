@@ -6,6 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.sparse import issparse
 
 from causalshift.errors import CausalShiftError
@@ -16,7 +17,7 @@ MAX_SPARSE_CELLS = 500_000_000
 
 def native(given: Any) -> Any:
     """From polars, Arrow, Hugging Face data sets, sparse matrices and tensors. Anything else comes back as it is."""
-    if isinstance(given, pd.DataFrame | pd.Series | pd.Index | Mapping | str | bytes):
+    if isinstance(given, pd.DataFrame | pd.Series | pd.Index | Mapping | str | bytes) and not issparse(given):
         return given
     if isinstance(given, list | tuple):
         return list(map(native, given)) if given and hasattr(given[0], "detach") else given
@@ -34,6 +35,36 @@ def native(given: Any) -> Any:
         array = np.asarray(given)
         return array.astype(np.float32) if "float" in array.dtype.name and array.dtype.kind == "V" else array
     return list(given) if hasattr(given, "__len__") and hasattr(given, "__getitem__") else given
+
+
+def in_form_of(given: Any, values: Any) -> Any:
+    """The reverse of `native`: some of its rows, perhaps edited, as the type that was `given`."""
+    if isinstance(given, pd.DataFrame | pd.Series | np.ndarray):
+        return values
+    if isinstance(given, list | tuple):
+        tensors = given and hasattr(given[0], "detach")
+        return type(given)(map(given[0].new_tensor, values) if tensors else values)
+    if hasattr(given, "detach"):
+        return given.new_tensor(values)
+    if issparse(given):
+        return type(given)(values.astype(given.dtype))
+    frame = nw.from_native(given, pass_through=True, allow_series=True)
+    if isinstance(frame, nw.Series):
+        return nw.new_series(frame.name, values.tolist(), frame.dtype, backend=frame.implementation).to_native()
+    if isinstance(frame, nw.LazyFrame | nw.DataFrame):
+        table = pa.Table.from_pandas(values, preserve_index=False)
+        eager = nw.from_arrow(table, backend=frame.lazy().head(0).collect().implementation)
+        return (eager.lazy() if isinstance(frame, nw.LazyFrame) else eager).to_native()
+    return type(given).from_pandas(values) if hasattr(given, "from_pandas") else values
+
+
+def copied(given: Any) -> Any:
+    """For a model that may write into its input."""
+    if isinstance(given, list | tuple):
+        return type(given)(map(copied, given)) if given and not isinstance(given[0], str) else given[:]
+    if hasattr(given, "detach"):
+        return given.detach().clone()
+    return given.copy() if isinstance(given, np.ndarray | pd.DataFrame | pd.Series) or issparse(given) else given
 
 
 def _filled_in(matrix: Any) -> np.ndarray:
@@ -74,6 +105,6 @@ def as_labels(values: Any, name: str = "y") -> list[Any]:
     if not (frame.isin([0, 1]).all(axis=None) and (ticks.sum(1) == 1).all()):
         raise CausalShiftError(
             f"{name} has the shape {list(frame.shape)}, and is not one-hot. Give one label for each example: one of "
-            f"its columns, or {name}.argmax(1)."
+            f"its columns, or {name}.argmax(1). To audit several labels an example, say task='multilabel'."
         )
     return frame.columns[ticks.argmax(1)].tolist()

@@ -4,11 +4,12 @@ import json
 from collections.abc import Mapping
 
 from causalshift.config.data import TEXT_ROLES, DataOptions
-from causalshift.data.examples import WARNING, Examples
+from causalshift.data.examples import WARNING, Examples, target_names
 from causalshift.data.kind import Reader
 from causalshift.data.leaks import identities
 from causalshift.data.names import ONE_DOMAIN, merged_spellings, near_twins, respell, usual_spellings
 from causalshift.data.readers.columns import MissingColumn
+from causalshift.data.readers.targets import refuse_if_numbers
 from causalshift.errors import CausalShiftError
 from causalshift.words import some
 
@@ -20,6 +21,8 @@ def list_examples(kind: Reader, options: DataOptions, *, labelled: bool = True, 
     examples = kind.listed(options, labelled)
     if ask and examples.questions:
         raise CausalShiftError(" ".join(examples.questions))
+    if ask and not options.task and "label" in examples.rows:
+        refuse_if_numbers(examples.rows["label"], options.source)
     return with_one_spelling(examples)
 
 
@@ -44,7 +47,7 @@ def with_one_spelling(examples: Examples) -> Examples:
             )
         rows["together"] = first
     examples.rows = rows.astype(str)
-    if "label" in rows and (twins := near_twins(examples.rows["label"].unique())):
+    if "label" in rows and not target_names(rows) and (twins := near_twins(examples.rows["label"].unique())):
         examples.notes.append(_twins_warning(twins))
     return examples
 

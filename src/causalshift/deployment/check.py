@@ -1,14 +1,16 @@
 """`check`: from a reference and unlabelled data to findings, a forecast and the rows to label."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
 from causalshift.deployment.answers import Answers
+from causalshift.deployment.errors import ErrorForecast, forecast_error, with_errors
 from causalshift.deployment.forecast import Forecast, Forecaster
-from causalshift.deployment.labels import label_ranks, with_labels
+from causalshift.deployment.labels import label_ranks, strata_of, with_labels
+from causalshift.deployment.reference import Summary
 from causalshift.deployment.rules import Levels, Ranges
 from causalshift.deployment.shift import Shift
 from causalshift.detect.finding import PARTED, Cue, Finding, Side, Transfer
@@ -48,7 +50,8 @@ class Deployed(BaseModel):
 class Check:
     """`table` has each row's `prediction` as a class's place, the `chance_right` of that, and its `label_rank`.
 
-    `examples` has, for each side of each of the `findings`, the rows that show it best.
+    `examples` has, for each side of each of the `findings`, the rows that show it best. Rows of one of the `strata`
+    take turns to be labelled. For a numeric target, the forecast that counts is of its `error`.
     """
 
     deployed: Deployed
@@ -56,6 +59,12 @@ class Check:
     findings: list[Finding]
     table: pd.DataFrame
     examples: dict[str, list[np.ndarray]] = field(default_factory=dict)
+    strata: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    error: ErrorForecast | None = None
+
+    @property
+    def answer(self) -> Forecast | ErrorForecast:
+        return self.error or self.forecast
 
 
 def check(
@@ -113,7 +122,35 @@ def check(
         findings,
         table,
         examples,
+        strata_of(outlook)[0],
     )
+
+
+def check_numbers(
+    shift: Shift, summary: Summary, source: np.ndarray, predicted: np.ndarray | None, labels: np.ndarray | None
+) -> Check:
+    """For a numeric target, from a model's predictions for the `source` and, if known, for the deployment.
+
+    The `table` then has numbers as its `prediction`, with each one's `expected_error`.
+    """
+    target, reference = summary.data.numbers, shift.reference
+    assert target is not None
+
+    def by_probe(features: np.ndarray) -> np.ndarray:
+        return target.predictions(reference.logits(features).mean(1))
+
+    levels = (summary.data.map(by_probe), shift.data.map(by_probe)) if predicted is None else (source, predicted)
+    rows = np.arange(len(source))
+    answers = summary.for_model(target.classes_of(source), rows).answers
+    found = check(shift, None if predicted is None else target.classes_of(predicted), answers=answers)
+    changed = [each for each in found.findings if each.name in summary.tables]
+    conflicting = [summary.tables[each.name][each.key("contradicts")] for each in changed]
+    outlook = forecast_error(
+        target, source, levels, found.forecast, found.table["chance_right"].to_numpy(), conflicting
+    )
+    forecast = outlook.forecast if labels is None else with_errors(outlook, found.strata, np.abs(levels[1] - labels))
+    columns = {"prediction": levels[1], "expected_error": outlook.expected, "label_rank": found.table["label_rank"]}
+    return replace(found, table=pd.DataFrame(columns), error=forecast)
 
 
 def _followed(shift: Shift, place: int) -> Cue:

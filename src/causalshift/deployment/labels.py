@@ -12,7 +12,7 @@ STRATA, DRAWS, MAX_CLASSES, MAX_PREDICTED = 12, 2000, 20, 4000
 DOUBTS = ((1.25, 0.0, 0.7), (2.0, 1.0, 0.3))
 
 
-def _strata(outlook: Outlook) -> tuple[np.ndarray, np.ndarray]:
+def strata_of(outlook: Outlook) -> tuple[np.ndarray, np.ndarray]:
     """Codes [n] of rows that are alike, and each row's weight. The strata weigh the same.
 
     The weight is the spread of whether the model is right, as in Neyman's allocation. Even the surest rows keep some,
@@ -28,7 +28,7 @@ def _strata(outlook: Outlook) -> tuple[np.ndarray, np.ndarray]:
 
 def label_ranks(outlook: Outlook) -> np.ndarray:
     """[n], from 1. The strata take turns, so the first rows are a stratified sample however many are labelled."""
-    strata, weights = _strata(outlook)
+    strata, weights = strata_of(outlook)
     draws = np.random.default_rng(1).exponential(size=len(weights)) / weights
     turns = pd.Series(draws).groupby(strata).rank(method="first").to_numpy()
     doubt = np.bincount(strata, weights) / np.bincount(strata).clip(1)
@@ -80,7 +80,7 @@ def _design(outlook: Outlook, predicted: np.ndarray) -> tuple[np.ndarray, np.nda
         (np.ones((len(logits), 1)), level),
         (((logits - logits.mean()) / (logits.std() + 1e-9))[:, None], level / 2),
         (outlook.sides[:, None], 1.5),
-        (_strata(outlook)[0][:, None] == np.arange(STRATA), level / 3),
+        (strata_of(outlook)[0][:, None] == np.arange(STRATA), level / 3),
         (predicted[:, None] == classes, level / 2),
     ]
     spreads = np.concatenate([np.full(columns.shape[1], spread) for columns, spread in terms])

@@ -113,7 +113,9 @@ def summarise(
     logits, rows = probe.logits([], [NO_CUT])[0], some_rows(len(data), data.features.shape[1])
     labels, features, margins = data.labels[rows], data.features[rows], Margins.of(logits[rows], data.labels[rows])
     space = Space.of(features, labels, logits[rows].argmax(1), data.standard, classes)
-    predicted = detection.table["prediction"].to_numpy() if "prediction" in detection.table else logits.argmax(1)
+    predicted = data.target.predictions(logits)
+    if "prediction" in detection.table:
+        predicted = detection.table["prediction"].to_numpy()
 
     weight = np.stack([model.weight for _, model in probe.plain])
     sample, watches, codes, tables = Sample(data.unlabelled, rows, space(features)[:, :-1]), [], [], {}
@@ -152,7 +154,7 @@ def summarise(
         bias=np.stack([model.bias for _, model in probe.plain]),
         margins=margins,
         space=space,
-        answers=Answers.of(margins, cells, data.labels, predicted, len(np.unique(data.groups))),
+        answers=Answers.of(margins, cells, data.labels, data.target.classes_of(predicted), len(np.unique(data.groups))),
         watches=watches,
         moments=Moments.of(responses, labels, classes, [each for each, _ in codes], [size for _, size in codes]),
         columns=dict(data.spans),
@@ -175,15 +177,17 @@ def _cues(
         span = data.spans.get(cue.name, ()) if cue.origin == "column" else ()
         yield cue, replace(attribute, span=span), table[cue.key("contradicts")].to_numpy(), cue not in detection.ignored
 
-    known, correct = {cue.name for cue in listed}, predicted == data.labels
+    known = {cue.name for cue in listed}
     test = RelianceTest(data, Thresholds(options.alpha, 0))
     inputs = [each for each in named_candidates(data, (), other_columns=False) if each.name not in known]
     ties = {each: cramers_v(each.attribute.counts(data.labels)) for each in inputs}
     tied = sorted((each for each in inputs if ties[each][1] <= options.alpha), key=lambda each: -ties[each][0])
     for each in tied[: max(MAX_WATCHED - len(listed), 0)]:
         reliance = test(each, predicted)
-        cue = Cue(**describing.cue_fields(data, each, reliance, correct))
-        yield cue, each.attribute, reliance.conflicting, not reliance.gap.measured or reliance.gap.p <= HINT_OF_RELIANCE
+        reliance = reliance.beside([effect for effect in detection.asked if effect.name == each.name])
+        hinted = not reliance.gap.measured or reliance.gap.p <= HINT_OF_RELIANCE
+        cue = Cue(**describing.cue_fields(data, each, reliance, predicted))
+        yield cue, each.attribute, reliance.conflicting, reliance.proved or (hinted and not reliance.cleared)
 
 
 def _rule(cue: Cue, attribute: Attribute, sample: Sample, labels: np.ndarray) -> Rule | None:

@@ -22,10 +22,10 @@ SIDES = {
 }
 
 
-def cue_fields(data: Dataset, candidate: Candidate, reliance: Reliance, correct: np.ndarray) -> dict[str, Any]:
+def cue_fields(data: Dataset, candidate: Candidate, reliance: Reliance, predicted: np.ndarray) -> dict[str, Any]:
     """What a `Cue` holds."""
     gap, labels, conflicting = reliance.gap, data.labels, reliance.conflicting
-    rows = pd.DataFrame({"label": labels, "code": candidate.attribute.codes, "against": conflicting, "right": correct})
+    rows = _answered(data, predicted).assign(label=labels, code=candidate.attribute.codes, against=conflicting)
     ranked, link = _classes_by_gap(rows), _link(data, candidate)
     label = ranked[0]
     own = rows[labels == label]
@@ -45,14 +45,26 @@ def cue_fields(data: Dataset, candidate: Candidate, reliance: Reliance, correct:
             for cell in _cells(candidate, data.classes[each], rows[labels == each])
         ],
         "contradicting": int(conflicting.sum()),
-        "gap": gap.size if gap.measured else None,
-        "error": gap.error if gap.measured else None,
+        "gap": gap.size * data.target.unit if gap.measured else None,
+        "error": gap.error * data.target.unit if gap.measured else None,
         "adjusted": reliance.adjusted,
         "followed": reliance.shown,
         "marks": _marks(data, candidate, link),
         "column": candidate.column,
         "phrase": candidate.phrase,
+        "effects": list(reliance.effects),
+        "measure": data.target.measure,
     }
+
+
+def _answered(data: Dataset, predicted: np.ndarray) -> pd.DataFrame:
+    """Whether each row is `right`, and its `error` where the target is a number."""
+    errors = np.abs(predicted - data.numbers.values) if data.numbers else np.nan
+    return pd.DataFrame({"right": data.target.classes_of(predicted) == data.labels, "error": errors})
+
+
+def _known(figure: float) -> float | None:
+    return None if np.isnan(figure) else float(figure)
 
 
 def _classes_by_gap(rows: pd.DataFrame) -> list[int]:
@@ -85,20 +97,24 @@ def _end(candidate: Candidate, rows: pd.DataFrame, most: int) -> End | None:
         state, rows = " or ".join(words), rows[rows["code"].isin(values)]
     if candidate.phrase:
         words = [candidate.phrase] * (values == [1])
-    return End(state=state, values=values, words=words, right=int(rows["right"].sum()), examples=len(rows))
+    right, error = int(rows["right"].sum()), _known(rows["error"].mean())
+    return End(state=state, values=values, words=words, right=right, examples=len(rows), mean_error=error)
 
 
 def _cells(candidate: Candidate, label: str, rows: pd.DataFrame) -> list[Cell]:
     sides = _by_sides(candidate)
     keys = rows["against"].astype(int) if sides else rows["code"]
     counts = rows.groupby(keys).agg(
-        right=("right", "sum"), examples=("right", "size"), contradicts=("against", "first")
+        right=("right", "sum"), examples=("right", "size"), contradicts=("against", "first"), error=("error", "mean")
     )
     # Contradicting values are the rare ones, and keep half of the room.
     turns = counts.groupby("contradicts")["examples"].rank(method="first", ascending=False)
     shown = counts.loc[turns.nsmallest(MAX_VALUES).index].sort_index()
     states = sides or candidate.values
-    return [Cell(label=label, state=states[code], **cell) for code, cell in shown.to_dict("index").items()]
+    return [
+        Cell(label=label, state=states[code], mean_error=_known(cell.pop("error")), **cell)
+        for code, cell in shown.to_dict("index").items()
+    ]
 
 
 def _link(data: Dataset, candidate: Candidate) -> Link | None:
@@ -116,28 +132,34 @@ def _marks(data: Dataset, candidate: Candidate, link: Link | None) -> Marks | No
     return Marks(label=data.classes[link.label], value=link.value, state=candidate.values[link.value], **counts)
 
 
-def accuracies(labels: np.ndarray, conflicting: np.ndarray, correct: np.ndarray) -> tuple[float | None, float | None]:
-    """On the conflicting rows, and on the others with each class weighing as much as it does among those."""
+def accuracies(data: Dataset, conflicting: np.ndarray, predicted: np.ndarray) -> tuple[float | None, float | None]:
+    """On the conflicting rows, and on the others with each class weighing as much as it does among those.
+
+    For a numeric target they are mean errors.
+    """
     if not conflicting.any():
         return None, None
-    by_class = pd.Series(correct[~conflicting]).groupby(labels[~conflicting]).mean()
-    others = by_class.reindex(labels[conflicting]).mean()
-    return float(correct[conflicting].mean()), None if np.isnan(others) else float(others)
+    figures, strata = _answered(data, predicted)["error" if data.numbers else "right"], data.target.strata
+    by_class = figures[~conflicting].groupby(strata[~conflicting]).mean()
+    return float(figures[conflicting].mean()), _known(by_class.reindex(strata[conflicting]).mean())
 
 
-def tested_row(candidate: Candidate, reliance: Reliance, correct: np.ndarray, **result: Any) -> Tested:
-    gap, conflicting = reliance.gap, reliance.conflicting
-    size, low, high = (
-        float(np.clip(gap.size + side * Z * gap.error, -1, 1)) if gap.measured else None for side in (0, -1, 1)
-    )
+def tested_row(data: Dataset, candidate: Candidate, reliance: Reliance, predicted: np.ndarray, **result: Any) -> Tested:
+    gap, conflicting, rows = reliance.gap, reliance.conflicting, _answered(data, predicted)
+    size = low = high = None
+    if gap.measured:
+        figures = gap.size + Z * gap.error * np.array([0, -1, 1])
+        size, low, high = (figures * data.numbers.unit if data.numbers else figures.clip(-1, 1)).tolist()
     return Tested(
         name=candidate.name,
         origin=candidate.origin,
         values=candidate.attribute.size,
         contradicting=int(conflicting.sum()),
-        contradicting_right=int(correct[conflicting].sum()),
+        contradicting_right=int(rows["right"][conflicting].sum()),
+        contradicting_error=_known(rows["error"][conflicting].mean()),
         others=int((~conflicting).sum()),
-        others_right=int(correct[~conflicting].sum()),
+        others_right=int(rows["right"][~conflicting].sum()),
+        others_error=_known(rows["error"][~conflicting].mean()),
         gap=size,
         low=low,
         high=high,

@@ -9,9 +9,10 @@ import numpy as np
 from causalshift.config.shortcuts import EnvironmentOptions, Overrides, Ruling
 from causalshift.core.dataset import Dataset
 from causalshift.detect import reasons
+from causalshift.detect.asking import Askable, Asker
 from causalshift.detect.candidate import Candidate
 from causalshift.detect.domains import Domains
-from causalshift.detect.finding import OUTCOMES
+from causalshift.detect.finding import OUTCOMES, Effect
 from causalshift.detect.giveaway import Giveaway, giveaways
 from causalshift.detect.latent import Latents, numbered
 from causalshift.detect.probe import LinearProbe, Probe
@@ -27,8 +28,8 @@ MAX_LATENT_FOUND, MAX_SHIFTING_TRIED = 3, 5
 
 @dataclass(eq=False)
 class Detector:
-    """`predicted` [n] are the classes of the model to judge, with -1 for one that the data lacks. Without them the
-    probe stands in.
+    """`predicted` [n] are the answers of the model to judge, with -1 for a class that the data lacks. Without them
+    the probe stands in. If the `model` can be called, it is asked about the candidates too.
 
     After `run`, `reliance` has every candidate's test and `doubts` the findings, the strongest first. `repaired` are
     those that a repair takes away, and `remarks` say why some other candidates are no finding.
@@ -39,10 +40,14 @@ class Detector:
     options: EnvironmentOptions
     overrides: Overrides
     predicted: np.ndarray | None = None
+    model: Askable | None = None
 
     def __post_init__(self) -> None:
         self.trials, self.domains = Trials(self.data, self.probe), Domains(self.data, self.options.seed)
-        self.answers = self.trials.plain.argmax(1) if self.predicted is None else self.predicted
+        self.by_probe = self.trials.predictions(self.trials.plain)
+        self.answers = self.by_probe if self.predicted is None else self.predicted
+        self.effects: list[Effect] = []
+        self.cleared: list[Candidate] = []
         self.reliance: dict[Candidate, Reliance] = {}
         self.doubts: list[Doubt] = []
         self.repaired: list[Candidate] = []
@@ -59,12 +64,11 @@ class Detector:
         return self.latents.inferred(self.probe.references(self.options.references))
 
     def run(self, named: Sequence[Candidate]) -> None:
-        """In a table the columns are the only candidates: a factor of its columns is those columns."""
         data, settling = self.data, giveaways(self.data, named)
         named = [settling[each].candidate if each in settling else each for each in named]
-        factors = [] if data.is_table else self.latents.factors()
+        factors = self.latents.factors() if data.has_latents else []
         # A given model is tested twice on each: by the link in this data, and by one that it learnt elsewhere.
-        tests = (len(named) + len(factors) + (not data.is_table)) * (1 if self.predicted is None else 2)
+        tests = (len(named) + len(factors) + data.has_latents) * (1 if self.predicted is None else 2)
         thresholds = Thresholds(self.options.alpha, self.options.min_gap / 100, max(tests, 1))
         rest = None
         if data.is_table and isinstance(self.probe, LinearProbe):
@@ -73,9 +77,12 @@ class Detector:
         self.judge = Judge(data, self.trials, self.domains, thresholds, self.predicted, rest)
 
         candidates = [each for each in named if each.origin != "bias"]
-        candidates += [] if data.is_table else self._latent_candidates(factors)
+        candidates += self._latent_candidates(factors) if data.has_latents else []
         candidates += [each for each in named if each.origin == "bias"]
         self.reliance = {each: self.test(each, self.answers) for each in candidates}
+        if self.model:
+            self._ask(self.model, [each.candidate for each in settling.values()])
+            settling = {key: each for key, each in settling.items() if each.candidate not in self.cleared}
 
         self._prefer_words(candidates)
         # A giveaway that has another reason, and that the model follows, may be found for that one.
@@ -85,7 +92,7 @@ class Detector:
         self._select(candidates)
         self._add_giveaways([each for each in followed if each.candidate in self.unlisted()])
         for each in self.unlisted():
-            if doubt := reasons.by_link(each, self.reliance[each], data.labels):
+            if each not in self.cleared and (doubt := reasons.by_link(each, self.reliance[each], data.labels)):
                 self._add(doubt)
         self._compare_domains()
         if self.repaired:  # beside a found cue, a model's mistakes are that cue again, or what every repair leaves
@@ -94,6 +101,15 @@ class Detector:
             ]
         self.doubts.sort(key=lambda doubt: OUTCOMES.index(doubt.outcome))
 
+    def _ask(self, model: Askable, giveaways: Sequence[Candidate]) -> None:
+        """Those that are `cleared` would be doubtful, were it not that the model ignores them."""
+        self.effects = Asker(self.data, model, self.answers)(self.reliance, giveaways)
+        for each, unasked in self.reliance.items():
+            self.reliance[each] = unasked.beside([effect for effect in self.effects if effect.name == each.name])
+            linked = each.recorded and (unasked.shown or reasons.link_of(each, self.data.labels))
+            if self.reliance[each].cleared and (each.named or each in giveaways or linked):
+                self.cleared.append(each)
+
     def ruling(self, candidate: Candidate) -> Ruling | None:
         """Keeping a column keeps its code for "missing" too."""
         of_column = candidate.column and self.overrides.on(candidate.column) == "kept"
@@ -101,7 +117,7 @@ class Detector:
 
     def _latent_candidates(self, factors: list[Candidate]) -> list[Candidate]:
         """factor-1 is the one that the probe most surely relies on. The most distinct come first."""
-        on_probe, own = replace(self.test, learnt_elsewhere=False), self.trials.plain.argmax(1)
+        on_probe, own = replace(self.test, learnt_elsewhere=False), self.by_probe
         found = [self.guess, *numbered(sorted(factors, key=lambda each: -on_probe(each, own).gap.z))]
         # One factor cannot hold a cue with a value for each of many classes.
         many = len(self.data.classes) > 2
@@ -200,7 +216,7 @@ class Detector:
 
     def _tested_again(self, waiting: Sequence[Candidate]) -> dict[Candidate, Reliance]:
         """Among rows that the findings so far treat alike. A probe is repaired for those first."""
-        answers = self.trials.best(self.repaired).argmax(1) if self.predicted is None else self.predicted
+        answers = self.trials.predictions(self.trials.best(self.repaired)) if self.predicted is None else self.predicted
         doubts = [each for each in self.doubts if each.candidate in self.repaired]
         tests = {}
         for each in waiting:
@@ -208,13 +224,13 @@ class Detector:
             apart = each.attribute.span or each.named
             tests[each] = self.test(
                 each, answers, [] if apart else [doubt.reliance.conflicting for doubt in doubts[:8]]
-            )
+            ).beside(self.reliance[each].effects)
             if each.named and self.reliance[each].shown:
                 tests[each] = self.reliance[each]
         return self.reliance | tests
 
     def _next_inferred(self) -> list[Candidate]:
-        if self.data.is_table or sum(each.latent for each in self.repaired) >= MAX_LATENT_FOUND:
+        if not self.data.has_latents or sum(each.latent for each in self.repaired) >= MAX_LATENT_FOUND:
             return []
         guess = self.latents.inferred([self.trials.best(self.repaired)], self.repaired)
         if any(guess.is_like(each.candidate, self.data.labels) for each in self.doubts):

@@ -11,7 +11,7 @@ from causalshift.core.values import holds_dates, in_sorted_order, numbers_of, qu
 from causalshift.detect.thresholds import MIN_GAIN, Thresholds
 from causalshift.mitigate.cut import FIRST_TRIED, NO_CUT
 from causalshift.mitigate.linear import fit_linear
-from causalshift.mitigate.mitigation import Mitigation, mitigation
+from causalshift.mitigate.mitigation import Mitigation, mitigation_of
 from causalshift.stats.association import link_differs
 from causalshift.stats.score import weighted_gain
 
@@ -50,8 +50,8 @@ class Domains:
         return True
 
     def _left_out(self, attributes: list[Attribute] | None) -> np.ndarray:
-        """Which rows [n] a model of the other domains gets right. None is ordinary training."""
-        data, correct = self.data, np.zeros(len(self.data))
+        """Each row's score [n] under a model of the other domains. None is ordinary training."""
+        data, predicted = self.data, np.full(len(self.data), -1.0)
         for domain in self.largest:
             trains, rows = data.trains & (self.codes != domain), np.flatnonzero(self.codes == domain)
             if not trains.any():
@@ -59,10 +59,10 @@ class Domains:
             repair = Mitigation()
             if attributes is not None:
                 cut = FIRST_TRIED[0] if attributes else NO_CUT
-                repair = mitigation(attributes, cut, data.labels, trains, len(data.classes))
+                repair = mitigation_of(data, attributes, cut, trains)
             model = fit_linear(data, np.flatnonzero(trains), repair, seed=self.seed)
-            correct[rows] = data.map(model, rows).argmax(1) == data.labels[rows]
-        return correct
+            predicted[rows] = data.target.predictions(data.map(model, rows))
+        return data.target.score(predicted).astype(float)
 
 
 def _periods(data: Dataset) -> tuple[str | None, np.ndarray]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from causalshift.config.shortcuts import CutOptions, Overrides, Ruling
 from causalshift.core.attribute import Attribute
+from causalshift.core.target import Measure
 from causalshift.detect.candidate import Origin, Reason
 from causalshift.mitigate.cut import FIRST_TRIED, NO_CUT, Cut, Trial, best_trial
 from causalshift.words import interleaved
@@ -22,7 +23,8 @@ PARTED = "parted-signals"
 class End(BaseModel):
     """The rows of one class that have one of some `values`: how many `examples`, and how many of them are `right`.
 
-    `state` describes exactly those rows. `words` name them, where any fit.
+    `state` describes exactly those rows. `words` name them, where any fit. For a numeric target, a
+    prediction is right in the right half, and the rows have a `mean_error`.
     """
 
     state: str
@@ -30,6 +32,7 @@ class End(BaseModel):
     words: list[str] = []
     right: int
     examples: int
+    mean_error: float | None = None
 
 
 class Cell(BaseModel):
@@ -40,6 +43,7 @@ class Cell(BaseModel):
     right: int
     examples: int
     contradicts: bool
+    mean_error: float | None = None
 
 
 class Marks(BaseModel):
@@ -82,6 +86,30 @@ class Transfer(BaseModel):
     why: str = ""
 
 
+class Effect(BaseModel):
+    """What an `edit` of the cue `name` in a model's input did: it `changed` the answers for so many `examples`.
+
+    They are of the class `label`, where one stands out. Predicted numbers `moved` by so much on average. An edit is
+    `decisive` where it is exact enough to overrule the gap.
+    """
+
+    model_config = ConfigDict(populate_by_name=True)
+
+    name: str
+    edit: str
+    label: str | None = Field(default=None, alias="class")
+    changed: int
+    examples: int
+    moved: float | None = None
+    outcome: Literal["follows", "ignores", "unclear"]
+    decisive: bool
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def share(self) -> float:
+        return self.changed / self.examples
+
+
 class Cue(BaseModel):
     """Something that a model relies on.
 
@@ -90,7 +118,9 @@ class Cue(BaseModel):
     In the class `label`, which shows it best, `rare` is some of them and `usual` is not.
 
     Where the model was not shown to have `followed` it, it is listed for a value that `marks` a class. With
-    deployment data, `deployment` says what became of its link there.
+    deployment data, `deployment` says what became of its link there. `effects` are of editing it in the input.
+
+    Where the `measure` is the error, the target is a number, and gaps and gains are in its units.
     """
 
     model_config = ConfigDict(populate_by_name=True)
@@ -114,6 +144,8 @@ class Cue(BaseModel):
     resembles: str | None = None
     note: str = ""
     deployment: Transfer | None = None
+    effects: list[Effect] = []
+    measure: Measure = "accuracy"
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -155,8 +187,8 @@ class Cue(BaseModel):
 class Finding(Cue):
     """A cue with a `reason` for doubt. One that the user keeps as fair evidence has the outcome `none`.
 
-    settles             the share of a blind guess's mistakes that it takes away
-    before, after       accuracy on the contradicting rows: the model's, and a probe's after the repair
+    settles             the share of a blind guess's mistakes that it takes away, alone or with its `partners`
+    before, after       accuracy, or mean error, on the contradicting rows: the model's, and a probe's after the repair
     others              the model's on the rest of their classes
     gain, gain_error    what its best repair adds to the balanced score, and the standard error of that
     grew                whether another's repair made it worse
@@ -168,6 +200,7 @@ class Finding(Cue):
     reason: Reason
     ruling: Ruling | None = None
     settles: float | None = None
+    partners: list[str] = []
     before: float | None = None
     after: float | None = None
     others: float | None = None
@@ -190,7 +223,8 @@ class Finding(Cue):
         """The rare examples that would help. A table's rows are facts, and nobody can go and get other ones."""
         if self.in_table or not self.rare:
             return []
-        return [f"class {self.label!r} with [{self.called(self.rare)}]: you have {self.rare.examples:,}"]
+        which = f"[{self.label}]" if self.measure == "error" else f"class {self.label!r}"
+        return [f"{which} with [{self.called(self.rare)}]: you have {self.rare.examples:,}"]
 
     def attribute(self, table: pd.DataFrame) -> Attribute:
         return Attribute(table[self.key("cue")].to_numpy(), len(self.values), self.points_to_class, self.span)
@@ -211,6 +245,8 @@ class Tested(BaseModel):
     high: float | None
     outcome: str
     reason: Reason | None = None
+    contradicting_error: float | None = None
+    others_error: float | None = None
 
 
 class Detection(BaseModel):
@@ -220,6 +256,7 @@ class Detection(BaseModel):
     findings that are `cut_along` together: those that are found or, failing those, suspected. A gap under `missed`
     might not have shown. Where nothing was `testable`, the first of the `notes` says why. Deployment data may have
     `settled` the cut, in place of the trials. `ignored` are likely shortcuts that a given model does not follow.
+    `asked` has the effect of every edit that a model was called with.
     """
 
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, populate_by_name=True)
@@ -229,6 +266,7 @@ class Detection(BaseModel):
     relies_on: list[Cue] = []
     ignored: list[Cue] = []
     tested: list[Tested] = []
+    asked: list[Effect] = []
     testable: bool = False
     cut_along: list[str] = []
     trials: list[Trial] = []

@@ -18,7 +18,8 @@ from causalshift.core.values import (
     ranges,
 )
 from causalshift.detect.candidate import Candidate
-from causalshift.detect.thresholds import SETTLES, SETTLES_OUTRIGHT
+from causalshift.detect.leaks import settled_by, summands
+from causalshift.detect.thresholds import COPY, SETTLES, SETTLES_OUTRIGHT
 
 # Any other column makes so many times the mistakes.
 LEAD = 3
@@ -28,12 +29,13 @@ LEAD = 3
 class Giveaway:
     """The `candidate` alone `settles` this share of a blind guess's mistakes.
 
-    It is the label `renamed` if each class has one value of its own.
+    It is the label `renamed` if each class has one value of its own. Of a number, it may do so only with `partners`.
     """
 
     candidate: Candidate
     settles: float
     renamed: bool
+    partners: tuple[str, ...] = ()
 
 
 def giveaways(data: Dataset, candidates: Sequence[Candidate]) -> dict[Candidate, Giveaway]:
@@ -41,7 +43,8 @@ def giveaways(data: Dataset, candidates: Sequence[Candidate]) -> dict[Candidate,
 
     A few inputs may leak together. Where half of them settle the label, the classes are just easy to tell apart.
     """
-    alone = {each: _alone(data, each) for each in candidates if each.origin in ("column", "phrase")}
+    measure = _of_numbers if data.numbers else _alone
+    alone = {each: measure(data, each) for each in candidates if each.origin in ("column", "phrase")}
     inputs = [own for each, own in alone.items() if each.phrase or each.name in data.columns]
     rivals = [each for each in inputs if each.settles < SETTLES]
     if len(rivals) <= len(inputs) / 2:
@@ -50,11 +53,23 @@ def giveaways(data: Dataset, candidates: Sequence[Candidate]) -> dict[Candidate,
     def leads(own: Giveaway) -> bool:
         return all(other is own or 1 - other.settles >= LEAD * (1 - own.settles) for other in rivals)
 
-    return {
+    found = {
         each: own
         for each, own in alone.items()
         if own.settles >= SETTLES_OUTRIGHT or (own.settles >= SETTLES and leads(own))
     }
+    if data.numbers and not any(each.attribute.span and own.settles >= SETTLES_OUTRIGHT for each, own in found.items()):
+        parts, settles = summands(data)
+        for each in (each for each in alone if each.name in parts):
+            found[each] = Giveaway(each, settles, False, tuple(name for name in parts if name != each.name))
+    return found
+
+
+def _of_numbers(data: Dataset, candidate: Candidate) -> Giveaway:
+    frame = data.columns if candidate.name in data.columns else data.metadata
+    numbers = numbers_of(frame[candidate.name]) if candidate.origin == "column" and candidate.name in frame else None
+    by_curve, by_line = settled_by(data, candidate.attribute.codes if numbers is None else numbers, numbers is not None)
+    return Giveaway(candidate, max(by_curve, by_line), by_line >= COPY)
 
 
 def _alone(data: Dataset, candidate: Candidate) -> Giveaway:

@@ -12,7 +12,7 @@ from causalshift.core.dataset import Dataset
 from causalshift.core.folds import cross_fit, fold_numbers
 from causalshift.mitigate.cut import NO_CUT, Cut
 from causalshift.mitigate.linear import LinearModel, fit_linear
-from causalshift.mitigate.mitigation import Mitigation, mitigation
+from causalshift.mitigate.mitigation import Mitigation, mitigation_of
 
 FOLDS = 4
 # A glaring cue shows in a reference's first mistakes, and a faint one only in those that are left much later.
@@ -38,7 +38,7 @@ class Probe(Protocol):
 
 
 class LinearProbe:
-    """A logistic regression on the features."""
+    """A logistic regression on the features, or for a numeric target a ridge regression."""
 
     max_tried, can_swap = 6, True
 
@@ -74,10 +74,9 @@ class LinearProbe:
         return models
 
     def _balanced(self, attributes: Sequence[Attribute], cut: Cut, trains: np.ndarray) -> Mitigation:
-        labels, classes = self.data.labels, len(self.data.classes)
-        found = mitigation(attributes, cut, labels, trains, classes)
+        found = mitigation_of(self.data, attributes, cut, trains)
         if found.given is None:
-            return replace(mitigation([], NO_CUT, labels, trains, classes), removed=found.removed)
+            return replace(mitigation_of(self.data, [], NO_CUT, trains), removed=found.removed)
         return found
 
     def _judged(self, models: list[tuple[np.ndarray, LinearModel]]) -> np.ndarray:

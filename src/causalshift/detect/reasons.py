@@ -35,7 +35,7 @@ class Doubt:
     outcome: Outcome
     reason: Reason
     gain: tuple[float, float] | None = None
-    settles: float | None = None
+    giveaway: Giveaway | None = None
 
     @property
     def repairable(self) -> bool:
@@ -57,7 +57,7 @@ def by_giveaway(giveaway: Giveaway, reliance: Reliance, data: Dataset) -> Doubt 
         if finer or names_a_label(candidate.name) or candidate.name.casefold().endswith("id"):
             return None
     outcome: Outcome = "found" if giveaway.renamed and candidate.attribute.span else "suspected"
-    return Doubt(candidate, reliance, outcome, "giveaway", settles=giveaway.settles)
+    return Doubt(candidate, reliance, outcome, "giveaway", giveaway=giveaway)
 
 
 def by_link(candidate: Candidate, reliance: Reliance, labels: np.ndarray) -> Doubt | None:
@@ -70,7 +70,7 @@ def by_link(candidate: Candidate, reliance: Reliance, labels: np.ndarray) -> Dou
 
 @dataclass(frozen=True, eq=False)
 class Judge:
-    """Of what the model is shown to rely on. `predicted` [n] are the classes of a model that the user gave."""
+    """Of what the model is shown to rely on. `predicted` [n] are those of a model that the user gave."""
 
     data: Dataset
     trials: Trials
@@ -108,7 +108,7 @@ class Judge:
     def _metadata(self, candidate: Candidate, reliance: Reliance, repaired: Sequence[Candidate]) -> Outcome:
         """The class must be learnable within its values, or it may only restate the class."""
         data, codes, conflicting = self.data, candidate.attribute.codes, reliance.conflicting
-        if candidate.origin == "bias":
+        if candidate.origin == "bias" or (candidate.named and reliance.proved):
             return "found"
         short: Outcome = "suspected" if candidate.named or reliance.gap.size >= bars.LARGE_GAP else "none"
         if self.tried_across_domains(candidate):
@@ -118,7 +118,7 @@ class Judge:
         if candidate.named or not excludes_classes(codes, data.labels, conflicting):
             scores = [self.trials.best([*repaired, candidate], FIRST_TRIED)]
             if self.predicted is not None:
-                scores.append(self.predicted[:, None] == np.arange(len(data.classes)))
+                scores.append(data.target.classes_of(self.predicted)[:, None] == np.arange(len(data.classes)))
             area = max(learnable_within(each.astype(float), data.labels, codes, conflicting) for each in scores)
             if area >= (bars.MIN_NAMED_AUC if candidate.named else bars.MIN_AUC):
                 return "found"
@@ -135,7 +135,7 @@ class Judge:
         A repair then gains nothing, and a given model has no gap among rows that are alike in those columns.
         """
         if self.predicted is not None and self.rest:
-            correct, data = self.predicted == self.data.labels, self.data
+            correct, data = self.data.target.score(self.predicted), self.data
             if self.thresholds.passes(accuracy_gap(correct, reliance.conflicting, self.rest.strata(()), data.groups)):
                 return False
         return self._gain(candidate, repaired, ALL_CUTS)[0] < bars.MIN_GAIN / 2
@@ -155,7 +155,7 @@ class Judge:
         if self.predicted is None or candidate.origin != "factor":
             return "none"
         data, correct = self.data, self.trials.correct(self.trials.plain)
-        own = accuracy_gap(correct, reliance.conflicting, data.labels, data.groups)
+        own = accuracy_gap(correct, reliance.conflicting, data.target.strata, data.groups)
         excess = Gap(reliance.gap.size - max(own.size, 0), reliance.gap.error)
         return _weakest(self._distinct(candidate), self._by_size(candidate, excess))
 

@@ -49,7 +49,7 @@ class Recorder:
 
     @property
     def correct(self) -> np.ndarray:
-        return self.detector.answers == self.detector.data.labels
+        return self.detector.data.target.classes_of(self.detector.answers) == self.detector.data.labels
 
     def detection(self) -> Detection:
         detector, data = self.detector, self.detector.data
@@ -60,8 +60,9 @@ class Recorder:
         table = {"prediction": detector.answers}
         listed = [(each.candidate, each.reliance) for each in detector.doubts]
         listed += [(each, detector.reliance[each]) for each in relied]
-        ignored = [Cue(**self._fields(each, detector.reliance[each])) for each in self._not_followed]
-        listed += [(each, detector.reliance[each]) for each in self._not_followed]
+        unused = [each for each in detector.unlisted() if each in (*detector.cleared, *self._not_followed)]
+        ignored = [Cue(**self._fields(each, detector.reliance[each])) for each in unused]
+        listed += [(each, detector.reliance[each]) for each in unused]
         for cue, (candidate, reliance) in zip([*findings, *relies_on, *ignored], listed, strict=True):
             table |= cue_columns(cue, candidate, reliance.conflicting, data.labels)
         untested = None if any(each.outcome != "none" for each in findings) else self._why_untested()
@@ -72,11 +73,12 @@ class Recorder:
             relies_on=relies_on,
             ignored=ignored,
             tested=[self._tested(each) for each in detector.reliance],
+            asked=detector.effects,
             testable=not untested,
             cut_along=[each.name for each in cut_along],
             trials=detector.trials.records(cut_along) if cut_along else [],
             overrides=detector.overrides,
-            missed=missed,
+            missed=(None if missed == 1 else missed * data.numbers.unit) if data.numbers else missed,
             notes=[*filter(None, [untested]), *self._notes()],
         )
 
@@ -86,6 +88,8 @@ class Recorder:
         return [each for each in suspects if each.attribute.span] or suspects[:1]
 
     def _makes_mistakes(self) -> bool:
+        if numbers := self.detector.data.numbers:
+            return int(numbers.changed(numbers.values, self.detector.answers).sum()) >= MIN_GROUP
         return int((~self.correct).sum()) >= MIN_GROUP
 
     def _why_untested(self) -> str | None:
@@ -94,7 +98,7 @@ class Recorder:
         if len(sizes) < 2 or sizes[-2] < MIN_GROUP:
             return f"No two classes have {MIN_GROUP} examples each, which is too few to compare."
         # A table's own columns are judged by their link to the class too, which needs no mistakes.
-        by_links = detector.data.is_table and sizes[-2] >= MIN_SAMPLES
+        by_links = (detector.data.is_table or bool(detector.cleared)) and sizes[-2] >= MIN_SAMPLES
         if not (self._makes_mistakes() or (by_links and all(each.reason != "metadata" for each in detector.reliance))):
             who = "A trial model" if detector.predicted is None else "The model"
             return (
@@ -102,6 +106,7 @@ class Recorder:
                 "from the class itself."
             )
         asked = [each for each in detector.unlisted() if each.named and each.origin != "bias"]
+        asked = [each for each in asked if each not in detector.cleared]
         if unmeasured := [
             each.name for each in asked if detector.reliance[each].tied and not detector.reliance[each].gap.measured
         ]:
@@ -116,17 +121,18 @@ class Recorder:
         """
         detector, data = self.detector, self.detector.data
         relied = [each for each in detector.unlisted() if detector.reliance[each].shown and each.origin != "inferred"]
-        relied.sort(key=lambda each: -detector.reliance[each].gap.low)
+        relied.sort(key=lambda each: -detector.reliance[each].strength)
         unmeasured = [
             each for each in detector.unlisted() if each.attribute.span and not detector.reliance[each].gap.measured
         ]
-        relied += [each for each in unmeasured if link_of(each, data.labels)]
+        unasked = [each for each in unmeasured if each not in relied and not detector.reliance[each].cleared]
+        relied += [each for each in unasked if link_of(each, data.labels)]
         columns = {each.name for each in relied}
         return [each for each in relied if each.origin != "missing" or each.column not in columns]
 
     def _fields(self, candidate: Candidate, reliance: Reliance) -> dict[str, Any]:
         data = self.detector.data
-        fields = describing.cue_fields(data, candidate, reliance, self.correct)
+        fields = describing.cue_fields(data, candidate, reliance, self.detector.answers)
         fields["note"] = self.detector.remarks.get(candidate, "")
         if candidate.latent and self._metadata:
             codes = candidate.attribute.codes
@@ -144,9 +150,9 @@ class Recorder:
     def _finding(self, doubt: Doubt) -> Finding:
         detector, data, candidate = self.detector, self.detector.data, doubt.candidate
         conflicting, first = doubt.reliance.conflicting, detector.reliance[candidate]
-        before, others = describing.accuracies(data.labels, conflicting, self.correct)
-        repaired = detector.trials.correct(detector.trials.best(detector.repaired))
-        after = describing.accuracies(data.labels, conflicting, repaired)[0] if detector.repaired else None
+        before, others = describing.accuracies(data, conflicting, detector.answers)
+        repaired = detector.trials.predictions(detector.trials.best(detector.repaired))
+        after = describing.accuracies(data, conflicting, repaired)[0] if detector.repaired else None
         # Its gap before any repair, where it had one: that is the model which the counts are of.
         reliance = first if first.shown and first.tied else doubt.reliance
         in_input = candidate.attribute.span or candidate.name in data.columns
@@ -155,12 +161,13 @@ class Recorder:
             outcome=doubt.outcome,
             reason=doubt.reason,
             ruling=detector.ruling(candidate),
-            settles=doubt.settles,
+            settles=doubt.giveaway.settles if doubt.giveaway else None,
+            partners=list(doubt.giveaway.partners) if doubt.giveaway else [],
             before=before,
             after=after,
             others=others,
-            gain=doubt.gain and doubt.gain[0],
-            gain_error=doubt.gain and doubt.gain[1],
+            gain=doubt.gain and doubt.gain[0] * data.target.unit,
+            gain_error=doubt.gain and doubt.gain[1] * data.target.unit,
             grew=self._grew(doubt),
             separation=candidate.separation,
             remedy="column" if in_input else "repair" if doubt.repairable else "data",
@@ -173,7 +180,7 @@ class Recorder:
         detector, candidate = self.detector, doubt.candidate
         if detector.predicted is not None or not detector.repaired or candidate.origin == "inferred":
             return False
-        after = detector.test(candidate, detector.trials.best(detector.repaired).argmax(1))
+        after = detector.test(candidate, detector.trials.predictions(detector.trials.best(detector.repaired)))
         return (
             after.shown and after.gap.size - detector.reliance[candidate].gap.size >= detector.test.thresholds.min_gap
         )
@@ -187,6 +194,8 @@ class Recorder:
             outcome = f"same as {detector.twins[candidate].name}"
         elif candidate.origin == "inferred":
             outcome = "only hard examples"
+        elif reliance.cleared:
+            outcome = "ignored when asked"
         elif reliance.shown:
             outcome = "relied on"
         elif candidate in detector.remarks:
@@ -195,11 +204,13 @@ class Recorder:
             outcome = "no values to compare"
         else:
             outcome = "no reliance shown" if reliance.gap.measured else "too few contradicting examples"
-        return describing.tested_row(candidate, reliance, self.correct, outcome=outcome, reason=reason)
+        return describing.tested_row(
+            detector.data, candidate, reliance, detector.answers, outcome=outcome, reason=reason
+        )
 
     def _notes(self) -> list[str]:
         detector, notes = self.detector, []
-        if (learnt := detector.trials.correct(detector.trials.plain).mean()) < 0.5 and detector.predicted is None:
+        if (learnt := self.correct.mean()) < 0.5 and detector.predicted is None:
             notes.append(f"The trial models got only {learnt:.0%} right, so this says little.")
         for each in self._not_followed:
             notes.append(
@@ -216,11 +227,12 @@ class Recorder:
     @cached_property
     def _not_followed(self) -> list[Candidate]:
         """The clearest cue that the probe leans on and a given model does not."""
-        detector, own = self.detector, self.detector.trials.plain.argmax(1)
+        detector, own = self.detector, self.detector.by_probe
         if detector.predicted is None or detector.doubts:
             return []
         test = replace(detector.test, learnt_elsewhere=False)
         unshown = [each for each in detector.unlisted() if each.reason and not detector.reliance[each].shown]
+        unshown = [each for each in unshown if each not in detector.cleared]
         judge, on_probe = replace(detector.judge, predicted=None), {each: test(each, own) for each in unshown}
         large = [each for each in unshown if test.thresholds.surely_large(on_probe[each].gap)]
         return [each for each in large if judge.ceiling(each, on_probe[each]) == "found"][:1]

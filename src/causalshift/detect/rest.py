@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import log_softmax
 
 from causalshift.detect.probe import LinearProbe
+from causalshift.mitigate.mitigation import RANGES
 
 # Each class is cut into so many levels of evidence, where each level has so many rows.
 MAX_LEVELS, ROWS_A_LEVEL = 8, 25
@@ -56,5 +57,6 @@ class RestOfTable:
             sureness = log_softmax(logits.astype(float), 1)[np.arange(len(data)), data.labels]
             ranks = pd.Series(sureness).groupby(data.labels).rank(pct=True).to_numpy()
             levels = (np.bincount(data.labels) // ROWS_A_LEVEL).clip(1, MAX_LEVELS)[data.labels]
-            self._strata[span] = MAX_LEVELS * data.labels + np.ceil(ranks * levels).astype(int) - 1
+            within = data.numbers.ranges(RANGES) if data.numbers else data.labels
+            self._strata[span] = MAX_LEVELS * within + np.ceil(ranks * levels).astype(int) - 1
         return self._strata[span]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from causalshift.config.shortcuts import EnvironmentOptions, Overrides
 from causalshift.core.dataset import Dataset
+from causalshift.detect.asking import Askable
 from causalshift.detect.biases import NamedBias
 from causalshift.detect.candidate import Candidate
 from causalshift.detect.candidates import named_candidates
@@ -33,10 +34,11 @@ def detect(
     biases: Sequence[NamedBias] = (),
     predicted: np.ndarray | None = None,
     probe: Probe | None = None,
+    model: Askable | None = None,
 ) -> tuple[Detection, Detector]:
     """For data that `has_enough`. By default the probe is linear. The detector has the candidates themselves."""
     named = named_candidates(data, suspects, (*overrides.keep, *overrides.force), biases, options.other_columns)
-    detector = Detector(data, probe or LinearProbe(data, options.seed), options, overrides, predicted)
+    detector = Detector(data, probe or LinearProbe(data, options.seed), options, overrides, predicted, model)
     detector.run(named)
     return Recorder(detector).detection(), detector
 

@@ -12,6 +12,11 @@ ALIKE = 0.5
 # giveaway: the share of a blind guess's mistakes that one column or phrase takes away. From the second figure on it
 # needs no lead over the others.
 SETTLES, SETTLES_OUTRIGHT = 0.9, 0.99
+# giveaway: a column is a numeric target in other units when a straight line takes away so much of that guess's error.
+COPY = 0.9999
+# A model follows a cue when editing it surely changes the first share of a class's answers, and ignores it when that
+# surely changes under the second share of all.
+FOLLOWS, IGNORES = 0.05, 0.03
 # metadata: the area under the ROC curve with which the class must be learnable among the rows of one value. A column
 # that the user names only has to beat chance clearly.
 MIN_AUC, MIN_NAMED_AUC = 0.75, 0.6

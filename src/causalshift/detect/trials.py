@@ -41,13 +41,17 @@ class Trials:
         return max(self.logits(repaired, cuts).values(), key=lambda logits: weights @ self.correct(logits))
 
     def correct(self, logits: np.ndarray) -> np.ndarray:
-        return logits.argmax(1) == self.data.labels
+        return self.data.target.score(self.predictions(logits))
+
+    def predictions(self, logits: np.ndarray) -> np.ndarray:
+        return self.data.target.predictions(logits)
 
     def records(self, repaired: Sequence[Candidate]) -> list[Trial]:
         """Of no cut and of each cut, for these candidates together."""
         labels, logits = self.data.labels, {NO_CUT: self.plain} | self.logits(repaired)
         # With the classes' shares put back, a balanced probe stands in for ordinary training.
         prior = np.log(np.bincount(labels, minlength=len(self.data.classes)) + 1)
+        prior = np.zeros(2) if self.data.numbers else prior
         ordinary = float(self.correct(self.plain + prior).mean())
         conflicting = np.any([each.attribute.conflicting(labels) for each in repaired], 0)
         correct = {cut: self.correct(each) for cut, each in logits.items()}

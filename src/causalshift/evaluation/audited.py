@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from causalshift.data.examples import WARNING, Examples
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.prepared import META
+from causalshift.detect.comparing import Comparison
 from causalshift.detect.finding import Detection, Finding, Outcome
 from causalshift.evaluation.checked import Checked
 from causalshift.inputs.kinds.base import Kind
@@ -40,6 +42,8 @@ class Audited:
 
     With a `stand_in`, the predictions are a linear model's. The user named some `suspects`, and a table has `columns`.
     `command` is the one that makes a project of this data, where it came from a file. Deployment data is `checked`.
+    Of several labels, this is the audit of one `target`. `groups` are codes [n] that part the rows by class and by
+    what was found, and `weights` [n] undo its link to the class. An earlier model gives a `comparison`.
     """
 
     detection: Detection
@@ -56,6 +60,11 @@ class Audited:
     checked: Checked | None = None
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    target: str | None = None
+    numeric: bool = False
+    groups: Sequence[np.ndarray] = ()
+    weights: np.ndarray | None = None
+    comparison: Comparison | None = None
 
     @property
     def outcome(self) -> Outcome:
@@ -69,3 +78,8 @@ class Audited:
     @property
     def accuracy(self) -> float:
         return float((self.examples["label"] == self.examples["prediction"]).mean())
+
+    @property
+    def mean_error(self) -> float:
+        """Of a `numeric` target."""
+        return float((self.examples["label"] - self.examples["prediction"]).abs().mean())

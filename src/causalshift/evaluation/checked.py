@@ -34,9 +34,11 @@ class Checked:
 
     @property
     def answers(self) -> np.ndarray:
-        """Each row's predicted class, by name."""
+        """Each row's predicted class by name, or its number."""
         if self.predictions is not None:
             return self.predictions
+        if self.check.error:
+            return self.check.table["prediction"].to_numpy()
         return np.array(self.classes, object)[self.check.table["prediction"]]
 
     @property
@@ -62,4 +64,4 @@ def recorded(check: Check | None) -> dict[str, Any]:
         if cue.deployment
     ]
     deployed = check.deployed.model_dump(mode="json", exclude={"links"}) | {"links": links}
-    return {"forecast": check.forecast.model_dump(mode="json"), "deployment": deployed}
+    return {"forecast": check.answer.model_dump(mode="json"), "deployment": deployed}

@@ -35,6 +35,18 @@ def additive_effects(
     return of_class, shared + own.reshape(places, kinds, -1)
 
 
+def swap_moves(
+    values: np.ndarray, strata: np.ndarray, cues: np.ndarray, domains: np.ndarray, size: int, donors: np.ndarray
+) -> np.ndarray:
+    """What to add to values [n, d], so that each row has the effect of its donor's cue in place of its own."""
+    # With more pairs than rows, a domain cannot have effects of its own.
+    if size * (domains.max() + 1) > len(values):
+        domains = np.zeros_like(domains)
+    sizes = int(strata.max()) + 1, size, int(domains.max()) + 1
+    effects = additive_effects(values, strata, cues, domains, sizes)[1]
+    return effects[domains[donors], cues[donors]] - effects[domains, cues]
+
+
 def whitening(residuals: np.ndarray, shrinkage: float = 0.01) -> np.ndarray:
     """W [d, d] with Wᵀ Sw W = I, where Sw is the residuals' covariance plus `shrinkage` times its mean variance."""
     variances, axes = np.linalg.eigh(residuals.T @ residuals / len(residuals))

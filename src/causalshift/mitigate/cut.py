@@ -34,7 +34,8 @@ class Cut:
 NO_CUT, LEAVE_OUT = Cut(False, 0.0), Cut(False, 1.0, columns_only=True)
 # A candidate that gains nothing by the first is not put through the others.
 FIRST_TRIED = (Cut(False, 1.0), Cut(True, 1.0))
-ALL_CUTS = (*FIRST_TRIED, Cut(False, 1.0, weights_only=True), Cut(False, 0.5), Cut(True, 0.5))
+REWEIGHT = Cut(False, 1.0, weights_only=True)
+ALL_CUTS = (*FIRST_TRIED, REWEIGHT, Cut(False, 0.5), Cut(True, 0.5))
 
 
 @dataclass(frozen=True)

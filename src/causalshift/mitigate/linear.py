@@ -1,13 +1,13 @@
-"""A logistic regression under a mitigation. Probes, the audit's stand-in and `RobustClassifier` are all this one."""
+"""A logistic or ridge regression under a mitigation. Probes, the audit's stand-in and the estimators are this one."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from causalshift.core.dataset import MAX_FITTED_ROWS, Dataset
-from causalshift.mitigate.additive import additive_effects
+from causalshift.mitigate.additive import swap_moves
 from causalshift.mitigate.mitigation import Mitigation
-from causalshift.stats.linear import logistic
+from causalshift.stats.linear import logistic, ridge
 
 # On embeddings this much L2 does what dropout does in a trained head.
 EMBEDDING_L2 = 0.05
@@ -42,7 +42,7 @@ def fit_linear(
 ) -> LinearModel:
     """Train on some rows. Of more than `max_rows`, so many are drawn by their weights."""
     rng, classes = np.random.default_rng([seed, 5]), len(data.classes)
-    weights = mitigation.weights(data.labels)[rows]
+    weights = mitigation.weights(data.labels)[rows] * (1 if data.weights is None else data.weights[rows])
     if len(rows) > max_rows:
         rows, weights = np.sort(rng.choice(rows, max_rows, p=weights / weights.sum())), np.ones(max_rows)
     labels, domains, (centre, scale) = data.labels[rows], data.domains[rows], data.standard
@@ -52,17 +52,15 @@ def fit_linear(
 
     shifted = values
     for attribute in mitigation.swapped:
-        codes = attribute.codes[rows]
-        # With more pairs than rows, a domain cannot have effects of its own.
-        if attribute.size * (domains.max() + 1) > len(rows):
-            domains = np.zeros_like(domains)
-        sizes = classes, attribute.size, int(domains.max()) + 1
-        effects = additive_effects(values, labels, codes, domains, sizes)[1]
         donors = rng.integers(len(rows), size=len(rows))
-        shifted = shifted + (effects[domains[donors], codes[donors]] - effects[domains, codes])
+        strata, codes = data.target.strata[rows], attribute.codes[rows]
+        shifted = shifted + swap_moves(values, strata, codes, domains, attribute.size, donors)
 
-    offsets = mitigation.offsets
-    offsets = np.zeros((len(rows), classes)) if offsets is None else offsets[rows]
     l2 = default_l2(data, len(rows)) if l2 is None else l2
-    weight, bias = logistic(shifted, labels, weights, offsets, l2, iterations)
+    if data.numbers:
+        weight, bias = ridge(shifted, data.numbers.margins[rows], weights, l2)
+    else:
+        offsets = mitigation.offsets
+        offsets = np.zeros((len(rows), classes)) if offsets is None else offsets[rows]
+        weight, bias = logistic(shifted, labels, weights, offsets, l2, iterations)
     return LinearModel(centre, weight / scale, bias)

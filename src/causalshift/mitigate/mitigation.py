@@ -1,13 +1,17 @@
 """The one mitigation: from the attributes that are shortcuts and a cut, to what a model is shown in training."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import log_softmax
 
 from causalshift.core.attribute import Attribute
+from causalshift.core.dataset import Dataset
 from causalshift.mitigate.cut import Cut
+
+# A cue is made independent of so many ranges of a numeric target.
+RANGES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +60,20 @@ def mitigation(
         evidence += (log_class_given(each, labels, trains, classes) - prior)[each.codes]
     given = prior + cut.strength * (log_softmax(prior + evidence, 1) - prior)
     return Mitigation(given, 1 if cut.weights_only else 0.5, others if cut.swap else (), removed)
+
+
+def mitigation_of(data: Dataset, attributes: Sequence[Attribute], cut: Cut, trains: np.ndarray) -> Mitigation:
+    """A numeric target has no logits to offset and no classes to balance, so it gets P(range) / P(range | cue)."""
+    if not data.numbers:
+        return mitigation(attributes, cut, data.labels, trains, len(data.classes))
+    ranges = data.numbers.ranges(RANGES)
+    count, plain = int(ranges.max()) + 1, [replace(each, points_to_class=False) for each in attributes]
+    found = mitigation(plain, cut, ranges, trains, count)
+    if found.given is None:
+        return found
+    prior = log_class_given(Attribute(np.zeros_like(ranges), 1), ranges, trains, count)
+    own = (found.given - prior)[np.arange(len(ranges)), ranges]
+    return replace(found, given=np.column_stack([own, own]), weighted_share=1)
 
 
 def log_class_given(attribute: Attribute, labels: np.ndarray, trains: np.ndarray, classes: int) -> np.ndarray:

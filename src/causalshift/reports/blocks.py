@@ -70,15 +70,18 @@ class Cards:
 
 @dataclass(frozen=True)
 class Bar:
+    """Its `length` is from 0 to 1. Beside it stand its `figure` and the `count` of its examples."""
+
     name: str
-    right: int
-    examples: int
+    length: float
+    figure: str
+    count: str
     marked: bool
 
 
 @dataclass(frozen=True)
 class Bars:
-    """Accuracies in `groups` by class, which the page itself draws."""
+    """Bars in `groups` under a title each, which the page itself draws."""
 
     title: str
     groups: dict[str, list[Bar]]

@@ -63,10 +63,11 @@ def links(run: Checked) -> Iterator[Block]:
         yield Table(frame if frame["Why"].any() else frame.drop(columns="Why"), LINKS, prose=True)
     if run.check.deployed.shares:
         shares = sorted(run.check.deployed.shares, key=lambda each: -abs(each.deployment - each.source))[:20]
+        what = "Target" if run.check.error else "Class"
         cells = [(each.label, f"{each.source:.0%}", f"{each.deployment:.0%}") for each in shares]
         yield Table(
-            pd.DataFrame(cells, columns=["Class", "Labelled data", "Deployment, estimated"]),
-            title="The classes' shares",
+            pd.DataFrame(cells, columns=[what, "Labelled data", "Deployment, estimated"]),
+            title="The shares of high and low targets" if run.check.error else "The classes' shares",
         )
     first = np.argsort(run.check.table["label_rank"].to_numpy())[: finding_blocks.TYPICAL]
     caption = "They are a sample of easy and hard rows alike, so that their labels give a fair estimate."

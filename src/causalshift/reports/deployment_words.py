@@ -6,12 +6,19 @@ from causalshift.deployment.check import Check
 from causalshift.detect.finding import PARTED, Cue
 from causalshift.evaluation.checked import TO_LABEL
 from causalshift.reports import finding_words
-from causalshift.words import counted, some
+from causalshift.words import counted, figure, some
 
 MAX_LISTED = 3
 # The interval counts as wide from here.
 WIDE = 0.15
 UNSEEN = "Without labels, nothing can show that the same input now has another class."
+SHARES = "classes' shares"
+FOR_NUMBERS = {
+    SHARES: "shares of high and low targets",
+    "another class": "another target",
+    "the class": "the target",
+    "to classify": "to place",
+}
 WHY_WIDE = {
     "links": "a cue's link to the class is itself an estimate",
     "blurred": "the cue is blurred in the features, so more of its link may be gone than can be seen",
@@ -23,6 +30,11 @@ WHY_WIDE = {
 
 
 def forecast(check: Check) -> str:
+    if error := check.error:
+        return (
+            f"Expect a mean error of about {figure(error.error)} there ({figure(error.low)} to {figure(error.high)}), "
+            f"against {figure(error.validation)} in validation, because {_because(check)}."
+        )
     own = check.forecast
     return (
         f"Expect about {own.accuracy:.0%} there ({100 * own.low:.0f} to {100 * own.high:.0f}), against "
@@ -30,10 +42,18 @@ def forecast(check: Check) -> str:
     )
 
 
+def _in_its_terms(check: Check, text: str) -> str:
+    """Of our own words, which are written for classes."""
+    for of_classes, of_numbers in FOR_NUMBERS.items() if check.error else ():
+        text = text.replace(of_classes, of_numbers)
+    return text
+
+
 def _because(check: Check) -> str:
-    deployed, causes = check.deployed, check.forecast.causes
+    deployed, causes, labels = check.deployed, check.forecast.causes, check.answer.labels
     if named := [each for each in check.findings if each.name != PARTED]:
-        said = f"{listed(named)} no longer {'goes' if len(named) == 1 else 'go'} with the class as before"
+        verb = "goes" if len(named) == 1 else "go"
+        said = f"{listed(named)} no longer {verb} with the {finding_words.noun(named[0])} as before"
     elif "parted" in causes:
         said = "two signals that agreed in the labelled data have parted"
     elif "links" in causes:
@@ -48,7 +68,8 @@ def _because(check: Check) -> str:
         said = "the inputs have drifted, but are no harder to classify"
     else:
         said = "nothing that the model relies on was seen to change"
-    return f"{said} (with your {counted(check.forecast.labels, 'label')} counted)" if check.forecast.labels else said
+    said = said if named else _in_its_terms(check, said)
+    return f"{said} (with your {counted(labels, 'label')} counted)" if labels else said
 
 
 def listed(cues: Sequence[Cue]) -> str:
@@ -59,7 +80,7 @@ def listed(cues: Sequence[Cue]) -> str:
 
 def warnings(check: Check) -> list[str]:
     """Where no account of the shift fits, and no label says more."""
-    own = check.forecast
+    own = check.answer
     if own.labels or own.causes in ([], ["links"]):
         return []
     return ["The forecast is rough, since no known cue explains all that has changed. A few labels would settle it."]
@@ -67,8 +88,12 @@ def warnings(check: Check) -> list[str]:
 
 def lines(check: Check, how_to_label: str) -> dict[str, str]:
     """Those that follow the forecast, by their titles."""
-    said = {"Forecast's range": _sureness(check), "Links there": _links(check), "Other changes": _others(check)}
-    own = check.forecast
+    said = {
+        "Forecast's range": _in_its_terms(check, _sureness(check)),
+        "Links there": _links(check),
+        "Other changes": _others(check),
+    }
+    own = check.answer
     if how_to_label and own.labels < check.deployed.rows:
         count = min(max(TO_LABEL, 2 * own.labels), check.deployed.rows)
         said["What to label"] = f"The first {count} rows by label_rank would settle the most. {how_to_label}"
@@ -76,16 +101,17 @@ def lines(check: Check, how_to_label: str) -> dict[str, str]:
 
 
 def _sureness(check: Check) -> str:
-    own = check.forecast
+    own = check.answer
+    wide = own.high - own.low >= (3 * WIDE * check.error.error if check.error else WIDE)
     opening = f"It is a 90% interval, from {counted(check.deployed.rows, 'row')}"
     if own.labels:
         return (
             f"{opening} and {counted(own.labels, 'label')}. It holds if those were chosen by label_rank, or at random."
         )
-    if own.high - own.low < WIDE and not own.causes:
+    if not wide and not own.causes:
         return f"{opening} with no labels. {UNSEEN}"
     causes = "; ".join(WHY_WIDE[each] for each in own.causes) or "the rows are few"
-    return f"{opening} with no labels. It is {'wide' if own.high - own.low >= WIDE else 'widened'} because {causes}."
+    return f"{opening} with no labels. It is {'wide' if wide else 'widened'} because {causes}."
 
 
 def _links(check: Check) -> str:
@@ -102,7 +128,8 @@ def _others(check: Check) -> str:
     if deployed.shares_changed:
         most = max(deployed.shares, key=lambda each: (round(abs(each.deployment - each.source), 3), each.deployment))
         parts.append(
-            f"The classes' shares have changed: {most.label!r} from {most.source:.0%} to about {most.deployment:.0%}."
+            f"The {_in_its_terms(check, SHARES)} have changed: {most.label!r} from {most.source:.0%} to about "
+            f"{most.deployment:.0%}."
         )
     if deployed.drifted:
         columns = f", most of all in {some(deployed.drifted_columns, MAX_LISTED)}" if deployed.drifted_columns else ""
@@ -110,4 +137,8 @@ def _others(check: Check) -> str:
         parts.append(f"The inputs have drifted{columns}{novel}.")
     if parts:
         return f"{' '.join(parts)} That is no shortcut."
-    return "No drift was seen." if not deployed.shares else "No drift was seen, and no change in the classes' shares."
+    return (
+        "No drift was seen."
+        if not deployed.shares
+        else f"No drift was seen, and no change in the {_in_its_terms(check, SHARES)}."
+    )

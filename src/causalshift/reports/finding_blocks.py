@@ -13,17 +13,26 @@ from PIL import Image
 from causalshift.data.readers.provenance import FILE
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.prepared import META
-from causalshift.detect.finding import Cue, Detection, Finding
+from causalshift.detect.finding import Cell, Cue, Detection, Finding
 from causalshift.detect.phrases import pattern_of
 from causalshift.inputs.kinds.base import Kind
 from causalshift.reports import finding_words as words
 from causalshift.reports.blocks import Bar, Bars, Block, Card, Cards, Table, Text
+from causalshift.words import figure
 
 TYPICAL, RANKED, MAX_CLASSES, MAX_COLUMNS, SIDE, MAX_LETTERS = 8, 16, 3, 12, 160, 240
 TESTED = (
     "The gap is how much less often the model is right on the examples that contradict a candidate than on comparable "
     "ones of their classes, with a 95% interval. For a table's column, comparable rows are alike in the other columns, "
     "so the gap can differ from the two counts."
+)
+TESTED_NUMBERS = (
+    "The gap is how much larger the mean error is on the examples that contradict a candidate than on others with a "
+    "like target, in the target's units and with a 95% interval. So it can differ from the two plain means."
+)
+ASKED = (
+    "Each edit changed one thing in a copy of some inputs, and the model was called again. An edit that decides is "
+    "exact enough to prove reliance, or to clear the model, whatever the gap. The others are only evidence."
 )
 ORIGINS = {
     "column": "column",
@@ -41,7 +50,7 @@ ORIGINS = {
 class Shown:
     """The examples that were searched: their `rows`, and in `answers` [n] the class that the model gave each.
 
-    An array has these `columns`, or else x0, x1 and so on.
+    An array has these `columns`, or else x0, x1 and so on. A numeric target has its true `numbers` [n].
     """
 
     rows: pd.DataFrame
@@ -49,12 +58,15 @@ class Shown:
     kind: Kind
     originals: Store
     columns: Sequence[str] = ()
+    numbers: np.ndarray | None = None
 
 
 def evidence(finding: Finding, who: str) -> Iterator[Block]:
     yield Text(f"{words.why(finding)} {finding.note}".strip(), title=f"Reason ({finding.reason})")
     unnamed = f" {words.NO_NAME}" if finding.latent and not finding.words else ""
     yield Text(f"{words.effect(finding, who)} {words.sureness(finding)}{unnamed}")
+    if finding.effects and words.asked(finding) != words.effect(finding, who):
+        yield Text(words.asked(finding), title="Asked")
     if (change := words.change(finding)) and change != words.effect(finding, who):
         yield Text(change, title="In deployment")
     if finding.ruling != "kept":
@@ -65,12 +77,23 @@ def evidence(finding: Finding, who: str) -> Iterator[Block]:
 
 def chart(cue: Cue, who: str) -> Bars:
     named = {end.state: cue.called(end) for end in (cue.usual, cue.rare) if end}
-    groups = {}
+    groups, largest = {}, max(each.mean_error or 0 for each in cue.cells) or 1
+
+    def bar(name: str, cell: Cell) -> Bar:
+        if cell.mean_error is not None:
+            return Bar(
+                name, cell.mean_error / largest, figure(cell.mean_error), f"of {cell.examples:,}", cell.contradicts
+            )
+        share = cell.right / cell.examples
+        return Bar(name, share, f"{share:.0%}", f"{cell.right:,} of {cell.examples:,}", cell.contradicts)
+
     for label, cells in groupby(cue.cells, lambda cell: cell.label):
         own = named if label == cue.label else {}  # another class's usual look is another
-        groups[label] = [
-            Bar(own.get(each.state, each.state), each.right, each.examples, each.contradicts) for each in cells
+        groups[label if cue.measure == "error" else f"Class {label}"] = [
+            bar(own.get(each.state, each.state), each) for each in cells
         ]
+    if cue.measure == "error":
+        return Bars("Mean error by target and cue", groups, f"{who}'s errors. Orange examples contradict the cue.")
     return Bars("Accuracy by class and cue", groups, f"{who}'s right answers. Orange examples contradict the cue.")
 
 
@@ -90,31 +113,46 @@ def examples(cue: Finding, table: pd.DataFrame, shown: Shown) -> Iterator[Block]
             sides[label, cue.values[value]] = [value]
     for (label, state), values in sides.items():
         rows = np.flatnonzero((labels == label) & np.isin(codes, values))
-        caption = f"Drawn at random. {(shown.answers[rows] == label).sum():,} of {len(rows):,} such examples are right."
+        if shown.numbers is None:
+            caption = f"{(shown.answers[rows] == label).sum():,} of {len(rows):,} such examples are right."
+        else:
+            error = np.abs(shown.answers[rows] - shown.numbers[rows]).sum() / max(len(rows), 1)
+            caption = f"On the {len(rows):,} such examples, the mean error is {figure(error)}."
         places = np.random.default_rng(0).permutation(rows)[:TYPICAL]
-        yield listed(f"Class {label!r} with [{state}]", caption, places, cue, shown)
+        yield listed(f"{_heading(cue, label)} with [{state}]", f"Drawn at random. {caption}", places, cue, shown)
     if len(ranked := cue.contradicting_rows(table)[:RANKED]):
         caption = "Check their labels: a wrong label looks just like a contradiction."
         yield listed("The examples that contradict it most", caption, ranked, cue, shown)
+
+
+def _heading(cue: Cue, label: str | None) -> str:
+    return f"[{label}]" if cue.measure == "error" else f"Class {label!r}"
 
 
 def _of_each_class(cue: Cue, shown: Shown) -> Iterator[Block]:
     labels = shown.rows["label"]
     for label in labels.value_counts().index[:MAX_CLASSES]:
         places = np.random.default_rng(0).permutation(np.flatnonzero(labels == label))[:TYPICAL]
-        yield listed(f"Class {label!r} in the labelled data", "Drawn at random.", places, cue, shown)
+        yield listed(f"{_heading(cue, label)} in the labelled data", "Drawn at random.", places, cue, shown)
 
 
 def listed(title: str, caption: str, places: np.ndarray, cue: Cue | None, shown: Shown) -> Block:
     """Some examples, with the cue marked. They may have no labels."""
     rows, answers, kind = shown.rows.iloc[places], shown.answers[places], shown.kind
+    if numeric := answers.dtype.kind == "f":
+        answers = np.array(list(map(figure, answers)))
+        rows = rows if shown.numbers is None else rows.assign(label=list(map(figure, shown.numbers[places])))
     cue = cue or Cue(name="", origin="parted", about="", values=[], contradicting=0)
     if not (kind.pictured or kind.reads_text):
-        return Table(_cells(rows, answers, cue, shown), caption, title, marked_column=cue.column)
+        cells = _cells(rows, answers, cue, shown)
+        return Table(
+            cells.rename(columns={"Class": "Target"}) if numeric else cells, caption, title, marked_column=cue.column
+        )
     cards = []
     for item, said, (_, row) in zip(shown.originals.take(rows["key"]), answers, rows.iterrows(), strict=True):
         name, wrong = row["id"], said != row.get("label", said)
         answer = f"{row['label']}, taken for {said}" if wrong else row.get("label", f"taken for {said}")
+        wrong = wrong and not numeric
         value = row.get(FILE + cue.name, row.get(META + cue.name, row.get(cue.column or "")))
         note = "" if value is None or cue.phrase or cue.latent else f"{cue.name}: {value or 'none'}"
         if kind.pictured:
@@ -158,7 +196,8 @@ def _cells(rows: pd.DataFrame, answers: np.ndarray, cue: Cue, shown: Shown) -> p
 def reliances(cues: Sequence[Cue], who: str) -> Iterator[Block]:
     yield Text("A model has to rely on something. No reason was found to doubt these, and none is repaired.")
     rows = [(words.called(each), words.effect(each, who), _gap(each), each.note) for each in cues]
-    frame = pd.DataFrame(rows, columns=["Relies on", "For example", "Gap in accuracy", "Note"])
+    gap = f"Gap in {cues[0].measure if cues else 'accuracy'}"
+    frame = pd.DataFrame(rows, columns=["Relies on", "For example", gap, "Note"])
     if not rows:
         yield Text("Nothing else that was tested stands out.", "note")
     else:
@@ -169,23 +208,42 @@ def _gap(cue: Cue) -> str:
     return (
         "Not measured: too few examples contradict it"
         if cue.gap is None or cue.error is None
-        else words.interval(cue.gap, cue.error)
+        else words.interval(cue.gap, cue.error, numeric=cue.measure == "error")
     )
 
 
 def tested(detection: Detection) -> Table:
     """Folded away where it is long."""
+    numeric = any(each.others_error is not None for each in detection.tested)
+
+    def side(right: int, count: int, error: float | None) -> str:
+        if numeric:
+            return "" if error is None else f"{figure(error)} on {count:,}"
+        return f"{right:,} of {count:,}"
+
     rows = [
         (
             each.name,
             ORIGINS[each.origin],
-            f"{each.contradicting_right:,} of {each.contradicting:,}",
-            f"{each.others_right:,} of {each.others:,}",
+            side(each.contradicting_right, each.contradicting, each.contradicting_error),
+            side(each.others_right, each.others, each.others_error),
             words.tested_gap(each),
             each.outcome + (f": {each.reason}" if each.reason else ""),
         )
         for each in detection.tested
     ]
     titles = ["Candidate", "What it is", "Right where it misleads", "Right elsewhere", "Gap, points", "Outcome"]
+    if numeric:
+        titles[2:5] = "Error where it misleads", "Error elsewhere", "Gap"
     title = f"All {len(rows):,} candidates" if len(rows) > 1 else "The candidate"
-    return Table(pd.DataFrame(rows, columns=titles), TESTED, title, fold="open" if len(rows) <= 40 else "closed")
+    caption = TESTED_NUMBERS if numeric else TESTED
+    return Table(pd.DataFrame(rows, columns=titles), caption, title, fold="open" if len(rows) <= 40 else "closed")
+
+
+def asked(detection: Detection) -> Table:
+    answers = {"follows": "It follows it", "ignores": "It ignores it", "unclear": "Unclear"}
+    rows = [
+        (each.name, words.edit_result(each), answers[each.outcome], "Yes" if each.decisive else "No")
+        for each in detection.asked
+    ]
+    return Table(pd.DataFrame(rows, columns=["Cue", "Effect", "The model", "Decides"]), ASKED, prose=True)

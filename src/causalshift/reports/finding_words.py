@@ -1,9 +1,12 @@
 """A finding in words. The audit, the verdict and the estimator all say it this way."""
 
+import re
 from collections.abc import Sequence
 
-from causalshift.detect.finding import Cue, Detection, End, Finding, Tested, Transfer
+from causalshift.detect.finding import Cue, Detection, Effect, End, Finding, Tested, Transfer
+from causalshift.detect.thresholds import COPY
 from causalshift.stats.metrics import Z
+from causalshift.words import figure
 
 NO_NAME = "No name fits: look at the examples."
 OPENINGS = {
@@ -38,6 +41,37 @@ def called(cue: Cue) -> str:
     elif cue.resembles:
         what = f"a pattern in the inputs, much like the column {cue.resembles!r}"
     return f"{named(cue)} ({what})"
+
+
+def noun(cue: Cue) -> str:
+    """What the model predicts."""
+    return "target" if cue.measure == "error" else "class"
+
+
+def of_class(cue: Cue, label: str | None) -> str:
+    """After "examples"."""
+    return f"with [{label}]" if cue.measure == "error" else f"of class {label!r}"
+
+
+def edit_result(effect: Effect) -> str:
+    if effect.moved is not None:
+        return (
+            f"{effect.edit} moves the prediction by {figure(effect.moved)} on average, and clearly for "
+            f"{effect.changed:,} of {effect.examples:,} examples."
+        )
+    which = "examples" if effect.label is None else f"examples of class {effect.label!r}"
+    counts = f"{effect.changed:,} of {effect.examples:,}"
+    return f"{effect.edit} changes the answer for {effect.share:.0%} of {which} ({counts})."
+
+
+def asked(cue: Cue) -> str:
+    """What came of editing it in the model's input, the largest effect first."""
+    return " ".join(map(edit_result, sorted(cue.effects, key=lambda each: -each.share)))
+
+
+def proof(cue: Cue) -> Effect | None:
+    followed = [each for each in cue.effects if each.decisive and each.outcome == "follows"]
+    return max(followed, key=lambda each: each.share, default=None)
 
 
 def named(cue: Cue) -> str:
@@ -84,9 +118,10 @@ def change(cue: Cue) -> str:
         share = sum(side.share for side in transfer.sides)
         return f"Two signals that agree in the labelled data disagree on about {share:.0%} of the deployment's rows."
     side, kept = transfer.sides[0], transfer.kept or 0
+    which = f"in [{side.label}]" if cue.measure == "error" else of_class(cue, side.label)
     fate = "is gone or reversed" if kept < -0.25 else "is gone" if kept < 0.25 else "is much weaker"
     return (
-        f"In the labelled data, {side.source_rate:.0%} of examples with [{side.state}] are of class {side.label!r}. In "
+        f"In the labelled data, {side.source_rate:.0%} of examples with [{side.state}] are {which}. In "
         f"deployment that link {fate}. There {side.share:.0%} of rows have it, against {side.source_share:.0%} before."
     )
 
@@ -96,12 +131,23 @@ def effect(cue: Cue, who: str) -> str:
     if isinstance(cue, Finding) and cue.reason == "deployment" and not (cue.latent and cue.usual and cue.rare):
         return change(cue)
     gives_away = isinstance(cue, Finding) and cue.reason == "giveaway"
+    if isinstance(cue, Finding) and gives_away and cue.measure == "error":
+        with_others = f", with {' and '.join(cue.partners)}," if cue.partners else ""
+        how = "exactly" if (cue.settles or 0) >= COPY else "nearly exactly"
+        return f"{named(cue)}{with_others} gives the target {how}."
+    if (proved := proof(cue)) and not gives_away:
+        return edit_result(proved)
     if (gives_away or not cue.followed) and (marks := cue.marks):
         return (
-            f"{marks.inside:,} of {marks.of_class:,} examples of class {marks.label!r} have [{marks.state}], against "
-            f"{marks.outside:,} of the {marks.others:,} others."
+            f"{marks.inside:,} of {marks.of_class:,} examples {of_class(cue, marks.label)} have [{marks.state}], "
+            f"against {marks.outside:,} of the {marks.others:,} others."
         )
-    if not (cue.usual and cue.rare and cue.gap and _share(cue.usual) > _share(cue.rare)):
+    if cue.usual and cue.rare and cue.gap and (cue.usual.mean_error or 0) < (cue.rare.mean_error or 0):
+        return (
+            f"{who} is off by {figure(cue.usual.mean_error or 0)} on average for [{cue.label}] with "
+            f"[{cue.called(cue.usual)}], and by {figure(cue.rare.mean_error or 0)} with [{cue.called(cue.rare)}]."
+        )
+    if cue.measure == "error" or not (cue.usual and cue.rare and cue.gap and _share(cue.usual) > _share(cue.rare)):
         return f"{cue.contradicting:,} examples contradict {named(cue)}."
     return (
         f"{who} gets {_share(cue.usual):.0%} of class {cue.label!r} right with [{cue.called(cue.usual)}], and "
@@ -120,26 +166,34 @@ def why(finding: Finding) -> str:
     if finding.origin == "parted":
         return "The model took them for one sign of the class, and at most one of them can be."
     if finding.reason == "giveaway" and finding.outcome == "found":
-        return "It is the label under another name."
+        return f"It is the {'target' if finding.measure == 'error' else 'label'} under another name."
+    if finding.partners:
+        return "The target is a weighted sum of a few columns, as it is when those are its own parts."
     if finding.reason == "giveaway" and finding.remedy != "column" and not finding.phrase:
         return "It all but settles the label, so nothing can show whether a model reads it or the class."
     if finding.reason == "metadata" and finding.origin == "bias":
         return "You named it as a bias."
     if finding.reason == "metadata" and finding.outcome != "found":
         return "It is not what the model is meant to judge by."
-    return REASONS[finding.reason]
+    reason = REASONS[finding.reason]
+    return re.sub("the (class|label)", "the target", reason) if finding.measure == "error" else reason
 
 
-def interval(size: float, error: float, sign: str = "") -> str:
+def interval(size: float, error: float, sign: str = "", numeric: bool = False) -> str:
+    """In points or, for a `numeric` target, in its units."""
+    if numeric:
+        return f"{figure(size)} ({figure(size - Z * error)} to {figure(size + Z * error)})"
     low, high = (100 * min(max(size + side * Z * error, -1), 1) for side in (-1, 1))
     digits = 1 if sign else 0
     return f"{100 * size:{sign}.{digits}f} points ({low:{sign}.{digits}f} to {high:{sign}.{digits}f})"
 
 
 def tested_gap(row: Tested) -> str:
-    """In points, with its interval."""
+    """In points or in a target's units, with its interval."""
     if row.gap is None or row.low is None or row.high is None:
         return ""
+    if row.others_error is not None:
+        return f"{figure(row.gap)} [{figure(row.low)} to {figure(row.high)}]"
     return f"{round(100 * row.gap)} [{round(100 * row.low)} to {round(100 * row.high)}]"
 
 
@@ -147,6 +201,12 @@ def gap(cue: Cue) -> str:
     if cue.gap is None or cue.error is None:
         return (
             f"Too few comparable examples contradict it ({cue.contradicting:,} in all) to test if a model follows it."
+        )
+    if cue.measure == "error":
+        alike = "a like target and like other columns" if cue.adjusted else "a like target"
+        return (
+            f"{cue.contradicting:,} examples contradict it. Their mean error exceeds that of examples with {alike} by "
+            f"{interval(cue.gap, cue.error, numeric=True)}."
         )
     others = (
         "rows of their classes that are alike in the other columns" if cue.adjusted else "the rest of their classes"
@@ -165,15 +225,18 @@ def sureness(finding: Finding) -> str:
     if finding.reason == "deployment" and finding.deployment:
         return " ".join([*parts, f"What is left of its link: {part_left(finding.deployment)}."])
     if finding.settles is not None:
-        parts.append(f"Guessing from it alone takes away {finding.settles:.0%} of a blind guess's mistakes.")
+        source, what = "them" if finding.partners else "it alone", "error" if finding.measure == "error" else "mistakes"
+        parts.append(f"Guessing from {source} takes away {finding.settles:.0%} of a blind guess's {what}.")
     elif finding.origin == "bias" and finding.gap is None:
         parts.append("It predicts the class by itself, and no model was tested.")
+    elif finding.gap is None and proof(finding):
+        parts.append("The model itself was asked.")
     else:
         parts.append(gap(finding))
     if finding.gain is not None and finding.gain_error is not None and finding.remedy == "repair":
-        parts.append(
-            f"In trials, a repair changes the balanced score by {interval(finding.gain, finding.gain_error, '+')}."
-        )
+        numeric = finding.measure == "error"
+        what = "lowers the balanced error" if numeric else "changes the balanced score"
+        parts.append(f"In trials, a repair {what} by {interval(finding.gain, finding.gain_error, '+', numeric)}.")
     return " ".join(parts)
 
 
@@ -194,11 +257,12 @@ def advice(finding: Finding) -> str:
         )
         return f"Unless {finding.column or finding.name} {unless}, train without that column."
     if finding.phrase:
-        return f"Unless it is fair evidence, remove {named(finding)} from the texts of every class, and train again."
+        return f"Unless it is fair evidence, remove {named(finding)} from all texts, and train again."
     if finding.origin == "file":
-        return f"Test the model on images whose {finding.name.removeprefix('image ')} does not go with the class."
+        what = finding.name.removeprefix("image ")
+        return f"Test the model on images whose {what} does not go with the {noun(finding)}."
     if finding.remedy == "data" or not finding.collect:
-        return "Unless it is fair evidence, test the model on data in which it does not go with the class."
+        return f"Unless it is fair evidence, test the model on data in which it does not go with the {noun(finding)}."
     return f"Unless it is fair evidence, collect more of {finding.collect[0]}."
 
 
@@ -213,9 +277,11 @@ def reliances(cues: Sequence[Cue]) -> str:
     return f"{', '.join(shown)}. No reason was found to doubt that."
 
 
-def could_miss(detections: Sequence[Detection]) -> str:
+def could_miss(detections: Sequence[Detection], numeric: bool = False) -> str:
     missed, count = max(each.missed or 0 for each in detections), max(len(each.tested) for each in detections)
     faint = f"one with a gap under about {100 * missed:.0f} points" if missed < 1 else "any"
+    if numeric:
+        faint = f"one that adds under about {figure(missed)} to their error" if missed else "any"
     return (
         f"{count:,} candidate{'s were' if count != 1 else ' was'} tested. Of cues that one example in twenty "
         f"contradicts, {faint} could have been missed. So could a cue that no column, word or distinct pattern holds."

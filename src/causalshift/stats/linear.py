@@ -1,4 +1,4 @@
-"""Standardising, and a logistic regression that takes offsets, which scikit-learn's does not."""
+"""Standardising, ridge regression, and a logistic regression that takes offsets, which scikit-learn's does not."""
 
 from typing import Any
 
@@ -8,6 +8,18 @@ import numpy as np
 def floored(spread: Any) -> Any:
     """Columns' spreads, as an array or a tensor, raised so that dividing by them blows up no near-constant column."""
     return spread.clip(0.01 * float(spread.mean()) + 1e-8)
+
+
+def ridge(values: np.ndarray, margins: np.ndarray, weights: np.ndarray, l2: float) -> tuple[np.ndarray, np.ndarray]:
+    """Minimise the weighted mean of (x w + b - margins)² / 2, plus l2 |w|².
+
+    Returns W [2, d] and b [2] of two logits whose difference is x w + b.
+    """
+    from sklearn.linear_model import Ridge
+
+    fitted = Ridge(2 * l2).fit(values.astype(float), margins, weights / weights.sum())
+    signs = np.array([-0.5, 0.5])
+    return np.outer(signs, fitted.coef_).astype(values.dtype), (signs * fitted.intercept_).astype(values.dtype)
 
 
 def logistic(

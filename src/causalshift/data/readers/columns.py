@@ -4,11 +4,13 @@ import re
 import shlex
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
-from causalshift.config.data import TEXT_ROLES, Columns, DataOptions
+from causalshift.config.data import TEXT_ROLES, AuditedData, Columns, DataOptions
 from causalshift.data.examples import WARNING, Table, refuse_many_names
 from causalshift.data.names import PARTS, code, fold, in_order, renamed
+from causalshift.data.readers import targets
 from causalshift.data.readers.contents import could_be_classes, could_be_ids, prose_columns
 from causalshift.data.readers.label_choice import label_question, likely_label_advice
 from causalshift.data.readers.labels import as_classes, one_hot, without_one_label
@@ -185,6 +187,31 @@ def label_source(table: Table, columns: Columns, names: list[str], guess: bool) 
     )
 
 
+def _target_source(table: Table, options: AuditedData, names: list[str]) -> tuple[list[str], pd.DataFrame]:
+    """The columns among `names` that hold a number or several labels, and those as `targets.as_targets` has them."""
+    found, known = find_column("label", names, options.columns), {column_key(name): name for name in names}
+    if options.task == "regression":
+        if not found:
+            raise missing_column("label", table, options.columns)
+        cells = targets.number_cells(targets.read_numbers(table.cells[found], table))
+        return [found], targets.as_targets(pd.DataFrame({found: cells}, table.cells.index), cells)
+    for name in (name for name in options.targets if column_key(name) not in known):
+        raise MissingColumn(f"{table.source} has no column {name!r}, which --targets names.{suggest(name, names)}")
+    own = list(dict.fromkeys(name if name in names else known[column_key(name)] for name in options.targets))
+    if found and not own:
+        own, ticks = [found], targets.ticks_of_cells(table.cells[found])
+    elif own := own or targets.tick_columns(table, names, options.columns.label):
+        ticks = pd.DataFrame({name: targets.read_ticks(table.cells[name], table) for name in own}, table.cells.index)
+    else:
+        raise MissingColumn(
+            f"{table.source} has neither a column of labels such as cat|dog, nor neighbouring columns of 0 and 1. It "
+            f"has {some(names, 30)}. Name the first with --column label=NAME, or the others with --targets."
+        )
+    if ticks.empty:
+        raise CausalShiftError(f"No row of {table.source} has any label in {own[0]!r}.")
+    return own, targets.as_targets(ticks.astype(int), targets.tick_cells(ticks.to_numpy(np.float32)))
+
+
 def interpret(
     table: Table, options: DataOptions, image: str | None = None, texts: tuple[str, ...] = (), *, inputs: bool = False
 ) -> tuple[pd.DataFrame, str]:
@@ -195,7 +222,10 @@ def interpret(
     """
     names = [name for name in table.cells if name != image]
     others = [name for name in names if name not in texts]
-    if not (labelling := label_source(table, options.columns, others, guess=not inputs)):
+    labelling: tuple[list[str], pd.Series | pd.DataFrame] | None
+    if isinstance(options, AuditedData) and options.task in ("regression", "multilabel"):
+        labelling = _target_source(table, options, others)
+    elif not (labelling := label_source(table, options.columns, others, guess=not inputs)):
         raise missing_column("label", table, options.columns)
     roles = {"label": labelling[0][0]}
     for role in ("domain", "split", "together"):
@@ -206,7 +236,10 @@ def interpret(
     _question_label(table, [name for name in others if name == roles["label"] or name not in roles.values()], options)
     stored = roles | {META + name: name for name in others if name not in (*roles.values(), *labelling[0])}
     rows = pd.DataFrame({target: table.cells[name] for target, name in stored.items()})
-    rows["label"] = as_classes(labelling[1], table, options)
+    if isinstance(labelling[1], pd.DataFrame):
+        rows = pd.concat([rows.drop(columns="label"), labelling[1]], axis=1)
+    else:
+        rows["label"] = as_classes(labelling[1], table, options)
     for key, mapping in options.names.items():
         for target, name in stored.items():
             if column_key(key) in (column_key(name), target):

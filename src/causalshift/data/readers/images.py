@@ -27,6 +27,12 @@ def read_image(source: Path | bytes, size: int, resize: Resize = "stretch") -> n
 
     `stretch` keeps the whole picture; `crop` keeps its central square.
     """
+    fit = ImageOps.fit if resize == "crop" else Image.Image.resize
+    return np.array(fit(decoded(source, max(2 * size, 512)), (size, size), Image.Resampling.BICUBIC))
+
+
+def decoded(source: Path | bytes, enough: int | None = None) -> Image.Image:
+    """As a viewer shows it: whole, or with sides that are large `enough`."""
     name = "an image" if isinstance(source, bytes) else str(source)
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
@@ -34,14 +40,12 @@ def read_image(source: Path | bytes, size: int, resize: Resize = "stretch") -> n
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             # JPEG can decode a camera's picture at a fraction of its size, several times faster.
-            image.draft(None, (max(2 * size, 512),) * 2)
-            image = _as_shown(image)
+            image.draft(None, (enough, enough) if enough else None)
+            return _as_shown(image)
     except Unreadable:
         raise
     except Exception as error:  # Pillow's decoders raise many kinds of exception on damaged files.
         raise Unreadable(name, _reason(error)) from error
-    fit = ImageOps.fit if resize == "crop" else Image.Image.resize
-    return np.array(fit(image, (size, size), Image.Resampling.BICUBIC))
 
 
 def open_image(stream: IO[bytes], name: str) -> Image.Image:

@@ -69,7 +69,7 @@ def without_one_label(table: Table, keys: list[str]) -> str:
         odd = counted(int((flags.sum(axis=1) != 1).sum()), "row")
         return (
             f" {some(flags)} hold 0 and 1, with none or several ticked in {odd}. To learn one of them, give "
-            f"`--column {shlex.quote(f'label={flags.sum().idxmax()}')}`."
+            f"`--column {shlex.quote(f'label={flags.sum().idxmax()}')}`. To audit them all, give `--task multilabel`."
         )
     return ""
 
@@ -88,7 +88,7 @@ def as_classes(labels: pd.Series, table: Table, hints: Hints) -> pd.Series:
             )
         sides = ["1" if score >= hints.threshold else "0" for score in scores]
         return labels.map(dict(zip(distinct, sides, strict=True)) | {"": ""})
-    listed = _listed(distinct.tolist()) if hints.positive or len(distinct) <= MAX_CLASSES else {}
+    listed = listed_labels(distinct.tolist()) if hints.positive or len(distinct) <= MAX_CLASSES else {}
     if hints.positive:
         return _against_the_rest(labels, listed, tidy(hints.positive), table)
     if len(scores) >= SCORES_FROM and np.isfinite(scores).all() and (scores % 1).any():
@@ -96,7 +96,8 @@ def as_classes(labels: pd.Series, table: Table, hints: Hints) -> pd.Series:
         message = (
             f"The labels in {table.source.name} look like scores: {len(scores):,} different numbers from {low:g} to "
             f"{high:g}, and each would be a class. For two classes, give a threshold such as "
-            f"`--threshold {0.5 if 0 <= low < 0.5 < high <= 1 else (low + high) / 2:g}` (data.threshold)."
+            f"`--threshold {0.5 if 0 <= low < 0.5 < high <= 1 else (low + high) / 2:g}` (data.threshold). To audit "
+            "a model of the numbers themselves, give `--task regression`, or task='regression' in Python."
         )
         if len(scores) > SCORES_BEYOND:
             raise CausalShiftError(message)
@@ -106,7 +107,7 @@ def as_classes(labels: pd.Series, table: Table, hints: Hints) -> pd.Series:
         table.notes.append(
             f"{table.source.name} has {counted(int(counts[several].sum()), 'row')} with several labels, such as "
             f"{several[0]!r}, and each combination would be a class. To tell one label from the rest, give "
-            f"`--positive {shlex.quote(commonest)}` (data.positive)."
+            f"`--positive {shlex.quote(commonest)}` (data.positive). To audit them all, give `--task multilabel`."
         )
     return labels
 
@@ -130,7 +131,7 @@ def _pieces(cell: str, separator: str) -> list[str]:
     return [piece for piece in pieces if piece]
 
 
-def _listed(cells: list[str]) -> dict[str, list[str]]:
+def listed_labels(cells: list[str]) -> dict[str, list[str]]:
     """Each cell's labels. A mark parts labels only where those also occur in other cells."""
     for separator in SEPARATORS:
         split = {cell: _pieces(cell, separator) for cell in cells}

@@ -10,6 +10,8 @@ from causalshift.files import read_json
 
 FORMAT = 1
 META = "meta."
+# Before the name of a numeric target, or of one of several labels. Only an audit has such columns.
+TARGET = "target."
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,168 @@
+"""A numeric target, or several labels an example: how a model's answers for them are read, and what is searched.
+
+As with classes, one example's label or answer is a text. Here it is a number, or a 0 or 1 for each label in turn.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalshift.api.answers import SLACK, Answers, answer_columns, class_in, unpacked
+from causalshift.core.column_names import names_an_id
+from causalshift.core.dataset import Dataset
+from causalshift.core.target import Numbers
+from causalshift.data.examples import Table, target_names
+from causalshift.data.forms import native
+from causalshift.data.names import code, fold
+from causalshift.data.readers.columns import column_key
+from causalshift.data.readers.records import PREDICTION_KEYS
+from causalshift.data.readers.targets import (
+    TICKS,
+    number_cells,
+    read_numbers,
+    tick_cells,
+    ticks_of_cells,
+    ticks_of_lists,
+)
+from causalshift.errors import CausalShiftError, suggest
+from causalshift.words import some
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Of the one target in `names`."""
+
+    names: tuple[str, ...]
+
+    def values(self, cells: Sequence[str] | np.ndarray) -> np.ndarray:
+        """[n, 1], with NaN for an empty cell."""
+        return np.array([float(cell or "nan") for cell in cells])[:, None]
+
+    def searched(self, data: Dataset, place: int, values: np.ndarray) -> Dataset:
+        numbers = Numbers(values)
+        return replace(data, labels=numbers.labels, classes=numbers.halves(self.names[0]), numbers=numbers)
+
+    def check(self, cells: pd.Series) -> None:
+        if cells.nunique() < 2:
+            raise CausalShiftError(f"The target {self.names[0]!r} is {cells.iloc[0]} in every row, so it has no model.")
+
+    def unpacked(self, outputs: Any) -> Any:
+        return unpacked(outputs)
+
+    def of_array(self, outputs: Any, who: str) -> Answers:
+        return Answers(number_cells(_numbers(outputs, 1, "one number for each example", who)[:, 0]), "numbers")
+
+    def columns(self, table: Table, known: Collection[str]) -> list[list[str]]:
+        return [each for each in answer_columns(table, (), self.names[0], known) if len(each) == 1]
+
+    def of_columns(self, table: Table, columns: Sequence[str]) -> Answers:
+        numbers = read_numbers(table.cells[columns[0]], table, gaps=True)
+        return Answers(number_cells(numbers), f"numbers in {columns[0]!r}")
+
+
+@dataclass(frozen=True)
+class Multilabel:
+    """Each of the `names` is searched as two classes."""
+
+    names: tuple[str, ...]
+
+    def values(self, cells: Sequence[str] | np.ndarray) -> np.ndarray:
+        """[n, L] of 0 and 1, with NaN for an empty cell."""
+        digits = np.array(cells, f"U{len(self.names)}").view("U1").reshape(len(cells), -1)
+        return np.where(digits == "", np.nan, digits == "1")
+
+    def searched(self, data: Dataset, place: int, values: np.ndarray) -> Dataset:
+        return replace(data, labels=values.astype(int), classes=(f"no {self.names[place]}", self.names[place]))
+
+    def check(self, cells: pd.Series) -> None:
+        if cells.nunique() < 2:
+            raise CausalShiftError("Every example has the same labels, so they have no model.")
+
+    def unpacked(self, outputs: Any) -> Any:
+        outputs = native(getattr(outputs, "logits", outputs))
+        if not (isinstance(outputs, list | tuple) and outputs):
+            return unpacked(outputs)
+        if getattr(outputs[0], "ndim", 0) == 2:  # scikit-learn's predict_proba, which is [n, 2] for each label
+            return np.column_stack([each[:, -1] * (each.shape[1] > 1) for each in outputs])
+        if not all(isinstance(each, list | tuple | set | frozenset) for each in outputs):
+            return unpacked(outputs)
+        if any(isinstance(one, Mapping) for each in outputs[:1] for one in each):  # a transformers pipeline's
+            return pd.DataFrame([{one["label"]: one["score"] for one in each} for each in outputs])
+        if all(isinstance(one, str) for each in outputs for one in each) or len(set(map(len, outputs))) > 1:
+            return self._in_order(ticks_of_lists(map(str, each) for each in outputs), "The model")
+        return unpacked(outputs)
+
+    def _in_order(self, ticks: pd.DataFrame, who: str) -> np.ndarray:
+        known = list(map(fold, self.names))
+        for name in (name for name in ticks if fold(name) not in known):
+            raise CausalShiftError(
+                f"{who} has the label {name!r}, which the data lacks.{suggest(name, self.names)} The labels are "
+                f"{some(self.names, 20)}."
+            )
+        return ticks.rename(columns=fold).reindex(columns=known, fill_value=0).to_numpy(float)
+
+    def of_array(self, outputs: Any, who: str) -> Answers:
+        wanted = f"a score or a 0 or 1 for each of {some(self.names, 4)}, in that order"
+        return _of_scores(_numbers(outputs, len(self.names), wanted, who), "")
+
+    def columns(self, table: Table, known: Collection[str]) -> list[list[str]]:
+        """One of lists; or those named after the labels, `p(cat)` before `cat`; or numbered ones, in order."""
+        families: dict[str, dict[str, str]] = {}
+        for name in table.cells:
+            stem, around = class_in(name, self.names)
+            families.setdefault(around.strip("*"), {})[code(stem)] = name
+        whole = [around for around, own in families.items() if all(code(name) in own for name in self.names)]
+        named = [[families[around][code(name)] for name in self.names] for around in sorted(whole, reverse=True)]
+        lists = [[name] for name in table.cells if column_key(name) in PREDICTION_KEYS]
+        numbered = [name for name in table.cells if name not in known and not names_an_id(name)]
+        in_order = len(numbered) == len(self.names) and all(name[-1].isdigit() for name in numbered)
+        return [*lists, *named] or [numbered] * in_order
+
+    def of_columns(self, table: Table, columns: Sequence[str]) -> Answers:
+        where = f" in {some(columns, 3)}"
+        if len(columns) < len(self.names):
+            ticks = self._in_order(ticks_of_cells(table.cells[columns[0]]), str(table.source))
+            return Answers(tick_cells(ticks), f"lists of labels{where}")
+        cells = table.cells[list(columns)].map(lambda cell: str(TICKS.get(fold(cell), cell)))
+        return _of_scores(np.column_stack([read_numbers(cells[name], table, gaps=True) for name in cells]), where)
+
+
+Task = Regression | Multilabel
+
+
+def task_of(name: str | None, rows: pd.DataFrame) -> Task | None:
+    """None stands for classification."""
+    if name in (None, "classification"):
+        return None
+    if not (names := tuple(target_names(rows))):
+        raise CausalShiftError(f"The task is {name}, so the labels must be in a table. Give one with --labels.")
+    return Regression(names) if name == "regression" else Multilabel(names)
+
+
+def _numbers(outputs: Any, width: int, wanted: str, who: str) -> np.ndarray:
+    try:
+        values = np.asarray(native(outputs), float)
+    except (ValueError, TypeError) as error:
+        raise CausalShiftError(f"{who} must give {wanted}: {error}") from error
+    if values.shape[1:] != (width,) and (values.ndim, width) != (1, 1):
+        raise CausalShiftError(f"{who} gives the shape {list(values.shape)}, and must give {wanted}.")
+    return np.where(np.isfinite(values), values, np.nan).reshape(len(values), width)
+
+
+def _of_scores(scores: np.ndarray, where: str) -> Answers:
+    known = scores[~np.isnan(scores)]
+    if np.isin(known, (0, 1)).all():
+        cut, how = 0.5, f"a 0 or 1 for each label{where}"
+    elif known.min() >= -SLACK and known.max() <= 1 + SLACK:
+        cut, how = 0.5, f"each label's probability{where}, cut at 0.5"
+    elif known.min() < 0:
+        cut, how = 0.0, f"each label's logit{where}, cut at 0"
+    else:
+        raise CausalShiftError(
+            f"The labels' scores{where} go from {known.min():g} to {known.max():g}, and nothing says where a label "
+            "starts. Give a 0 or 1, or a probability, for each."
+        )
+    return Answers(tick_cells(np.where(np.isnan(scores), np.nan, scores > cut)), how)
