@@ -122,6 +122,7 @@ def test_images_get_another_classs_size(tmp_path, form):
     for number, label in enumerate(labels):
         paths.append(str(tmp_path / f"{number}.png"))
         Image.fromarray(rng.integers(255, size=(20 + 20 * label,) * 2 + (3,), dtype=np.uint8)).save(paths[-1])
+    save_transformers(backbone := tmp_path / "vit")
     saved = [Path(each).read_bytes() for each in paths]
     inputs = paths if form == "paths" else [Image.open(io.BytesIO(each)) for each in saved]
 
@@ -131,7 +132,7 @@ def test_images_get_another_classs_size(tmp_path, form):
             for each in images
         ]
 
-    result = audit(inputs, labels, model=by_size, backbone=save_transformers(tmp_path / "vit"), size=32, names=False)
+    result = audit(inputs, labels, model=by_size, backbone=backbone, size=32, names=False)
     assert (result.outcome, result.findings[0]["name"], effects(result, "image size")[0]["share"]) == (
         "found",
         "image size",

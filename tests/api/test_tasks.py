@@ -92,7 +92,8 @@ def test_the_error_in_deployment_is_forecast(tie):
     (table, price), (there, truth) = prices(0.95), prices(tie, seed=1)
     result = audit(table, price, model=by_site, task="regression", deployment=there)
     forecast, error = result.forecast, (by_site(there) - truth).abs().mean()
-    assert forecast["low"] < error < forecast["high"] < 2 * error and "Expect a mean error" in str(result)
+    assert forecast["error"] == pytest.approx(error, rel=0.15) and forecast["high"] < 1.5 * forecast["low"]
+    assert "Expect a mean error" in str(result)
     assert (result.findings[0]["reason"] == "deployment") == (tie < 0.5)
     assert result.deployment["prediction"].to_numpy() == pytest.approx(by_site(there).to_numpy())
     labels = np.where(result.deployment["label_rank"] <= 200, truth, np.nan)

@@ -21,15 +21,15 @@ from causalshift.detect.candidate import Candidate
 from causalshift.detect.columns import holds_ids
 from causalshift.detect.comparing import compare
 from causalshift.detect.detector import Detector
-from causalshift.detect.finding import Detection, Finding
+from causalshift.detect.finding import Detection
 from causalshift.detect.naming import with_words
 from causalshift.detect.probe import LinearProbe
 from causalshift.detect.result import TOO_FEW, detect, has_enough
+from causalshift.detect.weighting import contradiction_ranks, weighable, weights_for
 from causalshift.evaluation.audited import Audited
 from causalshift.evaluation.checked import Checked
 from causalshift.execution.runtime import Runtime
 from causalshift.mitigate.cut import NO_CUT
-from causalshift.mitigate.weights import sample_weights
 from causalshift.reports import deployment_words
 from causalshift.words import counted, some
 
@@ -132,7 +132,8 @@ def search(
         examples[name] = (
             _values(candidates[finding.name]) if finding.name in candidates else detection.table[finding.key("value")]
         )
-        examples[f"{name}.contradicts"] = _contradiction(finding, detection.table, data.labels)
+        ranks = contradiction_ranks(finding, detection.table, data.labels)
+        examples[f"{name}.contradicts"] = np.where(ranks > 0, 0.5 + 0.5 * ranks, 0)
 
     notes = list(detection.notes)
     warnings = _warnings(data, detector.answers, by_probe) if model else []
@@ -149,15 +150,15 @@ def search(
     if checked:
         warnings += deployment_words.warnings(checked.check)
         notes += [NO_PREDICTIONS] if model and checked.predictions is None else []
-    weighted = [each.attribute(detection.table) for each in detection.repaired if each.contradicting >= MIN_GROUP]
+    weighted = weighable(detection)
     return replace(
         audited,
         detection=detection,
         warnings=warnings,
         notes=notes,
         checked=checked,
-        groups=[data.labels, *(each.environments(data.labels) for each in weighted)],
-        weights=sample_weights(data, weighted) if weighted else None,
+        groups=[data.labels, *(each.attribute(detection.table).environments(data.labels) for each in weighted)],
+        weights=weights_for(data, weighted, detection.table) if weighted else None,
     )
 
 
@@ -194,12 +195,6 @@ def _with_ids(data: Dataset) -> Dataset:
 
 def _values(candidate: Candidate) -> np.ndarray:
     return candidate.attribute.codes if candidate.scores is None else candidate.scores
-
-
-def _contradiction(finding: Finding, table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
-    """[n]: 0 for a row that agrees, and otherwise above 0.5, up to 1 for the clearest of its class."""
-    clarity = table[finding.key("value")].where(table[finding.key("contradicts")])
-    return (0.5 + 0.5 * clarity.groupby(labels).rank(pct=True)).fillna(0).to_numpy()
 
 
 def _warnings(data: Dataset, predicted: np.ndarray, by_probe: np.ndarray) -> list[str]:

@@ -18,16 +18,17 @@ from causalshift.api.linear_recipe import method_name
 from causalshift.api.linearity import as_linear
 from causalshift.api.removing import Removal
 from causalshift.config.shortcuts import CutOptions
-from causalshift.core.attribute import MIN_GROUP, Attribute
+from causalshift.core.attribute import Attribute
 from causalshift.core.dataset import Dataset
 from causalshift.core.folds import fold_numbers
 from causalshift.data.forms import in_form_of, native
 from causalshift.detect.finding import Detection
+from causalshift.detect.weighting import weighable, weights_for
 from causalshift.errors import CausalShiftError, notice, quoting
 from causalshift.inputs.kinds.base import Kind
 from causalshift.mitigate.additive import swap_moves
 from causalshift.mitigate.linear import LinearModel
-from causalshift.mitigate.weights import resampled, sample_weights, thinned
+from causalshift.mitigate.weights import resampled, thinned
 
 FOLDS = 3
 Way = Literal["none", "reweight", "thin out", "swap and reweight", "swap and thin out"]
@@ -45,10 +46,11 @@ def weight_parameter(estimator: Any) -> str | None:
 
 @dataclass(frozen=True, eq=False)
 class Repair:
-    """The `removal` comes first. The other cues, the `attributes`, are then made to say nothing in some `way`."""
+    """The `removal` comes first. The other cues, the `attributes`, then have their `weights` [n] used in some `way`."""
 
     removal: Removal = field(default_factory=Removal)
     attributes: tuple[Attribute, ...] = ()
+    weights: np.ndarray | None = None
     way: Way = "none"
 
     @property
@@ -102,8 +104,8 @@ class Wrapped:
         data, rng, parameter = self.data, np.random.default_rng([self.seed, 7]), weight_parameter(self.estimator)
         weights = None if data.weights is None else data.weights[rows]
         whole, own = repair.way == "none" and len(rows) == len(self.y), rows
-        if repair.way != "none":
-            weights = sample_weights(data, repair.attributes)[rows] * (1 if weights is None else weights)
+        if repair.way != "none" and repair.weights is not None:
+            weights = repair.weights[rows] * (1 if weights is None else weights)
         if weights is not None and ("thin" in repair.way or not parameter):
             chosen = (thinned if "thin" in repair.way else resampled)(weights, rng)
             # No class may be lost, or the estimator's classes would not be ours.
@@ -188,14 +190,15 @@ class WrappedRecipe:
         if detection.settled:
             found = detection.repaired if detection.cut(CutOptions()).strength else []
         removal = Removal.of(found)
-        others = [each for each in found if each in detection.repaired and not Removal.of([each]).names]
-        attributes = tuple(each.attribute(detection.table) for each in others if each.contradicting >= MIN_GROUP)
+        others = [each for each in weighable(detection) if each in found and not Removal.of([each]).names]
+        attributes = tuple(each.attribute(detection.table) for each in others)
+        repairing = Repair(removal, attributes, weights_for(data, others, detection.table) if others else None)
         ways: list[Way] = ["none"] * (not attributes or not any(each.ruling for each in others))
         ways += ["reweight", "thin out"] if attributes else []
         ways += ["swap and reweight", "swap and thin out"] if attributes and data.has_latents else []
-        repairs = [Repair(removal, attributes, way) for way in ways]
+        repairs = [replace(repairing, way=way) for way in ways]
         if not (wrapped.judged and (attributes or removal.names)):
-            repair = Repair(removal, attributes, "reweight" if attributes else "none")
+            repair = replace(repairing, way="reweight" if attributes else "none")
             predicted = wrapped.judged[0] if wrapped.judged else None
             return cls(wrapped, method_name(detection, repair.name != "none"), repair, predicted, [], deployment)
 

@@ -101,8 +101,10 @@ def _alone(data: Dataset, candidate: Candidate) -> Giveaway:
 
 def _likeliest_class(codes: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """For each row [n], the class that has its value most often, or -1 if no unrelated row of that class has it."""
-    rows = pd.DataFrame({"value": codes, "label": labels, "group": groups})
-    cells = rows.groupby(["value", "label"])["group"].agg(["size", "nunique"]).reset_index()
-    cells["share"] = cells["size"] / np.bincount(labels)[cells["label"]]
-    best = cells.query("nunique > 1").sort_values("share", kind="stable").drop_duplicates("value", keep="last")
-    return best.set_index("value")["label"].reindex(codes, fill_value=-1).to_numpy()
+    classes = int(labels.max()) + 1
+    cells, cell_of, sizes = np.unique(codes * classes + labels, return_inverse=True, return_counts=True)
+    unrelated = np.bincount(np.unique(cell_of * (groups.max() + 1) + groups) // (groups.max() + 1))
+    order = np.argsort(sizes / np.bincount(labels)[cells % classes], kind="stable")
+    order, best = order[unrelated[order] > 1], np.full(codes.max() + 1, -1)
+    best[cells[order] // classes] = cells[order] % classes  # the last one stands
+    return best[codes]

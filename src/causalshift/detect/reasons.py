@@ -187,9 +187,10 @@ class Judge:
         leftover = repaired and candidate.origin == "inferred" and most != "found"  # not worth its trials
         if most == "none" or leftover:
             return doubt
+        needed = bars.MIN_GAIN * (bars.OF_NUMBERS if self.data.numbers else 1)
         for cuts in (FIRST_TRIED, ALL_CUTS):
             gain, error = self._gain(candidate, repaired, cuts)
-            if gain < max(0.75 * bars.MIN_GAIN, error):
+            if gain < max(0.75 * needed, error):
                 return replace(doubt, gain=(gain, error))
         # Many fair features pass the test of reliance, so either the gap or the gain must be beyond doubt.
         sure: Outcome = (
@@ -197,7 +198,7 @@ class Judge:
             if self.thresholds.significant(Gap(gain, max(error, 1e-9)).p)
             else self._by_size(candidate, reliance.gap)
         )
-        wins = gain >= Z * error and min(gain, self._net(gain, candidate, repaired)) >= bars.MIN_GAIN
+        wins = gain >= Z * error and min(gain, self._net(gain, candidate, repaired)) >= needed
         in_data = _weakest(most, sure, "found" if wins else "suspected")
         return replace(doubt, outcome=_stronger(in_data, doubt.outcome), gain=(gain, error))
 

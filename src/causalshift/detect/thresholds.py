@@ -22,6 +22,8 @@ FOLLOWS, IGNORES = 0.05, 0.03
 MIN_AUC, MIN_NAMED_AUC = 0.75, 0.6
 # separable and domains: what a repair must gain. It seldom gains over a quarter of the gap, so less is not tried.
 MIN_GAIN = 0.04
+# A numeric target's error has a floor that no repair lowers, so there a gain needs only this part of that.
+OF_NUMBERS = 0.5
 MIN_SEPARABLE_GAP = 4 * MIN_GAIN
 # Fair evidence can look like a separable cue, or like a column that restates the class. Those need so large a gap.
 LARGE_GAP = 0.2

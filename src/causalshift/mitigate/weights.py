@@ -16,8 +16,6 @@ def sample_weights(data: Dataset, attributes: Sequence[Attribute]) -> np.ndarray
 
     On a table the classes keep their shares. Elsewhere they are balanced, as by any cut.
     """
-    if not attributes:
-        return np.ones(len(data))
     attributes = [replace(each, span=()) for each in attributes]
     weights = mitigation_of(data, attributes, REWEIGHT, data.trains).weights(data.labels)
     if data.is_table and not data.numbers:
