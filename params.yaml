@@ -18,6 +18,7 @@ data:
   levels: []
   name_pattern: null # for labels in images' names, such as "{label}_{#}"
   path_pattern: null # for paths built from columns, such as "{patient}/{slide}.png"
+  task: null # classification, to say that labels which look like numbers are classes
   threshold: null # for labels that are scores: class 1 from this value up
   positive: null # for several labels in a cell: the one to tell from the rest
   encoding: null # of a text file, where `causalshift check` names a wrong one

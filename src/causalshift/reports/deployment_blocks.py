@@ -12,7 +12,7 @@ from causalshift.reports.blocks import Block, Panel, Table, Text
 
 STATUS = {"holds": "Holds", "changed": "Changed", "unknown": "Cannot be told"}
 LINKS = (
-    "Everything else in an input says something of its class. A link is how far a cue agrees with that. The table "
+    "Everything else in an input says something of its label. A link is how far a cue agrees with that. The table "
     "shows the part that is left in the deployment data, with a 95% interval: 100% is all, and under 0 a reversal."
 )
 

@@ -56,8 +56,8 @@ def of_class(cue: Cue, label: str | None) -> str:
 def edit_result(effect: Effect) -> str:
     if effect.moved is not None:
         return (
-            f"{effect.edit} moves the prediction by {figure(effect.moved)} on average, and clearly for "
-            f"{effect.changed:,} of {effect.examples:,} examples."
+            f"{effect.edit} moves the prediction by {figure(effect.moved)} on average "
+            f"({effect.changed:,} of {effect.examples:,} predictions move noticeably)."
         )
     which = "examples" if effect.label is None else f"examples of class {effect.label!r}"
     counts = f"{effect.changed:,} of {effect.examples:,}"

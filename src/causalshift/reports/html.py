@@ -15,7 +15,7 @@ from causalshift.reports.blocks import Panel, Picture
 
 PIXELS_AN_INCH = 106
 # Other backticks may be part of a user's name.
-COMMANDS = re.compile(r"`((?:causalshift |reports/)[^`]*)`")
+COMMANDS = re.compile(r"`((?:causalshift |reports/|result\.|deployment)[^`]*)`")
 
 
 def render(title: str, facts: Sequence[str], panels: Iterable[Panel], alarm: bool, holdouts: Sequence[str] = ()) -> str:

@@ -201,7 +201,7 @@ def _tilt(digits: np.ndarray, cue: np.ndarray) -> np.ndarray:
     return np.stack([np.asarray(Image.fromarray(image).rotate(10 * int(step) - 45, turn)) for image, step in painted])
 
 
-# They measure how the methods do on a kind of shortcut that is new to them. Only `tag` has shaped a default.
+# They measure how the methods do on other kinds of shortcut. Only `tag` and `tilt` have shaped a default.
 OTHER_CUES = {"tag": _tag, "tick": _tick, "ink": _ink, "watermark": _watermark, "tilt": _tilt}
 
 GENERATORS: dict[str, Generator] = {
