@@ -62,17 +62,16 @@ class Targets:
             own = zip(subjects, self.split(subjects, cells), strict=True)
             return np.column_stack([places_of(subject.data, each) for subject, each in own])
 
+        # Several labels have no one set of classes to draw evenly from.
+        drawn = self.subject.data if isinstance(self.task, Multilabel) else subjects[0].data
+        rows = drawn.sample(most or (IMAGE_SAMPLE if kind.pictured else SAMPLE))
         items = list(self.examples.items())
         if reads_examples(auditee.model, kind):
-            inputs = pd.DataFrame(items, columns=list(kind.spans())) if kind.spans() else items
-            inputs = self._as_frame_or_list(inputs)
-            places = np.arange(len(items))
+            inputs = self._as_inputs([items[row] for row in rows])
+            places = np.searchsorted(rows, np.arange(len(items)))
 
             def answer(own: Any, count: int) -> np.ndarray:
-                own = own.to_numpy() if kind.bare_numbers and isinstance(own, pd.DataFrame) else own
-                own = list(own.itertuples(index=False, name=None)) if isinstance(own, pd.DataFrame) else list(own)
-                examples = unlabelled([f"row {number + 1}" for number in range(count)], lambda: iter(own))
-                return as_places(auditee.on_examples(said, kind, replace(examples, fields=self.examples.fields)))
+                return as_places(auditee.on_examples(said, kind, self._as_examples(own)))
         else:
             inputs, places = native(auditee.inputs), self.places
 
@@ -80,17 +79,22 @@ class Targets:
                 return as_places(auditee.on_inputs(said, kind, in_form_of(auditee.inputs, own), count))
 
         caller = Caller(answer, inputs, places, kind.name, items if kind.pictured else (), auditee.warnings)
-        # Several labels have no one set of classes to draw evenly from.
-        drawn = self.subject.data if isinstance(self.task, Multilabel) else subjects[0].data
-        rows = drawn.sample(most or (IMAGE_SAMPLE if kind.pictured else SAMPLE))
         asked = askable(caller, [each.data for each in subjects], as_places(table["prediction"].to_numpy()), rows)
         return [replace(each, askable=own) for each, own in zip(judged, asked, strict=True)] if asked else judged
 
-    def _as_frame_or_list(self, items: Any) -> Any:
-        """Vectors that are a table's rows have its columns' names."""
-        if not self.subject.kind.bare_numbers:
-            return items
-        return pd.DataFrame(np.stack(items), columns=list(self.subject.data.spans) or None)
+    def _as_inputs(self, items: list[Any]) -> Any:
+        """Examples in a form that can be edited: vectors and a table's rows as a data frame."""
+        columns = list(self.subject.data.spans) or None
+        if self.subject.kind.bare_numbers:
+            return pd.DataFrame(np.stack(items), columns=columns)
+        return pd.DataFrame(items, columns=columns) if columns else items
+
+    def _as_examples(self, inputs: Any) -> Examples:
+        if self.subject.kind.bare_numbers:
+            inputs = inputs.to_numpy()
+        items = list(inputs.itertuples(index=False, name=None) if isinstance(inputs, pd.DataFrame) else inputs)
+        examples = unlabelled([f"row {number + 1}" for number in range(len(items))], lambda: iter(items))
+        return replace(examples, fields=self.examples.fields)
 
     def searched(
         self,

@@ -57,8 +57,9 @@ def add(commands: Any) -> None:
 
 def _audit(args: argparse.Namespace) -> int:
     from causalshift.api.auditee import Auditee
-    from causalshift.api.auditing import NAMER, Request, audit_data, deployment_of, earlier_of, question_of
+    from causalshift.api.auditing import NAMER, deployment_of, earlier_of, question_of
     from causalshift.api.result import check_destination
+    from causalshift.api.running import Request, audit_data
     from causalshift.data.readers.vectors import ARRAYS
 
     if not 8 <= args.size <= MAX_SIZE:
