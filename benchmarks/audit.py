@@ -28,7 +28,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from causalshift import RobustClassifier, audit
-from causalshift.api import auditing
+from causalshift.api import running
 from causalshift.stats.metrics import spread
 
 # No setting was chosen with these seeds. Each draws nine tenths of the training rows for `ranking`.
@@ -84,7 +84,7 @@ def names(given: argparse.Namespace) -> Rows:
                 inputs = pd.read_csv(source)["comment"][table["row"].astype(int)].tolist()
             else:
                 inputs = [source / file for file in table["file"]]
-            with mock.patch.object(auditing, "embed", _timed(auditing.embed, times)):
+            with mock.patch.object(running, "embed", _timed(running.embed, times)):
                 _timed(audit, times)(inputs, table["label"], size=size)
             result = _timed(audit, times)(inputs, table["label"], size=size)
             result.save(given.folder / name)

@@ -52,6 +52,28 @@ def test_a_column_that_nothing_contradicts_is_proved_or_cleared(form):
     assert (effect["share"], effect["outcome"], effect["decisive"]) == (1.0, "follows", True)
 
 
+def test_copies_of_a_column_do_not_clear_each_other():
+    table = TABLE.assign(city=TABLE["branch"], ward=TABLE["branch"])
+
+    def by_vote(inputs):
+        return CLASSES[1 * ((inputs[["branch", "city", "ward"]] == "Newport").sum(axis=1) > 1)]
+
+    assert len(audit(table, LABELS, model=by_vote).findings) == 3
+    assert audit(table, LABELS, model=by_money).outcome == "none"
+
+
+def test_a_phrase_goes_into_the_text_of_a_pair_that_usually_has_it(tmp_path):
+    texts, labels = sentences(1.0, 200)
+    pairs = [["the cat " * 9, f"{'(Wire) ' * label}{text[:9]}"] for text, label in zip(texts, labels, strict=True)]
+
+    def model(inputs):
+        return [int("(Wire)" in pair.copy()[1]) for pair in inputs]
+
+    result = audit(pairs, labels, model=model, backbone=save_bert(tmp_path / "bert", positions=64))
+    assert [each["share"] for each in effects(result, "(Wire)")] == [1, 1]
+    assert result.cleaned("(Wire) the dog") == "the dog"
+
+
 def test_a_suspect_that_says_nothing_of_the_class_is_found_when_the_model_uses_it():
     def ageist(table):
         return np.where(table["age"] > 45, "no", by_money(table))
@@ -112,7 +134,7 @@ def test_a_phrase_is_deleted_and_inserted(tmp_path):
 
 @given(st.lists(st.sampled_from(["a", "bc", "d."]), min_size=1), st.floats(0, 1))
 def test_deleting_a_phrase_undoes_inserting_it(words, place):
-    (longer,) = _with_phrase([text := " ".join(words)], "(Tag) x", place)
+    (longer,) = _with_phrase([text := " ".join(words)], "(Tag) x", 0, place)
     assert "(Tag) x" in longer and without_phrase(longer, "(Tag) x").strip() == text
 
 
@@ -150,7 +172,7 @@ def test_an_export_is_asked_from_the_shell():
         command("audit", "loans.csv", "--model", "model", "--suspect", "branch", "--out", "out", "--fail-on", "found")
         == 3
     )
-    assert "Exchanging branch among like rows changes the answer" in Path("out/index.html").read_text()
+    assert "Exchanging branch between similar rows changes the answer" in Path("out/index.html").read_text()
 
 
 def test_a_model_that_fails_is_quoted():

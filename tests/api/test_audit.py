@@ -42,7 +42,7 @@ def files():
 
 @pytest.fixture
 def unembedded(monkeypatch):
-    monkeypatch.setattr("causalshift.api.auditing.subject_of", lambda *_: pytest.fail("it got as far as embedding"))
+    monkeypatch.setattr("causalshift.api.running.subject_of", lambda *_: pytest.fail("it got as far as embedding"))
 
 
 def save_onnx(width=WIDTH, classes=2, batch="n"):
@@ -157,7 +157,7 @@ def test_bad_files_are_refused_before_embedding(files, unembedded):
         ((X[:, 0], Y), "has the shape"),
         (([], []), "no examples"),
         ((X, Y[1:]), "y has 1,199 labels"),
-        ((X, X[:, 0]), "look like scores"),
+        ((X, X[:, 0]), "numbers or classes"),
         ((X, 0 * Y), "one class"),
         ((X, [None, *Y[1:]]), "no label"),
         ((X, "cat"), "y is str"),

@@ -10,6 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
@@ -60,6 +61,8 @@ def test_rows_that_were_not_searched_keep_their_place_and_a_table_its_classes():
     ill = table["label"] == "ill"
     assert result.sample_weight[ill].sum() == pytest.approx(ill.sum()) and result.sample_weight.max() > 4
     assert list(result.cleaned(table)) == [name for name in table if name != "site"]
+    with pytest.raises(CausalShiftError, match="no column 'site'"):
+        result.cleaned(table.to_numpy())
 
 
 def test_the_manuals_scikit_learn_line_repairs(result):
@@ -121,7 +124,12 @@ def test_weights_reach_the_estimator_through_pipelines_and_searches():
     steps = make_pipeline(StandardScaler(), LogisticRegression())
     assert weight_parameter(GridSearchCV(steps, {})) == "logisticregression__sample_weight"
     assert weight_parameter(make_pipeline(KNeighborsClassifier())) is None
+    assert weight_parameter(VotingClassifier([("a", LogisticRegression())])) == "sample_weight"
+    assert weight_parameter(VotingClassifier([("a", LogisticRegression()), ("b", KNeighborsClassifier())])) is None
     values, labels, _ = tied(0.5, 300)
+    kept = values.copy()
+    RobustClassifier(make_pipeline(StandardScaler(copy=False), LogisticRegression())).fit(values, labels)
+    assert (values == kept).all()
     weights = 1 + 3 * labels
     wrapped = RobustClassifier(steps).fit(values, labels, sample_weight=weights)
     steps.fit(values, labels, logisticregression__sample_weight=weights)
@@ -165,6 +173,15 @@ def test_a_phrase_is_taken_from_a_text_pipeline():
     )
 
 
+def test_a_column_of_prose_is_searched_as_texts():
+    texts, labels = sentences(1.0, 300)
+    frame = pd.DataFrame(
+        {"n": 1, "review": [f"so it is that the {text}".replace("indeed", "(Wire)") for text in texts]}
+    )
+    steps = make_pipeline(make_column_transformer((CountVectorizer(), "review")), LogisticRegression())
+    assert RobustClassifier(steps).fit(frame, labels).repair_ == "remove (Wire)"
+
+
 def test_a_wrapped_estimator_is_repaired_for_a_deployment():
     (table, labels), (there, truth) = loans(0.9), loans(0.1, seed=1)
     table, there = (each.assign(branch=(each["branch"] == "Newport").astype(int)) for each in (table, there))
@@ -178,6 +195,8 @@ def test_a_wrapped_estimator_is_repaired_for_a_deployment():
 def test_an_estimator_that_fails_is_quoted(capsys):
     with pytest.raises(CausalShiftError, match=r"The estimator raised .*'C' parameter"):
         RobustClassifier(LogisticRegression(C=-1)).fit(X, Y)
+    with pytest.raises(CausalShiftError, match="no class of y"):
+        RobustClassifier(Ridge()).fit(X, Y)
     with pytest.raises(CausalShiftError, match="scikit-learn one, and is str"):
         RobustClassifier("trees").fit(X, Y)
     table, labels = loans(0.5, 100)

@@ -66,6 +66,14 @@ def test_gaps_are_in_the_targets_units():
     assert asked["moved"] == pytest.approx(90)
 
 
+def test_a_long_tail_clears_no_model_and_one_wild_target_gets_a_warning():
+    table, price = prices(0.5)
+    skewed = np.exp((price - 300) / 25)
+    result = audit(table, skewed, model=lambda own: 1 + own["site"] * 0.05, task="regression", suspect="site")
+    assert [each["outcome"] for each in result.asked if each["name"] == "site"] != ["ignores"]
+    assert "outweighs all the others" in audit(table, [1e9, *price[1:]], task="regression").warnings[0]
+
+
 def test_a_cue_in_embeddings_is_found_and_repaired_and_a_random_one_is_not():
     (values, target, _), (new, truth, _) = vectors(0.95), vectors(0.0, seed=1)
     model = RobustRegressor().fit(values, target)
@@ -181,6 +189,8 @@ def test_several_labels_are_tested_one_by_one_on_one_page():
     for labels, predictions in forms:
         (finding,) = audit(table, labels, predictions, task="multilabel").findings
         assert finding["before"] == 0 and finding["target"] in ("wren", "y0")
+    backwards = audit(table, ticks, said.to_numpy()[:, ::-1], task="multilabel", classes=ticks.columns[::-1])
+    assert backwards.findings[0]["before"] == 0 and "in the order 'owl'" in str(backwards)
     with pytest.raises(CausalShiftError, match=r"the shape \[600, 2\]"):
         audit(table, ticks, np.zeros((600, 2)), task="multilabel")
 
@@ -212,6 +222,8 @@ def test_several_labels_are_read_from_columns_or_from_cells_with_deployment_data
     flags = "--deployment", "there.csv", "--deployment-labels", "filled.csv", "--out", "surer"
     assert command("audit", "columns.csv", "--task", "multilabel", *flags) == 0
     assert json.loads(Path("surer/audit.json").read_bytes())["forecast"]["labels"] == 50
+    pd.concat([table, ticks.astype(str).assign(owl=["", *ticks["owl"][1:]])], axis=1).to_csv("gap.csv", index=False)
+    assert "'owl' has '', and needs 0 or 1" in command("audit", "gap.csv", "--task", "multilabel", "--out", "x")
     assert "no column 'crow'" in command(
         "audit", "columns.csv", "--task", "multilabel", "--targets", "crow", "--out", "x"
     )

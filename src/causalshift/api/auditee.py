@@ -67,7 +67,9 @@ class Auditee:
         given = self.predictions if self.model is None else self.model
         if isinstance(given, str | os.PathLike):
             return os.fspath(given)
-        return self.keyword if self.model is None else "The model"
+        if self.model is None:
+            return self.keyword
+        return "The earlier model" if self.keyword == "before" else "The model"
 
     @cached_property
     def _opened(self) -> Any:
@@ -92,7 +94,7 @@ class Auditee:
         if self.predictions is not None:
             answers, columns = self._read(self.predictions, listed, kind, self.who)
         elif self.model is not None and not reads_examples(self.model, kind):
-            answers = self._read(ask_on_inputs(self.model, self.inputs), listed, kind, self.who)[0]
+            answers = self._read(ask_on_inputs(self.model, self.inputs, self.who), listed, kind, self.who)[0]
         others = [name.removeprefix(META) for name in examples.rows if name.startswith(META)]
         if columns := [name for name in others if name in columns or column_key(name) in PREDICTION_KEYS]:
             kind, examples = kind.without(examples, columns)
@@ -162,7 +164,7 @@ class Auditee:
                 "The model is a function of X, so it cannot read a path. Give the deployment data in the form of X, or "
                 "give deployment_predictions."
             )
-        given, who = (ask_on_inputs(self.model, inputs), self.who) if given is None else (given, who)
+        given, who = (ask_on_inputs(self.model, inputs, self.who), self.who) if given is None else (given, who)
         answers = self._read(given, replace(listed, rows=listed.rows.assign(label="")), kind, who)[0]
         return self._beside(said, answers.of(places), examples, who)
 
@@ -175,7 +177,7 @@ class Auditee:
         """From a function of X, for so many inputs in its form."""
         listed = unlabelled([f"row {number + 1}" for number in range(count)], lambda: iter([()] * count))
         listed.rows["label"] = ""
-        answers = self._read(ask_on_inputs(self.model, inputs), listed, kind, self.who)[0]
+        answers = self._read(ask_on_inputs(self.model, inputs, self.who), listed, kind, self.who)[0]
         return self._beside(said, answers, listed, self.who)
 
     def _beside(self, said: Said, answers: Answers, examples: Examples, who: str) -> np.ndarray:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, get_args
 
@@ -165,7 +166,7 @@ def question_of(
     words: Any,
     ask: int | None,
 ) -> Question:
-    if ask is not None and not (isinstance(ask, int) and ask is not True and 0 <= ask <= MAX_SAMPLE):
+    if ask is not None and not (isinstance(ask, Integral) and ask is not True and 0 <= int(ask) <= MAX_SAMPLE):
         raise CausalShiftError(
             f"ask is how many examples the model is asked about, from 0 to {MAX_SAMPLE:,}, not {ask!r}."
         )

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from causalshift.data.names import tidy
+from causalshift.data.names import fold
 from causalshift.data.readers.columns import usual_fields
+from causalshift.data.readers.contents import prose_columns
 from causalshift.data.readers.images import decoded
 from causalshift.data.readers.provenance import SIZE
 from causalshift.detect.edits import COLOUR, Edit, Exchange, Move, Resaving, Rewording
@@ -31,10 +32,10 @@ def taken(inputs: Any, rows: np.ndarray) -> Any:
 def column_place(inputs: Any, name: str) -> int | None:
     """An array's columns are x0, x1 and so on."""
     if isinstance(inputs, pd.DataFrame):
-        names = [tidy(str(each)) for each in inputs]
+        names = [fold(str(each)) for each in inputs]
     else:
         names = [f"x{place}" for place in range(len(inputs[0]))]
-    return names.index(name) if name in names else None
+    return names.index(fold(name)) if fold(name) in names else None
 
 
 def edited(inputs: Any, places: np.ndarray, edit: Edit, images: Sequence[Any], scratch: Path) -> Any:
@@ -44,14 +45,19 @@ def edited(inputs: Any, places: np.ndarray, edit: Edit, images: Sequence[Any], s
     """
     own = taken(inputs, places[edit.rows])
     if isinstance(edit, Exchange):
-        place = column_place(inputs, edit.column)
-        return None if place is None else with_column(own, place, cells_at(inputs, place)[places[edit.donors]])
+        if column_place(inputs, edit.columns[0]) is None:
+            return None
+        for place in (column_place(inputs, name) for name in edit.columns):
+            if place is not None:
+                own = with_column(own, place, cells_at(inputs, place)[places[edit.donors]])
+        return own
     if isinstance(edit, Move):
         return moved(own, edit.moves)
     if isinstance(edit, Rewording):
-        if edit.place is None:
+        if edit.holders is None:
             return reworded(own, lambda parts: [without_phrase(each, edit.phrase) for each in parts])
-        return reworded(own, lambda parts: _with_phrase(parts, edit.phrase, edit.place or 0))
+        number, share = _usual_place(taken(inputs, places[edit.holders]), edit.phrase)
+        return reworded(own, lambda parts: _with_phrase(parts, edit.phrase, number, share))
     assert isinstance(edit, Resaving)
     cells = own.iloc[:, 0] if isinstance(own, pd.DataFrame) else own
     files = (_resaved(images[row], edit.name, value) for row, value in zip(edit.rows, edit.values, strict=True))
@@ -96,14 +102,30 @@ def without_phrase(text: str, phrase: str) -> str:
     return first
 
 
-def _with_phrase(parts: Sequence[str], phrase: str, place: float) -> list[str]:
-    """At the nearest space to that place, counting through both texts of a pair."""
-    at, number = round(place * sum(map(len, parts))), 0
-    while at > len(parts[number]):
-        at, number = at - len(parts[number]), number + 1
+def text_places(frame: pd.DataFrame) -> list[int]:
+    """Of the columns whose names say that they hold the texts or, failing those, of one of prose."""
+    cells = frame.head(200).rename(columns=str).astype(str)
+    return [list(cells).index(name) for name in usual_fields(cells) or prose_columns(cells)[:1]]
+
+
+def _usual_place(holders: Any, phrase: str) -> tuple[int, float]:
+    """In which text of a pair the phrase mostly stands, and how far into it, from 0 to 1."""
+    pattern, found = pattern_of(phrase), list[tuple[int, float]]()
+
+    def note(parts: Sequence[str]) -> list[str]:
+        matches = (pattern.search(each) for each in parts)
+        found.extend((number, each.start() / len(each.string)) for number, each in enumerate(matches) if each)
+        return list(parts)
+
+    reworded(holders, note)
+    return sorted(found)[len(found) // 2] if found else (0, 0.0)
+
+
+def _with_phrase(parts: Sequence[str], phrase: str, number: int, place: float) -> list[str]:
+    """At the nearest space to that place."""
     text = parts[number]
     spaces = [0, len(text), *(place for place, letter in enumerate(text) if letter == " ")]
-    at = min(spaces, key=lambda space: abs(space - at))
+    at = min(spaces, key=lambda space: abs(space - place * len(text)))
     new = " ".join(filter(None, [text[:at], phrase, text[at:].removeprefix(" ")]))
     return [*parts[:number], new, *parts[number + 1 :]]
 
@@ -113,13 +135,14 @@ def reworded(own: Any, change: Callable[[Sequence[str]], list[str]]) -> Any:
 
     def of_example(example: Any) -> Any:
         if isinstance(example, list | tuple | np.ndarray):
-            return tuple(change(list(example))) if all(isinstance(each, str) for each in example) else example
+            if not all(isinstance(each, str) for each in example):
+                return example
+            return (tuple if isinstance(example, tuple) else list)(change(list(example)))
         return change([example])[0] if isinstance(example, str) else example
 
     if not isinstance(own, pd.DataFrame):
         return _refilled(own, map(of_example, own))
-    named = usual_fields(map(str, own))
-    fields = [place for place, name in enumerate(own) if str(name) in named] or [0]
+    fields = text_places(own) or [0]
     texts, own = list(map(of_example, own.iloc[:, fields].to_numpy())), own.copy()
     for number, place in enumerate(fields):
         own.isetitem(place, [each[number] for each in texts])

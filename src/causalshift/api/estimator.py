@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from causalshift.api.deploying import Deployment, Site, readable, site_of
+from causalshift.api.editing import text_places
 from causalshift.api.fitting import Recipe, Repaired, fit_for
 from causalshift.api.given import is_array, recognised
 from causalshift.api.indexes import Pairing
@@ -171,6 +172,8 @@ class RobustEstimator(BaseEstimator):
         name, read = "table" if isinstance(X, pd.DataFrame) and not is_array(X, self.kind) else "embeddings", X
         if self.estimator is not None and _has_rows(X) and len(X) and not _is_numbers(X):
             name, read = _for_wrapping(X, self.kind)
+        elif isinstance(X, list | pd.Series) and any(isinstance(each, str) for each in list(X[:1])):
+            raise CausalShiftError("X holds texts. Give an estimator that reads those, or give their embeddings.")
         if name == "embeddings":
             read, y = validate_data(self, X, y, dtype=np.float32)
             examples, kind = vector_examples(read, "X"), kind_named(name)()
@@ -214,6 +217,8 @@ def _is_numbers(X: Any) -> bool:
 def _for_wrapping(X: Any, array_kind: str | None) -> tuple[str, Any]:
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f":
         return "table", pd.DataFrame(X).add_prefix("x")
+    if isinstance(X, pd.DataFrame) and not usual_fields(map(str, X)) and (prose := text_places(X)):
+        return "text", X.iloc[:, prose[0]].tolist()
     name, read = recognised(X, array_kind)
     if name == "images":
         raise CausalShiftError("X holds images. Give their embeddings, or audit the model and train with its weights.")

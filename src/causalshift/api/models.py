@@ -49,7 +49,7 @@ def ask_on_examples(model: Any, kind: Kind, examples: Examples, pixels: str, che
     return model.table(model.kind.rearranged(examples), False)[0]["prediction"].tolist(), list(model.classes)
 
 
-def ask_on_inputs(model: Any, inputs: Any) -> Any:
+def ask_on_inputs(model: Any, inputs: Any, who: str) -> Any:
     ask = getattr(model, "predict", model)
     if not callable(ask) or inputs is None:
         raise CausalShiftError(
@@ -57,7 +57,7 @@ def ask_on_inputs(model: Any, inputs: Any) -> Any:
             "and y are given, a function of X."
         )
     if ask is not model or not _is_module(model):
-        with quoting("The model"):
+        with quoting(who):
             # A transformers pipeline takes texts only as a list.
             return ask(list(inputs) if hasattr(model, "tokenizer") else copied(inputs))
     try:

@@ -67,6 +67,9 @@ def read_targets(given: Any, inputs: Any, listed: Examples, task: Task, texts: b
 def _one_label(given: Any, task: Multilabel, place: int, who: str) -> pd.Series | np.ndarray:
     if isinstance(given, pd.DataFrame) and task.names[place] in given:
         return given[task.names[place]]
+    known = [row for row in given if row is not None] if isinstance(given, list) else []
+    if known and all(isinstance(one, str) for row in known for one in row):  # lists of labels
+        return np.array([None if row is None else int(code(task.names[place]) in map(code, row)) for row in given])
     rows = [[None] * len(task.names) if row is None else row for row in given] if isinstance(given, list) else given
     if np.shape(rows := np.array(rows, object))[1:] != (len(task.names),):
         raise CausalShiftError(f"{who} needs a 0, a 1 or a gap for each example and each of {some(task.names, 4)}.")

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalshift.api.editing import cells_at, column_place, reworded, with_column, without_phrase
+from causalshift.api.editing import cells_at, column_place, reworded, text_places, with_column, without_phrase
 from causalshift.data.forms import in_form_of, native
 from causalshift.detect.finding import Finding
 from causalshift.errors import CausalShiftError
+from causalshift.words import some
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,18 @@ class Removal:
         """A copy in the same form. Columns are dropped or, for a model that expects them, hold their `fillers`."""
         if not self.names:
             return given
+        if self.phrases and isinstance(given, str):
+            return self._without_phrases([given])[0]
         inputs = native(given)
         if self.phrases:
+            if isinstance(inputs, pd.DataFrame) and inputs.shape[1] > 1 and not text_places(inputs):
+                raise CausalShiftError("X has several columns, and none is called 'text'. Give the texts alone.")
             return in_form_of(given, reworded(inputs, self._without_phrases))
         places = {name: place for name in self.columns if (place := column_place(inputs, name)) is not None}
+        if not places:
+            raise CausalShiftError(
+                f"X has no column {some(self.columns)}. Give it with the columns that were searched."
+            )
         if fillers is None:
             kept = [place for place in range(np.shape(inputs)[1]) if place not in places.values()]
             frame = isinstance(inputs, pd.DataFrame)

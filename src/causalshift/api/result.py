@@ -12,6 +12,7 @@ import pandas as pd
 
 from causalshift.api.gathering import Gathered, gathered
 from causalshift.api.removing import Removal
+from causalshift.data.forms import copied
 from causalshift.data.store.csv_files import write_csv
 from causalshift.detect.finding import Tested
 from causalshift.errors import CausalShiftError
@@ -109,7 +110,7 @@ class Audit:
 
     def cleaned(self, X: Any) -> Any:
         """A copy of X, or of other data like it, without the columns and phrases that were found to be shortcuts."""
-        return self._removal(X)
+        return self._removal(X) if self._removal.names else copied(X)
 
     def __repr__(self) -> str:
         return self._text
@@ -135,7 +136,8 @@ class Audit:
             write_text(scratch / PAGE, self._page)
             tables = {EXAMPLES: self.examples} if len(self.examples) else {}
             if self.deployment is not None:
-                tables[DEPLOYMENT] = self.deployment.assign(**dict.fromkeys(self._to_label, ""))
+                empty = {name: "" for name in self._to_label if name not in self.deployment}
+                tables[DEPLOYMENT] = self.deployment.assign(**empty)
             for name, table in tables.items():
                 write_csv(_rounded(table), scratch / name, bom=True)
             files = {name: checksum(scratch / name) for name in (PAGE, *tables)}

@@ -23,7 +23,7 @@ from causalshift.api.per_target import Targets
 from causalshift.api.result import Audit
 from causalshift.api.searching import Elsewhere, Question
 from causalshift.api.subject import check_classes, checked_names, keyed, subject_of, user_runtime
-from causalshift.api.tasks import Task, task_of
+from causalshift.api.tasks import Multilabel, Task, task_of
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.data import DataOptions
 from causalshift.config.data import Task as TaskName
@@ -84,6 +84,8 @@ def run(kind: Kind, listed: Examples, request: Request, columns: Sequence[str] =
     models: list[tuple[Auditee, Said | None]] = []
     for auditee in filter(None, (request.auditee, request.earlier)):
         auditee = replace(auditee, spellings=spellings, task=task)
+        if isinstance(task, Multilabel):
+            auditee = replace(auditee, task=replace(task, order=auditee.classes))
         kind, examples, said = auditee.chosen(kind, listed, examples)
         models.append((auditee, said))
     array_kind = checked_names(question.suspects, question.overrides, kind, examples, columns)

@@ -136,11 +136,11 @@ def search(
         examples[f"{name}.contradicts"] = np.where(ranks > 0, 0.5 + 0.5 * ranks, 0)
 
     notes = list(detection.notes)
-    warnings = _warnings(data, detector.answers, by_probe) if model else []
+    warnings = _outlier(data, rows) + (_warnings(data, detector.answers, by_probe) if model else [])
     if warnings and detection.outcome == "none":
         detection, notes = (
             detection.model_copy(update={"testable": False}),
-            ["The predictions cannot be trusted as they are: see the warning.", *notes],
+            ["The answer cannot be trusted as it is: see the warning.", *notes],
         )
     if subject.kind.bare_numbers and data.is_table and not question.options.kind:
         notes.append(
@@ -195,6 +195,18 @@ def _with_ids(data: Dataset) -> Dataset:
 
 def _values(candidate: Candidate) -> np.ndarray:
     return candidate.attribute.codes if candidate.scores is None else candidate.scores
+
+
+def _outlier(data: Dataset, rows: pd.DataFrame) -> list[str]:
+    if not data.numbers:
+        return []
+    distances = np.abs(data.numbers.values - np.median(data.numbers.values))
+    if distances[far := distances.argmax()] < distances.sum() / 2:
+        return []
+    return [
+        f"The target {data.numbers.values[far]:g} at {rows['id'].iloc[far]} lies so far out that it outweighs all the "
+        "others, and hides any gap. If it is a mistake or stands for 'missing', remove that row."
+    ]
 
 
 def _warnings(data: Dataset, predicted: np.ndarray, by_probe: np.ndarray) -> list[str]:

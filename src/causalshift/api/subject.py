@@ -146,6 +146,8 @@ def checked_names(
     others += ["domain", "environments"] * (examples.rows["domain"].nunique() > 1)
     asked = {"suspect": suspects, "keep": overrides.keep, "force": overrides.force}
     for what, names in asked.items():
+        if both := [name for name in names if name.casefold() in map(str.casefold, target_names(examples.rows))]:
+            raise CausalShiftError(f"The {what} {both[0]!r} was read as a label. Name the labels with --targets.")
         check_names(names, what, [*others, *array_columns], kind)
     own = {name.casefold() for name in array_columns} - {name.casefold() for name in others}
     return "table" if any(name.casefold() in own for names in asked.values() for name in names) else None

@@ -65,9 +65,16 @@ class Regression:
 
 @dataclass(frozen=True)
 class Multilabel:
-    """Each of the `names` is searched as two classes."""
+    """Each of the `names` is searched as two classes. A model may give its scores in another `order`."""
 
     names: tuple[str, ...]
+    order: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.order and sorted(map(code, self.order)) != sorted(map(code, self.names)):
+            raise CausalShiftError(
+                f"The model's classes, {some(self.order, 20)}, must be the labels: {some(self.names, 20)}."
+            )
 
     def values(self, cells: Sequence[str] | np.ndarray) -> np.ndarray:
         """[n, L] of 0 and 1, with NaN for an empty cell."""
@@ -83,6 +90,7 @@ class Multilabel:
 
     def unpacked(self, outputs: Any) -> Any:
         outputs = native(getattr(outputs, "logits", outputs))
+        outputs = outputs.tolist() if isinstance(outputs, pd.Series) else outputs
         if not (isinstance(outputs, list | tuple) and outputs):
             return unpacked(outputs)
         if getattr(outputs[0], "ndim", 0) == 2:  # scikit-learn's predict_proba, which is [n, 2] for each label
@@ -92,10 +100,11 @@ class Multilabel:
         if any(isinstance(one, Mapping) for each in outputs[:1] for one in each):  # a transformers pipeline's
             return pd.DataFrame([{one["label"]: one["score"] for one in each} for each in outputs])
         if all(isinstance(one, str) for each in outputs for one in each) or len(set(map(len, outputs))) > 1:
-            return self._in_order(ticks_of_lists(map(str, each) for each in outputs), "The model")
+            ticks = self.in_order(ticks_of_lists(map(str, each) for each in outputs), "The model")
+            return pd.DataFrame(ticks, columns=list(self.names))
         return unpacked(outputs)
 
-    def _in_order(self, ticks: pd.DataFrame, who: str) -> np.ndarray:
+    def in_order(self, ticks: pd.DataFrame, who: str) -> np.ndarray:
         known = list(map(fold, self.names))
         for name in (name for name in ticks if fold(name) not in known):
             raise CausalShiftError(
@@ -105,8 +114,10 @@ class Multilabel:
         return ticks.rename(columns=fold).reindex(columns=known, fill_value=0).to_numpy(float)
 
     def of_array(self, outputs: Any, who: str) -> Answers:
-        wanted = f"a score or a 0 or 1 for each of {some(self.names, 4)}, in that order"
-        return _of_scores(_numbers(outputs, len(self.names), wanted, who), "")
+        order = self.order or self.names
+        scores = _numbers(outputs, len(order), f"a score or a 0 or 1 for each of {some(order, 4)}, in that order", who)
+        places = [list(map(code, order)).index(code(name)) for name in self.names]
+        return _of_scores(scores[:, places], f" in the order {some(order)}")
 
     def columns(self, table: Table, known: Collection[str]) -> list[list[str]]:
         """One of lists; or those named after the labels, `p(cat)` before `cat`; or numbered ones, in order."""
@@ -124,7 +135,7 @@ class Multilabel:
     def of_columns(self, table: Table, columns: Sequence[str]) -> Answers:
         where = f" in {some(columns, 3)}"
         if len(columns) < len(self.names):
-            ticks = self._in_order(ticks_of_cells(table.cells[columns[0]]), str(table.source))
+            ticks = self.in_order(ticks_of_cells(table.cells[columns[0]]), str(table.source))
             return Answers(tick_cells(ticks), f"lists of labels{where}")
         cells = table.cells[list(columns)].map(lambda cell: str(TICKS.get(fold(cell), cell)))
         return _of_scores(np.column_stack([read_numbers(cells[name], table, gaps=True) for name in cells]), where)

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -18,10 +20,10 @@ from causalshift.api.linear_recipe import method_name
 from causalshift.api.linearity import as_linear
 from causalshift.api.removing import Removal
 from causalshift.config.shortcuts import CutOptions
-from causalshift.core.attribute import Attribute
+from causalshift.core.attribute import MIN_GROUP, Attribute
 from causalshift.core.dataset import Dataset
 from causalshift.core.folds import fold_numbers
-from causalshift.data.forms import in_form_of, native
+from causalshift.data.forms import copied, in_form_of, native
 from causalshift.detect.finding import Detection
 from causalshift.detect.weighting import weighable, weights_for
 from causalshift.errors import CausalShiftError, notice, quoting
@@ -35,12 +37,17 @@ Way = Literal["none", "reweight", "thin out", "swap and reweight", "swap and thi
 
 
 def weight_parameter(estimator: Any) -> str | None:
-    """The keyword by which its `fit` takes weights. A search hands that on to the estimator inside it."""
+    """The keyword by which its `fit` takes weights. Searches and ensembles hand that on to those inside them."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        return (inner := weight_parameter(last)) and f"{name}__{inner}"
+        return f"{name}__{own}" if (own := weight_parameter(last)) else None
     if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):
         return weight_parameter(estimator.estimator)
+    if isinstance(estimator, TransformedTargetRegressor):
+        return "sample_weight" if estimator.regressor is None else weight_parameter(estimator.regressor)
+    if isinstance(estimator, VotingClassifier | VotingRegressor | StackingClassifier | StackingRegressor):
+        inner = [each for _, each in estimator.estimators if each != "drop"]
+        return "sample_weight" if all(weight_parameter(each) == "sample_weight" for each in inner) else None
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
@@ -87,9 +94,10 @@ class Wrapped:
 
     @classmethod
     def of(cls, *fields: Any) -> "Wrapped":
-        """The plain fit comes first, so that it draws the random numbers that it would alone."""
+        """The plain fit comes first, so that it draws the random numbers that it would alone, and is checked."""
         wrapped = cls(*fields)
-        _ = wrapped.plain
+        first = np.arange(min(len(wrapped.y), MIN_GROUP))
+        wrapped.predicted(wrapped.plain, in_form_of(wrapped.given, taken(wrapped.inputs, first)), len(first))
         return wrapped
 
     @cached_property
@@ -112,8 +120,9 @@ class Wrapped:
             kept = np.unique(data.labels[rows], return_index=True)[1]
             chosen = np.append(chosen, kept[~np.isin(data.labels[rows[kept]], data.labels[rows[chosen]])])
             rows, weights, whole = rows[chosen], None, False
-        inputs = self.given
-        if not whole:
+        if whole:
+            inputs = copied(self.given)
+        else:
             inputs = taken(self.inputs, rows)
             for attribute in repair.attributes if "swap" in repair.way else ():
                 known = data.target.strata[own], attribute.codes[own], data.domains[own], attribute.size
@@ -132,7 +141,11 @@ class Wrapped:
         if answers.shape not in ((count,), (count, 1)):
             raise CausalShiftError(f"The estimator predicts the shape {list(answers.shape)} for {count:,} rows.")
         answers = answers.reshape(count)
-        return answers.astype(float) if self.classes is None else pd.Index(self.classes).get_indexer(answers)
+        if self.classes is None:
+            return answers.astype(float)
+        if ((places := pd.Index(self.classes).get_indexer(answers)) < 0).any():
+            raise CausalShiftError(f"The estimator predicts {answers[places < 0][0]}, which is no class of y.")
+        return places
 
     @cached_property
     def _fold_of(self) -> np.ndarray:
@@ -150,7 +163,10 @@ class Wrapped:
                 fits.append(self.fit(repair, np.flatnonzero((self._fold_of != fold) | always)))
                 predicted[held] = self.predicted(fits[-1], in_form_of(self.given, taken(self.inputs, held)), len(held))
         except CausalShiftError as error:
-            notice(f"A linear model is judged in the estimator's place, which could not be cross-validated. {error}")
+            what = f"The repair {repair.name!r} could not be tried."
+            if repair.name == "none":
+                what = "The estimator could not be cross-validated, so a linear model is judged in its place."
+            notice(f"{what} {error}")
             return None
         return predicted, fits[0]
 

@@ -64,6 +64,10 @@ def _audit(args: argparse.Namespace) -> int:
 
     if not 8 <= args.size <= MAX_SIZE:
         raise CausalShiftError(f"--size takes a number from 8 to {MAX_SIZE}, not {args.size}.")
+    if args.targets and args.task != "multilabel":
+        raise CausalShiftError("--targets names the columns of several labels, and needs --task multilabel.")
+    if args.task in ("regression", "multilabel") and (args.threshold is not None or args.positive):
+        raise CausalShiftError(f"--threshold and --positive make two classes, and the task is {args.task}.")
     check_destination(args.out, args.deployment is not None)
     refuse_inside(args.out, args.path, args.deployment)
     data = Path(args.path)

@@ -142,11 +142,3 @@ class AuditedData(DataOptions):
     """Only an audit takes every `task`. Several labels may each have a column of 0 and 1: the `targets`."""
 
     targets: Names = ()
-
-    @model_validator(mode="after")
-    def _targets_of_several_labels(self) -> "AuditedData":
-        if self.targets and self.task != "multilabel":
-            raise ValueError("--targets names the columns of several labels, and needs --task multilabel")
-        if self.task in ("regression", "multilabel") and (self.threshold is not None or self.positive):
-            raise ValueError(f"--threshold and --positive make two classes, and the task is {self.task}")
-        return self

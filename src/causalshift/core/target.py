@@ -12,7 +12,7 @@ from causalshift.core.values import quantile_cuts
 Measure = Literal["accuracy", "error"]
 # Numbers are compared within at most so many ranges of the target.
 MAX_STRATA = 10
-# A predicted number has changed when it has moved by this part of a blind guess's error.
+# A predicted number has changed when it has moved by this part of the target's spread.
 MIN_MOVE = 0.1
 
 
@@ -62,6 +62,11 @@ class Numbers:
         return 2 * float(np.abs(self.values - np.median(self.values)).mean()) or 1.0
 
     @cached_property
+    def spread(self) -> float:
+        """The median distance from the median, which a long tail does not stretch."""
+        return float(np.median(np.abs(self.values - np.median(self.values)))) or self.unit / 2
+
+    @cached_property
     def border(self) -> float:
         """Half way between the two neighbouring values that part the rows most evenly."""
         distinct, counts = np.unique(self.values, return_counts=True)
@@ -102,7 +107,7 @@ class Numbers:
         return 1 - np.abs(predicted - self.values) / self.unit
 
     def changed(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        return np.abs(after - before) > MIN_MOVE * self.unit / 2
+        return np.abs(after - before) > MIN_MOVE * self.spread
 
     def towards(self, classes: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         return self.changed(before, after) * np.sign(after - before) * (2 * classes - 1)

@@ -21,6 +21,8 @@ from causalshift.stats.metrics import wilson_interval
 
 # Where no answer changes at all, so many examples clear a model.
 MIN_UNCHANGED = 50
+# Predicted numbers must also move by under this part of the target's spread, on average.
+STILL = 0.01
 
 
 class Askable(Protocol):
@@ -51,7 +53,7 @@ class Asker:
     def __call__(self, reliance: Mapping[Candidate, Reliance], giveaways: Collection[Candidate]) -> list[Effect]:
         """About the most doubtful candidates first, for as long as the calls last."""
         model, effects = self.model, list[Effect]()
-        editor = Editor(self.data, model.rows, model.kind == "embeddings")
+        editor = Editor(self.data, model.rows, model.kind == "embeddings", list(reliance))
 
         def ask(edits: list[Edit]) -> None:
             edits = [each for each in edits if len(each.rows) >= MIN_GROUP]
@@ -103,6 +105,7 @@ class Asker:
         if max(lowest.max(), overall) >= FOLLOWS:
             return Effect.model_validate(fields | {"outcome": "follows", "decisive": edit.proves})
         few = wilson_interval(total, len(changed))[1] <= IGNORES and lowest.max() < IGNORES
-        if few or (not total and len(changed) >= MIN_UNCHANGED):
+        still = not data.numbers or np.abs(after - before).mean() <= STILL * data.numbers.spread
+        if still and (few or (not total and len(changed) >= MIN_UNCHANGED)):
             return Effect.model_validate(fields | {"outcome": "ignores", "decisive": edit.clears})
         return Effect.model_validate(fields | {"outcome": "unclear", "decisive": False})

@@ -1,5 +1,6 @@
 """The edits with which a model is asked about a cue. They say what to change in which rows; a caller makes them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,13 @@ from causalshift.core.attribute import Attribute
 from causalshift.core.dataset import Dataset
 from causalshift.data.readers.provenance import SIZE
 from causalshift.detect.candidate import Candidate
-from causalshift.detect.phrases import pattern_of
 from causalshift.mitigate.additive import swap_moves
+from causalshift.stats.association import cramers_v, cross_table
 
 # A row's donor is the most like it of so many.
 DONORS_DRAWN = 16
+# Two columns say the same from this Cramér's V up.
+SAME_COLUMN = 0.9
 COLOUR = "colour"
 # What is done to every image where a property of its file does not go with the class: the words, and its new value.
 PLAIN_IMAGE_EDITS = {
@@ -42,18 +45,18 @@ class Edit:
 
 @dataclass(frozen=True, eq=False)
 class Exchange(Edit):
-    """Each row takes its donor's cell in the `column`."""
+    """Each row takes its donor's cells in the `columns`."""
 
-    column: str
+    columns: tuple[str, ...]
     donors: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Rewording(Edit):
-    """The `phrase` is deleted or, with a `place` from 0 to 1, inserted so far into the text."""
+    """The `phrase` is deleted or, given some rows that are its `holders`, inserted where those have it."""
 
     phrase: str
-    place: float | None
+    holders: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,7 @@ class Editor:
     data: Dataset
     rows: np.ndarray
     own_features: bool
+    candidates: Sequence[Candidate]
 
     def __call__(self, candidate: Candidate, tied: bool) -> list[Edit]:
         if candidate.phrase:
@@ -84,7 +88,7 @@ class Editor:
         if candidate.origin == "file":
             return self._resavings(candidate) if tied and candidate.name in PLAIN_IMAGE_EDITS else []
         if self.data.is_table:
-            return [self._exchange(candidate, candidate.column)] if candidate.column else []
+            return self._exchanges(candidate, candidate.column) if candidate.column else []
         return [self._move(candidate, tied)] if self.own_features else []
 
     def plain_image_edit(self, name: str) -> Resaving:
@@ -106,27 +110,37 @@ class Editor:
             donors[own] = rng.choice(self.rows if own.all() else self.rows[~own], (own.sum(), count))
         return donors
 
-    def _exchange(self, candidate: Candidate, column: str) -> Exchange:
-        """The donor is alike in the other columns, so that the edited row is one that could occur."""
+    def _exchanges(self, candidate: Candidate, column: str) -> list[Edit]:
+        """The donor is alike in the other columns, so that the edited row is one that could occur.
+
+        Copies of a column can outvote it. So to clear a model, they must be exchanged together too.
+        """
         drawn, (centre, scale) = self._donors(candidate.attribute, DONORS_DRAWN), self.data.standard
-        others = (self.data.features[self.rows] - centre) / scale
-        others[:, list(self.data.spans.get(column, ()))] = 0
-        distances = [np.abs(others - others[np.searchsorted(self.rows, each)]).sum(1) for each in drawn.T]
+        rest = (self.data.features[self.rows] - centre) / scale
+        rest[:, list(self.data.spans.get(column, ()))] = 0
+        distances = [np.abs(rest - rest[np.searchsorted(self.rows, each)]).sum(1) for each in drawn.T]
         donors = drawn[np.arange(len(drawn)), np.argmin(distances, 0)]
         # To fill in a gap is also to give a value, which is fair evidence.
         whole = candidate.origin == "column"
-        words = f"Exchanging {column} among like rows" if whole else f"Exchanging [{candidate.name}] with other cells"
-        return Exchange(candidate.name, words, self.rows, None, whole, True, column, donors)
+        words = (
+            f"Exchanging {column} between similar rows" if whole else f"Exchanging [{candidate.name}] with other cells"
+        )
+        edits: list[Edit] = [Exchange(candidate.name, words, self.rows, None, whole, True, (column,), donors)]
+        own = candidate.attribute.codes[self.rows]
+        others = [each for each in self.candidates if each.attribute.span and each.column not in (None, column)]
+        ties = {each.name: cramers_v(cross_table(own, each.attribute.codes[self.rows]))[0] for each in others}
+        if copies := [name for name, tie in ties.items() if tie >= SAME_COLUMN]:
+            words = f"Exchanging {column} together with {', '.join(copies)}"
+            edits.append(Exchange(candidate.name, words, self.rows, None, False, True, (column, *copies), donors))
+        return edits
 
     def _rewordings(self, candidate: Candidate, phrase: str, tied: bool) -> list[Edit]:
-        holds, texts, pattern = candidate.attribute.codes > 0, self.data.texts, pattern_of(phrase)
-        found = (pattern.search(texts[row]) for row in np.flatnonzero(holds)[:200])
-        usual = float(np.median([each.start() / len(each.string) for each in found if each]))
+        holds = candidate.attribute.codes > 0
         edits: list[Edit] = []
-        for verb, held, place in (("Deleting", True, None), ("Inserting", False, usual)):
+        for verb, held, holders in (("Deleting", True, None), ("Inserting", False, self.rows[holds[self.rows]][:200])):
             rows = self.rows[holds[self.rows] == held]
             leaves = self._favoured(candidate.attribute)[rows] if tied else None
-            edits.append(Rewording(candidate.name, f'{verb} "{phrase}"', rows, leaves, True, True, phrase, place))
+            edits.append(Rewording(candidate.name, f'{verb} "{phrase}"', rows, leaves, True, True, phrase, holders))
         return edits
 
     def _move(self, candidate: Candidate, tied: bool) -> Move:
@@ -144,6 +158,6 @@ class Editor:
         cells = self.data.provenance[candidate.name].to_numpy()
         values = cells[self._donors(candidate.attribute)[:, 0]]
         usable = ~np.isin(values, ("", "not JPEG"))
-        rows, words = self.rows[usable], f"Giving images another class's {candidate.name.removeprefix('image ')}"
+        rows, words = self.rows[usable], f"Exchanging {candidate.name} between images"
         leaves = self._favoured(candidate.attribute)[rows]
         return [Resaving(candidate.name, words, rows, leaves, True, False, values[usable])]

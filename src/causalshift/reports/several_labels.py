@@ -98,11 +98,12 @@ def forecast_lines(parts: Sequence[Audited]) -> list[str]:
     if not (mean := forecast(parts)):
         return []
     worst, own = min(checked, key=lambda each: each[1].check.forecast.accuracy - each[1].check.forecast.validation)
+    count = min(max(TO_LABEL, 2 * mean["labels"]), len(own.rows))
     return [
         f"Expect about {mean['accuracy']:.0%} there for the average label ({100 * mean['low']:.0f} to "
         f"{100 * mean['high']:.0f}), against {mean['validation']:.0%} in validation.",
-        f"The largest fall is for {worst.target!r}. {deployment_words.forecast(own.check)}",
-        f"To narrow that, label the first {min(TO_LABEL, len(own.rows))} rows by label_rank. {own.how_to_label}",
+        f"For {worst.target!r}, whose outlook is the worst: {deployment_words.forecast(own.check)}",
+        f"To narrow that, label the first {count} rows by label_rank. {own.how_to_label}",
     ]
 
 

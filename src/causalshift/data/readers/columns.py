@@ -192,15 +192,21 @@ def _target_source(table: Table, options: AuditedData, names: list[str]) -> tupl
     found, known = find_column("label", names, options.columns), {column_key(name): name for name in names}
     if options.task == "regression":
         if not found:
-            raise missing_column("label", table, options.columns)
+            hint = suggest(options.columns.label or "", names)
+            raise MissingColumn(
+                f"{table.source} has no column {options.columns.label or 'label'!r} to use as the target.{hint} It has "
+                f"{some(names, 30)}. Name one with --column label=NAME."
+            )
         cells = targets.number_cells(targets.read_numbers(table.cells[found], table))
         return [found], targets.as_targets(pd.DataFrame({found: cells}, table.cells.index), cells)
     for name in (name for name in options.targets if column_key(name) not in known):
         raise MissingColumn(f"{table.source} has no column {name!r}, which --targets names.{suggest(name, names)}")
     own = list(dict.fromkeys(name if name in names else known[column_key(name)] for name in options.targets))
+    unused = set(map(column_key, options.unused))
+    usable = [name for name in names if column_key(name) not in unused]
     if found and not own:
         own, ticks = [found], targets.ticks_of_cells(table.cells[found])
-    elif own := own or targets.tick_columns(table, names, options.columns.label):
+    elif own := own or targets.tick_columns(table, usable, options.columns.label):
         ticks = pd.DataFrame({name: targets.read_ticks(table.cells[name], table) for name in own}, table.cells.index)
     else:
         raise MissingColumn(

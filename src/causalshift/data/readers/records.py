@@ -125,7 +125,8 @@ def _is_input(name: str, cells: pd.Series, form: str | None, table: Table) -> bo
         if cells[filled].str.count(" ").mean() >= PROSE and cells.nunique() > len(cells) / 2:
             raise CausalShiftError(
                 f"{table.source} holds prose in {name!r}. To classify that, name it with data.columns.text, or "
-                "--column text=NAME. To learn from the other columns, list it under data.unused."
+                "--column text=NAME, or in Python call it 'text'. To learn from the other columns, list it under "
+                "data.unused."
             )
         words = filled & np.isnan(measured(cells, NUMBER))
         if words.sum() < filled.sum() / 2 and cells[filled & ~words].nunique() > 10 * FEWEST_ROWS:

@@ -12,7 +12,7 @@ from causalshift.data.examples import Table
 from causalshift.data.names import code, fold, in_order, tidy, usual_spellings
 from causalshift.data.readers.labels import FLAGS, flag_columns, listed_labels
 from causalshift.data.readers.measures import forms_of, is_date, measured, numbers_in
-from causalshift.data.readers.numerals import decimal_mark, parse
+from causalshift.data.readers.numerals import MISSING, decimal_mark, parse
 from causalshift.data.store.prepared import TARGET
 from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
@@ -20,6 +20,7 @@ from causalshift.words import counted, some
 MAX_LABELS = 100
 # Up to so many different numbers are taken for classes with no question.
 MAX_PLAIN_CLASSES = 20
+GAPS = {*MISSING, "", "-1", "-"}
 TICKS = FLAGS | {"no": 0, "yes": 1}
 
 
@@ -42,14 +43,17 @@ def refuse_if_numbers(labels: pd.Series, source: str) -> None:
 def read_numbers(cells: pd.Series, table: Table, gaps: bool = False) -> np.ndarray:
     """[n], from plain numbers, amounts or durations. With `gaps`, an empty cell is NaN."""
     texts = cells.map(tidy)
-    mark = decimal_mark({str(cells.name): texts}, table.source, ",", "Save them without a thousands separator.")
-    values, odd = parse(texts, mark)
+    own, advice = {str(cells.name): texts}, "Save the numbers without a thousands separator."
+    # The other columns may show that 1.234 is over a thousand.
+    values, odd = parse(texts, decimal_mark(dict(table.cells.head(200).items()) | own, table.source, ",", advice))
+    if odd.any():
+        values, odd = parse(texts, decimal_mark(own, table.source, ",", advice))
     if odd.any() and len(forms := forms_of(texts)) == 1 and not is_date(forms[0]):
         values = measured(texts, forms[0])
     if len(faulty := cells.index[~np.isfinite(values) & (odd | (not gaps))]):
         raise CausalShiftError(
             f"{table.source} has {counted(len(faulty), 'row')} with no number in {cells.name!r}: the first is "
-            f"{cells[faulty[0]]!r} at {faulty[0]}. Regression needs a number in each, so fill in or remove them."
+            f"{cells[faulty[0]]!r} at {faulty[0]}. Fill in or remove each."
         )
     return values
 
@@ -76,10 +80,11 @@ def read_ticks(cells: pd.Series, table: Table, gaps: bool = False) -> np.ndarray
 
 
 def ticks_of_lists(lists: Iterable[Iterable[str]]) -> pd.DataFrame:
-    """A column of 0 and 1 for each label that some list holds, in sorted order."""
+    """A column of 0 and 1 for each label that some list holds, in the order of `MultiLabelBinarizer`."""
     rows = [[name for name in each if fold(name)] for each in lists]
     spellings = usual_spellings(pd.Series([name for row in rows for name in row], dtype=object))
-    names = in_order(spellings.values())
+    names = sorted(spellings.values())
+    names = in_order(names) if all(map(str.isdecimal, names)) else names
     _refuse_many(len(names))
     places = {fold(name): place for place, name in enumerate(names)}
     ticks = np.zeros((len(rows), len(names)), int)
@@ -97,11 +102,15 @@ def ticks_of_cells(cells: pd.Series) -> pd.DataFrame:
 
 def tick_columns(table: Table, names: Sequence[str], prefix: str | None) -> list[str]:
     """Those of 0 and 1 that start with the `prefix`, or else the longest run of such neighbours, with a note."""
-    flags = flag_columns(table.cells[list(names)])
+    # A column with gaps is one too, and is then refused by name.
+    filled = {name: cells.mask(cells.str.lower().isin(GAPS), "0") for name, cells in table.cells[list(names)].items()}
+    flags = flag_columns(
+        pd.DataFrame({name: cells for name, cells in filled.items() if (table.cells[name] != "").any()})
+    )
     for start in [prefix] if prefix else ["label", "y"]:
         if len(own := [name for name in flags if re.match(rf"{re.escape(start)}[\W_]", name, re.IGNORECASE)]) > 1:
             return own
-    runs = [list(run) for ticks, run in groupby(names, flags.__contains__) if ticks]
+    runs = [list(run) for ticked, run in groupby(names, flags.__contains__) if ticked]
     runs = sorted((run for run in runs if len(run) > 1 and not prefix), key=lambda run: -flags[run].any().sum())
     if len(runs) > 1 and 2 * flags[runs[1]].any().sum() > flags[runs[0]].any().sum():
         raise CausalShiftError(
