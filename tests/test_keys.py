@@ -91,18 +91,20 @@ def test_each_option_of_a_fit_changes_its_key_and_the_fingerprint_of_its_stage()
     params, study = load_params(), load_studies()[0]
 
     def both(given):
-        fit = candidates(method_of(STAGES["causal"].given(given), "causal"), study, 0, project_runtime(given))[0].fit()
-        return fit.key, digest(section_hashes(given, ["causal"]))
+        """Under its cut, `causal` draws its own batches and chooses by the score, so those options show in ERM's."""
+        methods = method_of(STAGES["causal"].given(given), "causal"), method_of(given, "erm")
+        keys = tuple(candidates(each, study, 0, project_runtime(given))[0].fit().key for each in methods)
+        return keys, digest(section_hashes(given, ["causal"]))
 
     found = [both(params)]
     for section in SECTIONS:
         options = getattr(params, section)
         for name, value in options:
             other = OTHER_VALUES.get(name, 0.5) if name in OTHER_VALUES or not value else value * 0.9
-            other = value + 1 if type(value) is int else other
+            other = value + 1 if type(value) is int else not value if type(value) is bool else other
             update = {section: type(options).model_validate(dict(options) | {name: other})}
             found.append(both(params.model_copy(update=update)))
-    assert len(found) > 40
+    assert len(found) > 40 and len({keys[0] for keys, _ in found}) == len(found) - 2
     assert [len(set(values)) for values in zip(*found, strict=True)] == [len(found)] * 2
 
 

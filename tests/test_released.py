@@ -7,7 +7,6 @@ import subprocess
 import zipfile
 from pathlib import Path
 
-import networkx as nx
 import pandas as pd
 import pytest
 import torch
@@ -159,8 +158,14 @@ def test_its_causal_modules_open_with_the_same_factors_and_graph(third_release, 
     structure, stored = load_modules(folder, load_model(folder)).structure, load_file(folder / "causal.safetensors")
     inputs = torch.randn(5, len(structure.centre))
     assert torch.equal(structure(inputs), (inputs - stored["structure.centre"]) @ stored["structure.axes"].T)
-    before = nx.read_graphml("reports/graphs/none/causal-seed-0.graphml")
-    assert list(structure.to_networkx().edges(data="weight")) == list(before.edges(data="weight"))
+    opened = structure.state_dict()
+    assert all(
+        torch.equal(opened[name.removeprefix("structure.")], stored[name])
+        for name in stored
+        if name.startswith("structure.graph.")
+    )
+    roles = [structure.to_networkx().nodes[f"z{place}"]["role"] for place in range(int(structure.count))]
+    assert [role == "shortcut" for role in roles] == stored["structure.shortcut"][: len(roles)].tolist()
     run("graph")
 
 

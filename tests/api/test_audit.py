@@ -62,7 +62,7 @@ def test_with_no_model_a_head_stands_in_and_the_cue_is_ranked():
     assert result.outcome == finding["outcome"] == "found" and auc(result, CUE) > 0.99
     assert "a linear model stands in" in str(result) and "No name fits" in str(result) and not finding["words"]
     of_finding = [finding["name"], f"{finding['name']}.contradicts"]
-    assert list(result.examples) == ["id", "label", "prediction", *of_finding, "group", "sample_weight"]
+    assert list(result.examples) == ["id", "label", "prediction", *of_finding]
     assert (result.examples["label"] == Y).all() and ((result.examples.iloc[:, 4] > 0.5) == (CUE != Y)).mean() > 0.99
     assert "&lt;h2&gt;There is a shortcut." in result._repr_html_()
 

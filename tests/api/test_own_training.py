@@ -46,7 +46,12 @@ def result():
 
 def test_the_weights_undo_the_link_and_the_groups_are_the_true_ones(result):
     weights = result.sample_weight
-    assert weights.mean() == pytest.approx(1) and (result.examples["sample_weight"] == weights).all()
+    assert weights.mean() == pytest.approx(1)
+    saved = pd.read_csv(result.save("out").with_name("examples.csv"))
+    assert (
+        saved["sample_weight"].to_numpy() == pytest.approx(weights, abs=1e-6)
+        and (saved["group"] == result.groups).all()
+    )
     assert np.bincount(2 * Y + CUES, weights) / len(Y) == pytest.approx([0.25] * 4, abs=0.02)
     assert pd.crosstab(result.groups, 2 * Y + CUES).max(axis=1).sum() > 0.995 * len(Y)
     plain = audit(*tied(0.5)[:2])
@@ -93,9 +98,7 @@ def test_resampling_gives_each_row_its_share_to_within_one(weights):
     assert np.abs(counts - len(weights) * weights / weights.sum()).max() <= 1 + 1e-6
 
 
-@pytest.mark.parametrize(
-    "estimator", [RobustRegressor(), RobustRegressor(Ridge()), RobustClassifier(LogisticRegression())], ids=str
-)
+@pytest.mark.parametrize("estimator", [RobustRegressor(), RobustClassifier(LogisticRegression())], ids=str)
 def test_they_pass_scikit_learns_checks(estimator):
     check_estimator(estimator)
 

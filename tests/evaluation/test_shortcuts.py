@@ -59,7 +59,8 @@ def test_a_planted_shortcut_is_found_and_removed(tmp_path, monkeypatch):
 
     set_params({"invariant.cut": "off"})
     run("invariant")
-    assert not cut_record()["cut"]
+    weights = [Path(f"models/{name}/west/seed-0/model.safetensors").read_bytes() for name in ("causal", "invariant")]
+    assert weights[0] == weights[1] and cut_record()["cut"]
 
 
 def test_without_a_shortcut_nothing_is_cut_or_claimed(tmp_path, monkeypatch):

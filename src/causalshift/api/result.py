@@ -78,7 +78,7 @@ class Audit:
             [np.zeros(len(places), int), *(codes for each in parting for codes in each.groups)]
         )
         weights[places] = np.mean(weighted, 0) if weighted else 1
-        examples = found.examples.assign(group=groups[places], sample_weight=weights[places]).set_axis(places)
+        examples = found.examples.set_axis(places)
         removal = Removal.of([finding for each in parts for finding in each.detection.findings])
         result = replace(cls.of_gathered(found), examples=examples, groups=groups, sample_weight=weights)
         return replace(result, _removal=removal, _to_label=[each.target or "label" for each in parts])
@@ -134,7 +134,10 @@ class Audit:
         remove(scratch := folder / f"{SCRATCH}audit")
         try:
             write_text(scratch / PAGE, self._page)
-            tables = {EXAMPLES: self.examples} if len(self.examples) else {}
+            tables = {}
+            if len(places := self.examples.index):
+                own = {"group": self.groups[places], "sample_weight": self.sample_weight[places]}
+                tables[EXAMPLES] = self.examples.assign(**own)
             if self.deployment is not None:
                 empty = {name: "" for name in self._to_label if name not in self.deployment}
                 tables[DEPLOYMENT] = self.deployment.assign(**empty)

@@ -11,7 +11,7 @@ from causalshift.detect.candidate import Candidate
 from causalshift.detect.finding import Cell, End, Marks, Tested
 from causalshift.detect.reasons import link_of
 from causalshift.detect.reliance import Reliance
-from causalshift.stats.association import Link
+from causalshift.stats.association import Link, cross_table
 from causalshift.stats.metrics import Z
 
 # Of the chart: the classes, and the values in each. An end names so many values.
@@ -26,7 +26,7 @@ def cue_fields(data: Dataset, candidate: Candidate, reliance: Reliance, predicte
     """What a `Cue` holds."""
     gap, labels, conflicting = reliance.gap, data.labels, reliance.conflicting
     rows = _answered(data, predicted).assign(label=labels, code=candidate.attribute.codes, against=conflicting)
-    ranked, link = _classes_by_gap(rows), _link(data, candidate)
+    ranked, link = _classes_by_gap(labels, conflicting, rows["right"].to_numpy()), _link(data, candidate)
     label = ranked[0]
     own = rows[labels == label]
     if link and own["against"].nunique() < 2:  # no class has both sides
@@ -67,17 +67,14 @@ def _known(figure: float) -> float | None:
     return None if np.isnan(figure) else float(figure)
 
 
-def _classes_by_gap(rows: pd.DataFrame) -> list[int]:
-    """First the class whose gap is most surely large."""
-    sides = (
-        rows.groupby(["label", "against"])["right"]
-        .agg(["sum", "size"])
-        .unstack()
-        .reindex(columns=pd.MultiIndex.from_product([["sum", "size"], [False, True]]))
-    )
-    accuracy = (sides["sum"] + 1) / (sides["size"] + 2)
-    error = np.sqrt((accuracy * (1 - accuracy) / sides["size"]).sum(axis=1))
-    return list((accuracy[False] - accuracy[True] - Z * error).sort_values(ascending=False, kind="stable").index)
+def _classes_by_gap(labels: np.ndarray, conflicting: np.ndarray, right: np.ndarray) -> list[int]:
+    """First the class whose gap is most surely large, and last those with no row on one side."""
+    shape = int(labels.max()) + 1, 2
+    sizes, hits = (cross_table(labels[rows], conflicting[rows], shape) for rows in (slice(None), right))
+    accuracy = (hits + 1) / (sizes + 2)
+    error = np.sqrt((accuracy * (1 - accuracy) / sizes.clip(1)).sum(1))
+    lowest = np.where(sizes.all(1), accuracy[:, 0] - accuracy[:, 1] - Z * error, -np.inf)
+    return [int(label) for label in np.argsort(-lowest, kind="stable") if sizes[label].any()]
 
 
 def _by_sides(candidate: Candidate) -> tuple[str, str] | None:
@@ -103,17 +100,25 @@ def _end(candidate: Candidate, rows: pd.DataFrame, most: int) -> End | None:
 
 def _cells(candidate: Candidate, label: str, rows: pd.DataFrame) -> list[Cell]:
     sides = _by_sides(candidate)
-    keys = rows["against"].astype(int) if sides else rows["code"]
-    counts = rows.groupby(keys).agg(
-        right=("right", "sum"), examples=("right", "size"), contradicts=("against", "first"), error=("error", "mean")
+    keys, first, places, sizes = np.unique(
+        rows["against" if sides else "code"].to_numpy(int), return_index=True, return_inverse=True, return_counts=True
     )
+    right, errors = (np.bincount(places, rows[name].to_numpy(float)) for name in ("right", "error"))
     # Contradicting values are the rare ones, and keep half of the room.
-    turns = counts.groupby("contradicts")["examples"].rank(method="first", ascending=False)
-    shown = counts.loc[turns.nsmallest(MAX_VALUES).index].sort_index()
+    against, turns = rows["against"].to_numpy()[first], np.zeros(len(keys))
+    for side in (against, ~against):
+        turns[side] = np.argsort(-sizes[side], kind="stable").argsort()
     states = sides or candidate.values
     return [
-        Cell(label=label, state=states[code], mean_error=_known(cell.pop("error")), **cell)
-        for code, cell in shown.to_dict("index").items()
+        Cell(
+            label=label,
+            state=states[keys[place]],
+            right=int(right[place]),
+            examples=int(sizes[place]),
+            contradicts=bool(against[place]),
+            mean_error=_known(errors[place] / sizes[place]),
+        )
+        for place in np.sort(np.argsort(turns, kind="stable")[:MAX_VALUES])
     ]
 
 

@@ -125,11 +125,12 @@ class Editor:
         words = (
             f"Exchanging {column} between similar rows" if whole else f"Exchanging [{candidate.name}] with other cells"
         )
-        edits: list[Edit] = [Exchange(candidate.name, words, self.rows, None, whole, True, (column,), donors)]
         own = candidate.attribute.codes[self.rows]
         others = [each for each in self.candidates if each.attribute.span and each.column not in (None, column)]
         ties = {each.name: cramers_v(cross_table(own, each.attribute.codes[self.rows]))[0] for each in others}
-        if copies := [name for name, tie in ties.items() if tie >= SAME_COLUMN]:
+        copies = [name for name, tie in ties.items() if tie >= SAME_COLUMN]
+        edits: list[Edit] = [Exchange(candidate.name, words, self.rows, None, whole, not copies, (column,), donors)]
+        if copies:
             words = f"Exchanging {column} together with {', '.join(copies)}"
             edits.append(Exchange(candidate.name, words, self.rows, None, False, True, (column, *copies), donors))
         return edits

@@ -41,7 +41,7 @@ class Reliance:
 
     @property
     def cleared(self) -> bool:
-        return bool(self.effects) and all(each.decisive and each.outcome == "ignores" for each in self.effects)
+        return all(each.outcome == "ignores" for each in self.effects) and any(each.decisive for each in self.effects)
 
     @property
     def strength(self) -> float:

@@ -69,7 +69,8 @@ def without_one_label(table: Table, keys: list[str]) -> str:
         odd = counted(int((flags.sum(axis=1) != 1).sum()), "row")
         return (
             f" {some(flags)} hold 0 and 1, with none or several ticked in {odd}. To learn one of them, give "
-            f"`--column {shlex.quote(f'label={flags.sum().idxmax()}')}`. To audit them all, give `--task multilabel`."
+            f"`--column {shlex.quote(f'label={flags.sum().idxmax()}')}`. "
+            "`causalshift audit --task multilabel` tests them all."
         )
     return ""
 
@@ -96,8 +97,8 @@ def as_classes(labels: pd.Series, table: Table, hints: Hints) -> pd.Series:
         message = (
             f"The labels in {table.source.name} look like scores: {len(scores):,} different numbers from {low:g} to "
             f"{high:g}, and each would be a class. For two classes, give a threshold such as "
-            f"`--threshold {0.5 if 0 <= low < 0.5 < high <= 1 else (low + high) / 2:g}` (data.threshold). To audit "
-            "a model of the numbers themselves, give `--task regression`, or task='regression' in Python."
+            f"`--threshold {0.5 if 0 <= low < 0.5 < high <= 1 else (low + high) / 2:g}` (data.threshold). "
+            "`causalshift audit --task regression` tests a model of the numbers themselves."
         )
         if len(scores) > SCORES_BEYOND:
             raise CausalShiftError(message)
@@ -107,7 +108,8 @@ def as_classes(labels: pd.Series, table: Table, hints: Hints) -> pd.Series:
         table.notes.append(
             f"{table.source.name} has {counted(int(counts[several].sum()), 'row')} with several labels, such as "
             f"{several[0]!r}, and each combination would be a class. To tell one label from the rest, give "
-            f"`--positive {shlex.quote(commonest)}` (data.positive). To audit them all, give `--task multilabel`."
+            f"`--positive {shlex.quote(commonest)}` (data.positive). "
+            "`causalshift audit --task multilabel` tests them all."
         )
     return labels
 
