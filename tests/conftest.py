@@ -54,6 +54,14 @@ def project(finished_project, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def coarse_pictures():
+    """Most of a picture's time goes on its pixels."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("causalshift.reports.drawing.DPI", 50)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def own_dvc_state(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc-state")))

@@ -38,6 +38,7 @@ TINY = {
     "train.checks": 4,
     "train.average": 0.0,
     "encoder.decoder_width": 8,
+    "disentangle.steps": 12,
     "dag.dual_updates": 4,
     "environments.references": 1,
     "names.model": None,

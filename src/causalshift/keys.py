@@ -117,7 +117,7 @@ def _read(module: str) -> tuple[str, list[str]]:
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             texts.add(node.value)
     # The text is hashed, because what `ast.unparse` writes varies with Python's version.
-    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+    tokens = tokenize.generate_tokens(io.StringIO(source).readline) if "#" in source else ()
     comments = dict(token.start for token in tokens if token.type == tokenize.COMMENT)
     lines = [line[: comments.get(at)].rstrip() for at, line in enumerate(source.split("\n"), 1) if at not in unread]
     assets = _assets(path.parent, texts) if _is_ours(module) else ()
