@@ -83,10 +83,11 @@ def described(folder: Path, variant: str) -> list[list[str]]:
 
 
 def factors(folder: Path) -> list[str]:
-    """How many recur in both other seeds, and the largest part of one's variance that the first finding explains."""
+    """How many recur in both other seeds, and the largest part of one's variance that a finding explains."""
     graphs = [nx.read_graphml(file) for file in sorted((folder / "reports" / "graphs").rglob("causal-*.graphml"))]
     recurring = [sum(recurs == 1 for _, recurs in graph.nodes(data="recurs")) for graph in graphs]
-    shares = [max(edge["weight"] for edge in graph["s0"].values()) ** 2 for graph in graphs if graph.succ.get("s0")]
+    edges = ([weight for node, _, weight in graph.edges(data="weight") if node[0] == "s"] for graph in graphs)
+    shares = [max(weights) ** 2 for weights in edges if weights]
     return [f"{min(recurring)} to {max(recurring)}", spread(pd.Series(shares)) if shares else ""]
 
 
