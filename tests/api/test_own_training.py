@@ -176,6 +176,12 @@ def test_a_phrase_is_taken_from_a_text_pipeline():
     )
 
 
+def test_a_frame_with_gaps_among_its_words_is_wrapped():
+    table, labels = loans(0.5, 100)
+    table = table[["income"]].assign(branch=pd.Categorical([None, *table["branch"][1:]]))
+    assert RobustClassifier(boosted("lightgbm")).fit(table, labels).repair_ == "none"
+
+
 def test_a_column_of_prose_is_searched_as_texts():
     texts, labels = sentences(1.0, 300)
     frame = pd.DataFrame(

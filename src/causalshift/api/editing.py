@@ -104,7 +104,7 @@ def without_phrase(text: str, phrase: str) -> str:
 
 def text_places(frame: pd.DataFrame) -> list[int]:
     """Of the columns whose names say that they hold the texts or, failing those, of one of prose."""
-    cells = frame.head(200).rename(columns=str).astype(str)
+    cells = frame.head(200).rename(columns=str).astype(str).fillna("")
     return [list(cells).index(name) for name in usual_fields(cells) or prose_columns(cells)[:1]]
 
 
