@@ -93,10 +93,13 @@ def _estimate(params: "Params", runtime: "Runtime") -> None:
 
 
 def print_summary() -> None:
-    """The results table, the verdict and where the report is."""
+    """The verdict, on one screen, and where the rest is."""
     from causalshift.stages import layout
+    from causalshift.words import IN_FULL
 
-    text = (layout.REPORTS / "summary.txt").read_text(encoding="utf-8")
-    text = f"\n{text}\nReport: {(layout.REPORTS / 'index.html').resolve()}\n"
+    summary = layout.REPORTS / "summary.txt"
+    screen = summary.read_text(encoding="utf-8").partition(f"\n{IN_FULL}\n")[0]
+    text = f"\n{screen}\nEvery method, the reasons and other commands: {summary}\n"
+    text += f"Report: {(layout.REPORTS / 'index.html').resolve()}\n"
     sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "backslashreplace"))
     sys.stdout.flush()

@@ -6,6 +6,9 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
+# In summary.txt, the line at which a terminal stops.
+IN_FULL = "== Every method, the reasons, and other commands =="
+
 
 def some(names: Iterable[str], most: int = 8) -> str:
     """A list for a message: 'a', 'b' and 3 more."""

@@ -110,6 +110,9 @@ def test_a_column_that_no_longer_parses_is_an_error_and_a_stray_cell_a_note(caps
         assert "'soon' at row 1" in notes and "'branch', 200 cells will count for nothing" in notes
         predict(inputs.assign(score=np.nan))
         assert "'score' is empty" in capsys.readouterr().err
+    twice = inputs.assign(region=inputs["branch"])
+    RobustClassifier().fit(twice, Y).predict(twice.assign(branch="north", region="south"))
+    assert capsys.readouterr().err.count("In 'branch', 'region', 400 cells will count for nothing") == 1
     inputs.assign(score="$5").to_csv("new.csv", index=False)
     assert "column 'score' held plain numbers" in command("predict", "model", "new.csv", "--out", "p.csv")
 

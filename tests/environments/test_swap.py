@@ -7,7 +7,7 @@ from causalshift.factors.denoising import denoised, garrote
 from causalshift.mitigate.additive import additive_effects, whitening
 from causalshift.shortcuts.looks import looks
 from causalshift.shortcuts.pose import move, turn
-from causalshift.shortcuts.swap import colour_maps, fit_swap
+from causalshift.shortcuts.swap import Swap, colour_maps, fit_swap
 
 CLASSES, COUNT = 3, 900
 COLOURS = torch.tensor([[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]])
@@ -54,7 +54,7 @@ def test_the_swap_paints_the_other_cue_and_keeps_the_content(kind, codes):
     swap = fit_swap(before, labels, cues, domains, (CLASSES, CLASSES, 1))
     after, blur = swap(before, old, (old + 1) % CLASSES), 0.1 if kind == "tilt" else 0
     assert (after - wanted).square().mean() < (0.02 + blur) * (before - wanted).square().mean()
-    assert looks(swap, CLASSES) == [kind]
+    assert looks(swap, CLASSES, {0}) == [kind]
 
 
 def test_a_quarter_turn_is_anticlockwise():
@@ -126,3 +126,10 @@ def test_the_tail_of_a_bell_curve_lies_nearer_than_a_real_cue(apart, low, high):
     cues = labels ^ (rng.random(3000) < 0.05) if apart else (views[:, 0] + 3.3 * (labels - 0.5) > 0).astype(int)
     views[:, 0] += apart * cues if apart else 3.3 * labels
     assert low < separation(views, labels, 0 * labels, cues, 2) < high
+
+
+def test_a_turn_that_one_domain_cannot_measure_is_no_second_look():
+    stripes = torch.randn(4, 1, 16, 16, generator=torch.Generator().manual_seed(0)).expand(-1, 3, -1, -1)
+    swap = Swap(stripes, turns=torch.tensor([0, 0, -0.3, 0.3]))
+    assert looks(swap, 2, contradicted={1}) == ["tilt", "tilt"]
+    assert looks(swap, 2, contradicted={0, 1}) == ["texture", "tilt"]

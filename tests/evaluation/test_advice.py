@@ -1,6 +1,7 @@
 """The verdict's opening lines, its warnings, and every command that it advises."""
 
 import json
+import math
 import re
 import shlex
 import shutil
@@ -16,6 +17,7 @@ from tiny_vectors import make_vector_project
 
 from causalshift.cli import main
 from causalshift.data.store.csv_files import read_csv
+from causalshift.pipeline import print_summary
 from causalshift.project import repro
 
 pytestmark = pytest.mark.xdist_group("advice")
@@ -79,6 +81,15 @@ def test_five_lines_give_the_answer_and_a_table_lists_what_contradicts_the_cue()
     listed = read_csv(Path("reports/tables/contradicting/none/cue.csv"))
     assert len(listed) == len(table) == 34 and set(listed["label"] + listed["state"]) == {"nocue=1", "yescue=0"}
     assert "34 examples contradict it" in lines[2] and "causalshift export" in lines[4]
+
+
+def test_the_terminal_gets_one_screen_and_the_file_the_rest(capsys):
+    print_summary()
+    printed, whole = capsys.readouterr().out, Path("reports/summary.txt").read_text()
+    rows = [line.split()[0] for line in printed.split("\n\n")[1].splitlines()]
+    assert rows == ["Accuracy,", "erm", "invariant"] and "\ncausal " in whole
+    assert sum(max(1, math.ceil(len(line) / 100)) for line in printed.splitlines()) <= 24
+    assert "findings.keep" not in printed and "findings.keep" in whole
 
 
 def test_a_finding_is_kept_as_fair_evidence():

@@ -1,36 +1,47 @@
-"""The verdict and the results table, for a terminal."""
+"""The verdict and the results table, as plain text."""
 
 import textwrap
 
 import pandas as pd
 
+from causalshift.config.names import BASELINE
 from causalshift.evaluation.results import Results, by_seed
 from causalshift.stats.metrics import spread
-from causalshift.words import counted
+from causalshift.words import IN_FULL, counted
 
 SHOWN = {"val_accuracy": "Validation", "score": "Score", "accuracy": "Test", "worst_group": "Worst group"}
 
 
 def summary(run: Results) -> str:
-    results, verdict, notes = run.headline, run.verdict, run.about["notes"]
-    table = results_table(results, with_cost(results, SHOWN))
-    widths = [max(len(name), int(table[name].str.len().max())) for name in table]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (table.columns, *table.to_numpy())]
+    """The screen that a run ends with, and under `IN_FULL` all the rest."""
+    verdict, notes = run.verdict, run.about["notes"]
+    table = results_table(run.headline, with_cost(run.headline, SHOWN))
+    leading = table[table["Method"].isin([BASELINE, verdict["ship"], verdict["best"]])]
     over = f"the mean ± standard deviation over {len(run.seeds)} seeds" if len(run.seeds) > 1 else "for one seed"
     splits = f", averaged over {counted(len(verdict['splits']), 'split')}" if len(verdict["splits"]) > 1 else ""
     legend = f"Accuracy in percent, {over}{splits}. Score is the balanced score on source validation data."
-    # Lines that hold a command are left for the terminal to fold, so that they can be copied.
+    answer = {"Verdict": verdict["headline"], **verdict["answer"]}
     blocks = [
-        "\n".join(
-            [f"Verdict: {verdict['headline']}", *(f"{title}: {line}" for title, line in verdict["answer"].items())]
-        ),
+        "\n".join(f"{title}: {line}" for title, line in answer.items()),
         *(f"Warning: {warning}" for warning in verdict["warnings"]),
-        "\n".join(lines),
-        *(text if "`" in text else textwrap.fill(text, 100) for text in (legend, *verdict["sentences"])),
+        _aligned(leading.drop(columns="Selection").rename(columns={"Method": "Accuracy, %"})),
+        IN_FULL,
+        _aligned(table),
+        *map(_folded, [legend, *verdict["sentences"]]),
         "\n".join(f"{purpose}:\n  {command}" for purpose, command in verdict["commands"].items()),
-        *(f"Note: {note}" if "`" in note else textwrap.fill(f"Note: {note}", 100) for note in notes),
+        *(_folded(f"Note: {note}") for note in notes),
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _aligned(table: pd.DataFrame) -> str:
+    widths = [max(len(name), int(table[name].str.len().max())) for name in table]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (table.columns, *table.to_numpy()))
+
+
+def _folded(text: str) -> str:
+    """A line that holds a command is left for the terminal to fold, so that it can be copied."""
+    return text if "`" in text else textwrap.fill(text, 100)
 
 
 def with_cost(results: pd.DataFrame, figures: dict[str, str]) -> dict[str, str]:

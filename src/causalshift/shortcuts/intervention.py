@@ -29,7 +29,10 @@ def shortcuts_of(source: Source, detection: SplitDetection, cut: Cut) -> Shortcu
         found = []
         for node, finding in zip(nodes, findings, strict=True):
             attribute, pixels = attributes[node.finding], len(source.inputs.shape) == 3 and not source.inputs.tuned
-            words = looks(swap_of(attribute), attribute.size) if pixels and finding.latent else [""]
+            words = [""]
+            if pixels and finding.latent:
+                contradicted = source.domains[attribute.conflicting(source.labels.numpy())]
+                words = looks(swap_of(attribute), attribute.size, set(contradicted.tolist()))
             found += _by_look(source, node, attribute, words)
         return found
 

@@ -1,5 +1,7 @@
 """A word for what a cue does to the pixels, read from its swap. It needs no image-text model."""
 
+from collections.abc import Collection
+
 import torch
 from torch import Tensor
 
@@ -9,8 +11,12 @@ from causalshift.shortcuts.swap import Swap
 MOSTLY, SMALL = 0.8, 0.1
 
 
-def looks(swap: Swap, values: int) -> list[str]:
-    """For a cue with so many `values`: a word for each domain, or one for all where they share their effects."""
+def looks(swap: Swap, values: int, contradicted: Collection[int]) -> list[str]:
+    """For a cue with so many `values`: a word for each domain, or one for all where they share their effects.
+
+    A turn is measured only in the `contradicted` domains, where some examples contradict the cue. Elsewhere it stays in
+    the shifts, and reads as a texture.
+    """
     words = []
     for own in torch.arange(len(swap.shifts)).split(values):
         if swap.turns is not None and swap.turns[own].any():
@@ -19,6 +25,8 @@ def looks(swap: Swap, values: int) -> list[str]:
             words.append("position")
         else:
             words.append(_of_shifts(swap.shifts[own] - swap.shifts[own].mean(0)))
+    if "tilt" in words:
+        return ["tilt" if word == "texture" and at not in contradicted else word for at, word in enumerate(words)]
     return words
 
 

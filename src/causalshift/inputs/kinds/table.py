@@ -58,8 +58,10 @@ class Tables(Strings):
         return list_records(options, labelled, self.inputs)
 
     def fitted(self, examples: Examples, options: DataOptions) -> Self:
-        for name, encoding, cells in zip(self.inputs, self.encoding, zip(*examples.items(), strict=True), strict=False):
+        columns = list(zip(self.inputs, self.encoding, zip(*examples.items(), strict=True), strict=False))
+        for name, encoding, cells in columns:
             _check_column(name, encoding, cells, examples, options.source)
+        _note_unknown(columns, examples)
         return self.model_copy(update={"inputs": self.inputs or examples.fields})
 
     def without(self, examples: Examples, columns: Collection[str]) -> tuple[Self, Examples]:
@@ -142,10 +144,20 @@ def _check_column(name: str, encoding: Encoding, cells: Sequence[str], examples:
                 f"{counted(len(odd), 'cell')} of another kind: {first}. Write them as in training, or leave them empty."
             )
         examples.notes.append(f"In the column {name!r}, the model cannot read {counted(len(odd), 'cell')}: {first}.")
-    elif len(new := np.flatnonzero(encoding.unknown(cells))):
-        examples.notes.append(
-            f"In the column {name!r}, {counted(len(new), 'cell')} will count for nothing, since training seldom or "
-            f"never had their values: the first is {cells[new[0]]!r} at {examples.locations[new[0]]}."
-        )
     elif encoding.width and len(cells) >= FEWEST_ROWS and not any(cells):
         examples.notes.append(f"The column {name!r} is empty, so the model goes without it.")
+
+
+def _note_unknown(columns: Sequence[tuple[str, Encoding, Sequence[str]]], examples: Examples) -> None:
+    """One note for all the categories that have no feature, since a wide table has a few in most columns."""
+    names, count, first = [], 0, ""
+    for name, encoding, cells in columns:
+        if len(rows := np.flatnonzero(encoding.unknown(cells))):
+            names.append(name)
+            count += len(rows)
+            first = first or f"{cells[rows[0]]!r} at {examples.locations[rows[0]]}"
+    if names:
+        examples.notes.append(
+            f"In {some(names, 4)}, {counted(count, 'cell')} will count for nothing, since training seldom or never "
+            f"had their values: the first is {first}."
+        )
