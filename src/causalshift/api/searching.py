@@ -20,11 +20,10 @@ from causalshift.detect.asking import Askable
 from causalshift.detect.candidate import Candidate
 from causalshift.detect.columns import holds_ids
 from causalshift.detect.comparing import compare
-from causalshift.detect.detector import Detector
 from causalshift.detect.finding import Detection
 from causalshift.detect.naming import with_words
 from causalshift.detect.probe import LinearProbe
-from causalshift.detect.result import TOO_FEW, detect, has_enough
+from causalshift.detect.result import TOO_FEW, detect, detect_on, has_enough
 from causalshift.detect.weighting import contradiction_ranks, weighable, weights_for
 from causalshift.evaluation.audited import Audited
 from causalshift.evaluation.checked import Checked
@@ -107,22 +106,22 @@ def search(
     if not has_enough(data.groups, data.trains):
         return replace(audited, notes=[TOO_FEW])
 
-    def detected(judged: Judged | None) -> tuple[Detection, Detector]:
-        return detect(
-            data,
-            question.options,
-            question.overrides,
-            suspects=[[name] for name in question.suspects],
-            predicted=places_of(data, judged.predictions) if judged else None,
-            probe=probe,
-            model=judged.askable if judged else None,
-        )
-
-    detection, detector = detected(model)
+    detection, detector = detect(
+        data,
+        question.options,
+        question.overrides,
+        suspects=[[name] for name in question.suspects],
+        predicted=places_of(data, model.predictions) if model else None,
+        probe=probe,
+        model=model.askable if model else None,
+    )
     describers = subject.kind.describers(subject.originals, question.names, runtime)
     detection = with_words(detection, rows, describers, runtime.notify)
     if earlier:
-        audited = replace(audited, comparison=compare(data, detected(earlier)[0], detection, detector.test.thresholds))
+        before = detect_on(detector.ground, question.overrides, places_of(data, earlier.predictions), earlier.askable)[
+            0
+        ]
+        audited = replace(audited, comparison=compare(data, before, detection, detector.test.thresholds))
     checked, candidates = None, {each.name: each for each in detector.reliance}
     if elsewhere:
         summary = summarise(data, detection, question.options, probe)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from causalshift.core.target import Classes, Numbers, Target
+from causalshift.core.values import Column
 from causalshift.stats.linear import floored
 
 # The most rows that anything is fitted on, and the values in one batch of a pass over all rows.
@@ -84,6 +85,8 @@ class Dataset:
     numbers: Numbers | None = None
     weights: np.ndarray | None = None
     word_counts: bool = False
+    # A field, so that the copies for several labels share it.
+    _parsed: dict[str, Column] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -108,11 +111,21 @@ class Dataset:
             return np.zeros(len(self), int)
         return pd.factorize(self.metadata[self.domain_name], sort=True)[0]
 
-    def sample(self, most: int = MAX_FITTED_ROWS) -> np.ndarray:
-        """Training rows in order, the same for every seed. Small classes are kept whole."""
+    def column(self, name: str) -> Column:
+        """An input column or, failing that, one of the metadata."""
+        if name not in self._parsed:
+            self._parsed[name] = Column(name, self.columns[name] if name in self.columns else self.metadata[name])
+        return self._parsed[name]
+
+    @cached_property
+    def _drawn(self) -> np.ndarray:
         order = np.random.default_rng(0).permutation(np.flatnonzero(self.trains))
         turns = pd.Series(order).groupby(self.labels[order]).cumcount().to_numpy()
-        return np.sort(order[np.argsort(turns, kind="stable")[:most]])
+        return order[np.argsort(turns, kind="stable")]
+
+    def sample(self, most: int = MAX_FITTED_ROWS) -> np.ndarray:
+        """Training rows in order, the same for every seed. Small classes are kept whole."""
+        return np.sort(self._drawn[:most])
 
     @cached_property
     def standard(self) -> tuple[np.ndarray, np.ndarray]:

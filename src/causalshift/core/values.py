@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,22 @@ _DATE = re.compile(r"\d{4}[-/]\d\d([-/]\d\d)?([ T].*)?")
 class Values(NamedTuple):
     codes: np.ndarray
     words: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """What can be said of some `cells` with no label, worked out once."""
+
+    name: str
+    cells: pd.Series
+
+    @cached_property
+    def numbers(self) -> np.ndarray | None:
+        return numbers_of(self.cells)
+
+    @cached_property
+    def values(self) -> Values:
+        return values_of(self.name, self.cells)
 
 
 def numbers_of(cells: pd.Series) -> np.ndarray | None:
@@ -59,12 +77,13 @@ def class_borders(numbers: np.ndarray, labels: np.ndarray, count: int, fewest: f
     if not len(rows := np.random.default_rng(0).permutation(rows)[:5000]):
         return np.zeros(0)
     distinct, ranks = np.unique(numbers[rows], return_inverse=True)
-    tree = DecisionTreeClassifier(
-        max_leaf_nodes=count, min_samples_leaf=fewest, class_weight="balanced", random_state=0
-    )
+    # On a wide table, scikit-learn's own weights and checks would take longer than the trees.
+    _, classes, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
+    balanced = len(rows) / (len(sizes) * sizes[classes])
+    tree = DecisionTreeClassifier(max_leaf_nodes=count, min_samples_leaf=fewest, random_state=0)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")
-        fitted = tree.fit(ranks[:, None], labels[rows]).tree_
+        fitted = tree.fit(ranks[:, None].astype(np.float32), classes, balanced, check_input=False).tree_
     return distinct[np.sort(fitted.threshold[fitted.feature == 0]).astype(int)]
 
 
@@ -77,7 +96,9 @@ def ranges(name: str, numbers: np.ndarray, cuts: np.ndarray, spelt: pd.Index | N
     places = np.where(np.isnan(numbers), len(cuts) + 1, np.searchsorted(cuts, numbers))
     codes = np.unique(places, return_inverse=True)[1]
     words = []
-    for ends in pd.Series(numbers).groupby(codes).agg(["min", "max"]).to_numpy():
+    for code in np.unique(codes):
+        own = numbers[codes == code]
+        ends = own[[own.argmin(), own.argmax()]]
         if np.isnan(ends[0]):
             words.append(f"no {name}")
             continue

@@ -72,17 +72,16 @@ class Asker:
         return effects
 
     def _in_order(self, reliance: Mapping[Candidate, Reliance], giveaways: Collection[Candidate]) -> list[Candidate]:
-        labels = self.data.labels
-
-        def urgency(each: Candidate) -> tuple[bool, bool, bool, float]:
-            shown = reliance[each].shown
-            doubted = bool(each.reason and shown) or bool(each.recorded and link_of(each, labels))
-            return each.named, doubted or each in giveaways, shown, cramers_v(each.attribute.counts(labels))[0]
-
-        # A gap in a column is asked about with the column, unless it is doubtful by itself.
-        worth = [each for each in reliance if each.origin != "missing" or urgency(each)[1]]
-        worth = [each for each in worth if each.attribute.span or reliance[each].tied or any(urgency(each)[:3])]
-        return sorted(worth, key=urgency, reverse=True)
+        labels, urgency = self.data.labels, {}
+        for each, own in reliance.items():
+            doubted = bool(each.reason and own.shown) or bool(each.recorded and link_of(each, labels))
+            doubted = doubted or each in giveaways
+            # A gap in a column is asked about with the column, unless it is doubtful by itself.
+            if each.origin == "missing" and not doubted:
+                continue
+            if each.attribute.span or own.tied or each.named or doubted or own.shown:
+                urgency[each] = each.named, doubted, own.shown, cramers_v(each.attribute.counts(labels))[0]
+        return sorted(urgency, key=urgency.__getitem__, reverse=True)
 
     def _effect(self, edit: Edit, after: np.ndarray) -> Effect:
         data, before = self.data, self.predicted[edit.rows]

@@ -11,7 +11,7 @@ import pandas as pd
 from causalshift.core.attribute import MIN_GROUP, Attribute
 from causalshift.core.column_names import names_an_id, words_of
 from causalshift.core.dataset import Dataset
-from causalshift.core.values import MAX_LEVELS, Values, categories, class_borders, numbers_of, ranges, values_of
+from causalshift.core.values import MAX_LEVELS, Column, Values, categories, class_borders, ranges, values_of
 from causalshift.data.readers.provenance import PROPERTIES, SIZE
 from causalshift.detect.candidate import Candidate
 
@@ -40,10 +40,10 @@ def names_a_label(name: str) -> bool:
     return bool(_LABEL.search(words_of(name)))
 
 
-def _column(name: str, cells: pd.Series, found: Values, about: str, span: tuple[int, ...] = ()) -> Candidate:
-    attribute, numbers = Attribute(found.codes, len(found.words), span=span), numbers_of(cells)
-    scores = cells.to_numpy() if numbers is None else numbers
-    return Candidate(name, "column", about, attribute, found.words, scores=scores, column=name)
+def _candidate(column: Column, found: Values, about: str, span: tuple[int, ...] = ()) -> Candidate:
+    attribute = Attribute(found.codes, len(found.words), span=span)
+    scores = column.cells.to_numpy() if column.numbers is None else column.numbers
+    return Candidate(column.name, "column", about, attribute, found.words, scores=scores, column=column.name)
 
 
 def _as_provenance(candidate: Candidate, **changes: Any) -> Candidate:
@@ -52,11 +52,12 @@ def _as_provenance(candidate: Candidate, **changes: Any) -> Candidate:
 
 def input_columns(data: Dataset) -> Iterator[Candidate]:
     """Each is fair evidence, unless its name says that it is a site or an id."""
-    for name, cells in data.columns.items():
-        plain = _column(name, cells, values_of(name, cells), "a column of the table", data.spans.get(name, ()))
+    for name in data.columns:
+        column = data.column(name)
+        plain = _candidate(column, column.values, "a column of the table", data.spans.get(name, ()))
         if names_a_site(name):
             yield _as_provenance(plain, about="a column that says where a row was recorded")
-        elif holds_ids(name, cells):
+        elif holds_ids(name, column.cells):
             yield _as_provenance(plain, about="a column of ids", marks=tuple(range(plain.attribute.size)))
         else:
             yield plain
@@ -68,7 +69,7 @@ def missing_values(data: Dataset) -> Iterator[Candidate]:
     They have no span, since the rest of the column is fair evidence and must stay in.
     """
     for name, cells in data.columns.items():
-        numbers = numbers_of(cells)
+        numbers = data.column(name).numbers
         gaps = cells.str.casefold().isin(UNKNOWN).to_numpy() if numbers is None else np.isnan(numbers)
         flags = {f"no {name}": (gaps, f"{name} filled in", GAPS)}
         for code in _detached_codes(numbers[~gaps]) if numbers is not None and not gaps.all() else ():
@@ -98,7 +99,7 @@ def metadata_columns(data: Dataset) -> Iterator[Candidate]:
         else:
             found, about = values_of(name, cells), "a column that is no input to the model"
         recorded = name == data.domain_name or names_a_site(name)
-        yield replace(_column(name, cells, found, about), reason="metadata", recorded=recorded)
+        yield replace(_candidate(Column(name, cells), found, about), reason="metadata", recorded=recorded)
 
 
 def joined(several: Sequence[Candidate]) -> Candidate:
@@ -113,7 +114,7 @@ def joined(several: Sequence[Candidate]) -> Candidate:
 def file_properties(data: Dataset) -> Iterator[Candidate]:
     for name, cells in data.provenance.items():
         found = _sizes(cells, data.labels) if name == SIZE else categories(name, cells)
-        yield _as_provenance(_column(name, cells, found, PROPERTIES[name]), origin="file", column=None)
+        yield _as_provenance(_candidate(Column(name, cells), found, PROPERTIES[name]), origin="file", column=None)
 
 
 def _sizes(cells: pd.Series, labels: np.ndarray) -> Values:

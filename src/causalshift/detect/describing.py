@@ -25,8 +25,9 @@ SIDES = {
 def cue_fields(data: Dataset, candidate: Candidate, reliance: Reliance, predicted: np.ndarray) -> dict[str, Any]:
     """What a `Cue` holds."""
     gap, labels, conflicting = reliance.gap, data.labels, reliance.conflicting
-    rows = _answered(data, predicted).assign(label=labels, code=candidate.attribute.codes, against=conflicting)
-    ranked, link = _classes_by_gap(labels, conflicting, rows["right"].to_numpy()), _link(data, candidate)
+    right, errors = _answered(data, predicted)
+    rows = pd.DataFrame({"right": right, "error": errors, "code": candidate.attribute.codes, "against": conflicting})
+    ranked, link = _classes_by_gap(labels, conflicting, right), _link(data, candidate)
     label = ranked[0]
     own = rows[labels == label]
     if link and own["against"].nunique() < 2:  # no class has both sides
@@ -57,10 +58,10 @@ def cue_fields(data: Dataset, candidate: Candidate, reliance: Reliance, predicte
     }
 
 
-def _answered(data: Dataset, predicted: np.ndarray) -> pd.DataFrame:
-    """Whether each row is `right`, and its `error` where the target is a number."""
-    errors = np.abs(predicted - data.numbers.values) if data.numbers else np.nan
-    return pd.DataFrame({"right": data.target.classes_of(predicted) == data.labels, "error": errors})
+def _answered(data: Dataset, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each row is right [n], and its error [n], which is NaN unless the target is a number."""
+    errors = np.abs(predicted - data.numbers.values) if data.numbers else np.full(len(data), np.nan)
+    return data.target.classes_of(predicted) == data.labels, errors
 
 
 def _known(figure: float) -> float | None:
@@ -144,13 +145,15 @@ def accuracies(data: Dataset, conflicting: np.ndarray, predicted: np.ndarray) ->
     """
     if not conflicting.any():
         return None, None
-    figures, strata = _answered(data, predicted)["error" if data.numbers else "right"], data.target.strata
+    right, errors = _answered(data, predicted)
+    figures, strata = pd.Series(errors if data.numbers else right), data.target.strata
     by_class = figures[~conflicting].groupby(strata[~conflicting]).mean()
     return float(figures[conflicting].mean()), _known(by_class.reindex(strata[conflicting]).mean())
 
 
 def tested_row(data: Dataset, candidate: Candidate, reliance: Reliance, predicted: np.ndarray, **result: Any) -> Tested:
-    gap, conflicting, rows = reliance.gap, reliance.conflicting, _answered(data, predicted)
+    gap, conflicting = reliance.gap, reliance.conflicting
+    right, errors = _answered(data, predicted)
     size = low = high = None
     if gap.measured:
         figures = gap.size + Z * gap.error * np.array([0, -1, 1])
@@ -160,11 +163,11 @@ def tested_row(data: Dataset, candidate: Candidate, reliance: Reliance, predicte
         origin=candidate.origin,
         values=candidate.attribute.size,
         contradicting=int(conflicting.sum()),
-        contradicting_right=int(rows["right"][conflicting].sum()),
-        contradicting_error=_known(rows["error"][conflicting].mean()),
+        contradicting_right=int(right[conflicting].sum()),
+        contradicting_error=_known(errors[conflicting].mean()) if conflicting.any() else None,
         others=int((~conflicting).sum()),
-        others_right=int(rows["right"][~conflicting].sum()),
-        others_error=_known(rows["error"][~conflicting].mean()),
+        others_right=int(right[~conflicting].sum()),
+        others_error=None if conflicting.all() else _known(errors[~conflicting].mean()),
         gap=size,
         low=low,
         high=high,

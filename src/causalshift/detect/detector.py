@@ -2,25 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from causalshift.config.shortcuts import EnvironmentOptions, Overrides, Ruling
-from causalshift.core.dataset import Dataset
+from causalshift.config.shortcuts import Overrides, Ruling
 from causalshift.detect import reasons
 from causalshift.detect.asking import Askable, Asker
 from causalshift.detect.candidate import Candidate
-from causalshift.detect.domains import Domains
 from causalshift.detect.finding import OUTCOMES, Effect
-from causalshift.detect.giveaway import Giveaway, giveaways
-from causalshift.detect.latent import Latents, numbered
-from causalshift.detect.probe import LinearProbe, Probe
+from causalshift.detect.giveaway import Giveaway
+from causalshift.detect.groundwork import Groundwork
+from causalshift.detect.latent import numbered
 from causalshift.detect.reasons import Doubt, Judge
 from causalshift.detect.reliance import Reliance, RelianceTest
-from causalshift.detect.rest import RestOfTable
 from causalshift.detect.thresholds import Thresholds
-from causalshift.detect.trials import Trials
 
 # Of latent candidates, and of those whose link differs between domains. Each takes several fits to try.
 MAX_LATENT_FOUND, MAX_SHIFTING_TRIED = 3, 5
@@ -35,15 +30,13 @@ class Detector:
     those that a repair takes away, and `remarks` say why some other candidates are no finding.
     """
 
-    data: Dataset
-    probe: Probe
-    options: EnvironmentOptions
+    ground: Groundwork
     overrides: Overrides
     predicted: np.ndarray | None = None
     model: Askable | None = None
 
     def __post_init__(self) -> None:
-        self.trials, self.domains = Trials(self.data, self.probe), Domains(self.data, self.options.seed)
+        self.data, self.trials = self.ground.data, self.ground.trials
         self.by_probe = self.trials.predictions(self.trials.plain)
         self.answers = self.by_probe if self.predicted is None else self.predicted
         self.effects: list[Effect] = []
@@ -54,40 +47,31 @@ class Detector:
         self.remarks: dict[Candidate, str] = {}
         self.twins: dict[Candidate, Candidate] = {}
 
-    @cached_property
-    def latents(self) -> Latents:
-        return Latents(self.data, self.options.seed)
-
-    @cached_property
+    @property
     def guess(self) -> Candidate:
-        """The likeliest cue behind a briefly trained model's mistakes, whether or not there is one."""
-        return self.latents.inferred(self.probe.references(self.options.references))
+        return self.ground.guess
 
-    def run(self, named: Sequence[Candidate]) -> None:
-        data, settling = self.data, giveaways(self.data, named)
-        named = [settling[each].candidate if each in settling else each for each in named]
-        factors = self.latents.factors() if data.has_latents else []
+    def run(self) -> None:
+        data, ground, options = self.data, self.ground, self.ground.options
+        named, settling = ground.named, ground.giveaways
         # A given model is tested twice on each: by the link in this data, and by one that it learnt elsewhere.
-        tests = (len(named) + len(factors) + data.has_latents) * (1 if self.predicted is None else 2)
-        thresholds = Thresholds(self.options.alpha, self.options.min_gap / 100, max(tests, 1))
-        rest = None
-        if data.is_table and isinstance(self.probe, LinearProbe):
-            rest = RestOfTable(self.probe, self.trials.plain)
-        self.test = RelianceTest(data, thresholds, self.predicted is not None, rest)
-        self.judge = Judge(data, self.trials, self.domains, thresholds, self.predicted, rest)
+        tests = (len(named) + len(ground.factors) + data.has_latents) * (1 if self.predicted is None else 2)
+        thresholds = Thresholds(options.alpha, options.min_gap / 100, max(tests, 1))
+        self.test = RelianceTest(data, thresholds, self.predicted is not None, ground.rest)
+        self.judge = Judge(data, self.trials, ground.domains, thresholds, self.predicted, ground.rest)
 
         candidates = [each for each in named if each.origin != "bias"]
-        candidates += self._latent_candidates(factors) if data.has_latents else []
+        candidates += self._latent_candidates(ground.factors) if data.has_latents else []
         candidates += [each for each in named if each.origin == "bias"]
         self.reliance = {each: self.test(each, self.answers) for each in candidates}
         if self.model:
-            self._ask(self.model, [each.candidate for each in settling.values()])
-            settling = {key: each for key, each in settling.items() if each.candidate not in self.cleared}
+            self._ask(self.model, [each.candidate for each in settling])
+            settling = [each for each in settling if each.candidate not in self.cleared]
 
         self._prefer_words(candidates)
         # A giveaway that has another reason, and that the model follows, may be found for that one.
-        followed = [each for each in settling.values() if each.candidate.reason and self.reliance[each.candidate].shown]
-        self._add_giveaways([each for each in settling.values() if each not in followed])
+        followed = [each for each in settling if each.candidate.reason and self.reliance[each.candidate].shown]
+        self._add_giveaways([each for each in settling if each not in followed])
         self._force()
         self._select(candidates)
         self._add_giveaways([each for each in followed if each.candidate in self.unlisted()])
@@ -176,7 +160,7 @@ class Detector:
 
     def _select(self, waiting: list[Candidate]) -> None:
         """Forward selection. A repair can bring out another cue, in the probe's new mistakes."""
-        tries, tests, beside = self.probe.max_tried, dict(self.reliance), 0
+        tries, tests, beside = self.ground.probe.max_tried, dict(self.reliance), 0
         while True:
             while beside < len(self.repaired):
                 beside, waiting = len(self.repaired), waiting + self._next_inferred()
@@ -232,7 +216,7 @@ class Detector:
     def _next_inferred(self) -> list[Candidate]:
         if not self.data.has_latents or sum(each.latent for each in self.repaired) >= MAX_LATENT_FOUND:
             return []
-        guess = self.latents.inferred([self.trials.best(self.repaired)], self.repaired)
+        guess = self.ground.latents.inferred([self.trials.best(self.repaired)], self.repaired)
         if any(guess.is_like(each.candidate, self.data.labels) for each in self.doubts):
             return []
         guess = replace(guess, name=f"inferred-{len(self.repaired) + 1}")
@@ -241,7 +225,7 @@ class Detector:
 
     def _compare_domains(self) -> None:
         """Fair evidence differs between sites too, so a link that differs is only noted, unless a repair wins."""
-        domains, thresholds = self.domains, self.test.thresholds
+        domains, thresholds = self.ground.domains, self.test.thresholds
         if len(domains.largest) < 2:
             return
         relied = [each for each in self.reliance if self.reliance[each].shown and each.name != domains.name]

@@ -11,10 +11,10 @@ from causalshift.core.dataset import Dataset
 from causalshift.core.values import (
     MAX_LEVELS,
     MIN_ROWS,
+    Column,
     class_borders,
     holds_dates,
     in_sorted_order,
-    numbers_of,
     ranges,
 )
 from causalshift.detect.candidate import Candidate
@@ -65,19 +65,23 @@ def giveaways(data: Dataset, candidates: Sequence[Candidate]) -> dict[Candidate,
     return found
 
 
+def _column_of(data: Dataset, candidate: Candidate) -> Column | None:
+    is_one = candidate.origin == "column" and (candidate.name in data.columns or candidate.name in data.metadata)
+    return data.column(candidate.name) if is_one else None
+
+
 def _of_numbers(data: Dataset, candidate: Candidate) -> Giveaway:
-    frame = data.columns if candidate.name in data.columns else data.metadata
-    numbers = numbers_of(frame[candidate.name]) if candidate.origin == "column" and candidate.name in frame else None
+    column = _column_of(data, candidate)
+    numbers = column.numbers if column else None
     by_curve, by_line = settled_by(data, candidate.attribute.codes if numbers is None else numbers, numbers is not None)
     return Giveaway(candidate, max(by_curve, by_line), by_line >= COPY)
 
 
 def _alone(data: Dataset, candidate: Candidate) -> Giveaway:
     labels, codes, by_name = data.labels, candidate.attribute.codes, False
-    frame = data.columns if candidate.name in data.columns else data.metadata
-    if candidate.origin == "column" and candidate.name in frame:
-        cells, spelt = frame[candidate.name], None
-        numbers, many = numbers_of(cells), cells.nunique() > max(MAX_LEVELS, len(data.classes))
+    if column := _column_of(data, candidate):
+        cells, numbers, spelt = column.cells, column.numbers, None
+        many = cells.nunique() > max(MAX_LEVELS, len(data.classes))
         if numbers is None and many and (holds_dates(cells) or 2 * cells.nunique() > len(cells)):
             numbers, spelt = in_sorted_order(cells)  # such as ids whose first letter differs by class
         if numbers is not None and many:

@@ -13,6 +13,7 @@ from causalshift.detect.candidate import Candidate
 from causalshift.detect.candidates import named_candidates
 from causalshift.detect.detector import Detector
 from causalshift.detect.finding import Detection, Finding
+from causalshift.detect.groundwork import Groundwork
 from causalshift.detect.probe import LinearProbe, Probe
 from causalshift.detect.recording import Recorder, cue_columns
 from causalshift.detect.reliance import is_tied
@@ -38,8 +39,17 @@ def detect(
 ) -> tuple[Detection, Detector]:
     """For data that `has_enough`. By default the probe is linear. The detector has the candidates themselves."""
     named = named_candidates(data, suspects, (*overrides.keep, *overrides.force), biases, options.other_columns)
-    detector = Detector(data, probe or LinearProbe(data, options.seed), options, overrides, predicted, model)
-    detector.run(named)
+    return detect_on(
+        Groundwork(data, probe or LinearProbe(data, options.seed), options, named), overrides, predicted, model
+    )
+
+
+def detect_on(
+    ground: Groundwork, overrides: Overrides, predicted: np.ndarray | None, model: Askable | None
+) -> tuple[Detection, Detector]:
+    """A further model is searched on the `ground` of the first one's detector."""
+    detector = Detector(ground, overrides, predicted, model)
+    detector.run()
     return Recorder(detector).detection(), detector
 
 
