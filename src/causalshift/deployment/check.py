@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from causalshift.deployment.answers import Answers
 from causalshift.deployment.errors import ErrorForecast, forecast_error, with_errors
 from causalshift.deployment.forecast import Forecast, Forecaster
-from causalshift.deployment.labels import label_ranks, strata_of, with_labels
+from causalshift.deployment.labels import label_ranks, with_labels
 from causalshift.deployment.reference import Summary
 from causalshift.deployment.rules import Levels, Ranges
 from causalshift.deployment.shift import Shift
@@ -122,7 +122,7 @@ def check(
         findings,
         table,
         examples,
-        strata_of(outlook)[0],
+        outlook.strata,
     )
 
 

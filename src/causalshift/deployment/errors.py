@@ -8,24 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import BaseModel
 
 from causalshift.core.attribute import MIN_GROUP
 from causalshift.core.target import Numbers
 from causalshift.core.values import quantile_cuts
 from causalshift.deployment.changes import ONE_SIDED
-from causalshift.deployment.forecast import Cause, Forecast
+from causalshift.deployment.forecast import Forecast, Interval
 
 
-class ErrorForecast(BaseModel):
-    """The mean absolute `error` to expect, in the target's units and a 90% interval, beside that in `validation`."""
+class ErrorForecast(Interval):
+    """The mean absolute `error` to expect, in the target's units."""
 
     error: float
-    low: float
-    high: float
-    validation: float
-    causes: list[Cause] = []
-    labels: int = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ that the data leaves open, with the noise of both samples beyond them.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -32,20 +33,26 @@ TOUCHES, UNTOUCHED = 0.1, 0.1
 CONFIDENCE_HIDES = 2.5
 # A model is spared if the probe falls by the first figure or more, and the model by at most the second part of that.
 MIN_FALL, SPARED = 0.05, 0.25
+STRATA = 12
 
 
-class Forecast(BaseModel):
-    """The `accuracy` to expect, from 0 to 1, in a 90% interval, beside the `validation` accuracy on labelled data.
+class Interval(BaseModel):
+    """A forecast's 90% interval, beside the figure in `validation` on labelled data.
 
     `causes` are what moved or widened it. So many `labels` of the deployment's rows narrowed it.
     """
 
-    accuracy: float
     low: float
     high: float
     validation: float
     causes: list[Cause] = []
     labels: int = 0
+
+
+class Forecast(Interval):
+    """The `accuracy` to expect, from 0 to 1."""
+
+    accuracy: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +67,23 @@ class Outlook:
     chances: np.ndarray
     sides: np.ndarray
     spared: bool = False
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """[n]: the spread of whether the model is right, as in Neyman's allocation.
+
+        Even the surest rows keep some, since they are where a shortcut hides.
+        """
+        chances = self.chances + np.abs(self.sides) * (0.5 - self.chances)
+        return np.sqrt(chances * (1 - chances)) + 0.15
+
+    @cached_property
+    def strata(self) -> np.ndarray:
+        """Codes [n] of rows that are alike. The strata weigh the same."""
+        order = np.lexsort((np.random.default_rng(0).random(len(self.chances)), self.chances, np.rint(self.sides)))
+        weights, strata = self.weights[order], np.empty(len(order), int)
+        strata[order] = STRATA * (weights.cumsum() - weights / 2) / self.weights.sum()
+        return strata
 
 
 @dataclass

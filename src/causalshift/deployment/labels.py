@@ -5,30 +5,16 @@ import pandas as pd
 from scipy.special import expit, log_expit, logit, softmax
 
 from causalshift.deployment.changes import ONE_SIDED
-from causalshift.deployment.forecast import Forecast, Outlook
+from causalshift.deployment.forecast import STRATA, Forecast, Outlook
 
-STRATA, DRAWS, MAX_CLASSES, MAX_PREDICTED = 12, 2000, 20, 4000
+DRAWS, MAX_CLASSES, MAX_PREDICTED = 2000, 20, 4000
 # The forecast may be wrong, so its spread is widened by each factor, and by each amount of logit, with each chance.
 DOUBTS = ((1.25, 0.0, 0.7), (2.0, 1.0, 0.3))
 
 
-def strata_of(outlook: Outlook) -> tuple[np.ndarray, np.ndarray]:
-    """Codes [n] of rows that are alike, and each row's weight. The strata weigh the same.
-
-    The weight is the spread of whether the model is right, as in Neyman's allocation. Even the surest rows keep some,
-    since they are where a shortcut hides.
-    """
-    chances = outlook.chances + np.abs(outlook.sides) * (0.5 - outlook.chances)
-    weights = np.sqrt(chances * (1 - chances)) + 0.15
-    order = np.lexsort((np.random.default_rng(0).random(len(chances)), outlook.chances, np.rint(outlook.sides)))
-    strata = np.empty(len(order), int)
-    strata[order] = STRATA * (weights[order].cumsum() - weights[order] / 2) / weights.sum()
-    return strata, weights
-
-
 def label_ranks(outlook: Outlook) -> np.ndarray:
     """[n], from 1. The strata take turns, so the first rows are a stratified sample however many are labelled."""
-    strata, weights = strata_of(outlook)
+    strata, weights = outlook.strata, outlook.weights
     draws = np.random.default_rng(1).exponential(size=len(weights)) / weights
     turns = pd.Series(draws).groupby(strata).rank(method="first").to_numpy()
     doubt = np.bincount(strata, weights) / np.bincount(strata).clip(1)
@@ -80,7 +66,7 @@ def _design(outlook: Outlook, predicted: np.ndarray) -> tuple[np.ndarray, np.nda
         (np.ones((len(logits), 1)), level),
         (((logits - logits.mean()) / (logits.std() + 1e-9))[:, None], level / 2),
         (outlook.sides[:, None], 1.5),
-        (strata_of(outlook)[0][:, None] == np.arange(STRATA), level / 3),
+        (outlook.strata[:, None] == np.arange(STRATA), level / 3),
         (predicted[:, None] == classes, level / 2),
     ]
     spreads = np.concatenate([np.full(columns.shape[1], spread) for columns, spread in terms])
