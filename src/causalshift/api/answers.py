@@ -1,7 +1,7 @@
 """A model's answers, from an array or from the columns of a table, before they are matched to classes."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -175,14 +175,19 @@ def class_in(name: str, classes: Collection[str]) -> tuple[str, str]:
     return parts[2], f"{parts[1]}*{parts[3]}".casefold()
 
 
-def _score_columns(table: Table, names: Sequence[str], classes: Collection[str]) -> list[str]:
-    """Those that are named alike after the classes, or after their numbers. A model may have classes beyond those."""
+def column_families(names: Iterable[str], classes: Collection[str]) -> dict[str, dict[str, str]]:
+    """Columns that are named alike, by what stands around the class. Each has the code of that class."""
     families: dict[str, dict[str, str]] = {}
     for name in names:
         stem, around = class_in(name, classes)
         families.setdefault(around.strip("*"), {})[name] = code(stem)
+    return families
+
+
+def _score_columns(table: Table, names: Sequence[str], classes: Collection[str]) -> list[str]:
+    """Those that are named alike after the classes, or after their numbers. A model may have classes beyond those."""
     wanted = set(map(code, classes))
-    for around, stems in families.items():
+    for around, stems in column_families(names, classes).items():
         own = [name for name, stem in stems.items() if stem in wanted or re.fullmatch(r"(label_)?\d+", stem)]
         numbers = {name: _numbers(table.cells[name]) for name in (stems if own else ())}
         numeric = [name for name, values in numbers.items() if values is not None]

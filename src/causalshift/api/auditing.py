@@ -13,13 +13,13 @@ from causalshift.api.auditee import Auditee
 from causalshift.api.calling import MAX_SAMPLE
 from causalshift.api.deploying import Deployment
 from causalshift.api.given import labelled_examples
-from causalshift.api.joining import keyed_frame
+from causalshift.api.joining import keyed_or_paired
 from causalshift.api.models import PICKLES
 from causalshift.api.result import Audit
 from causalshift.api.running import Request, audit_data, run
 from causalshift.api.searching import Question
 from causalshift.config.base import naming_keys
-from causalshift.config.data import MAX_SIZE, AuditedData
+from causalshift.config.data import AUDIT_ONLY, MAX_SIZE, AuditedData
 from causalshift.config.data import Task as TaskName
 from causalshift.config.shortcuts import EnvironmentOptions, NameOptions, Overrides
 from causalshift.data.forms import as_list, native
@@ -104,8 +104,9 @@ def audit(
     its_kind, examples, labels, paired = labelled_examples(inputs, y, metadata, size, kind, task)
 
     def in_order_of_x(own: Auditee) -> Auditee:
-        table = keyed_frame(given := native(own.predictions), examples)
-        return replace(own, predictions=paired(given, own.keyword, partly=True) if table is None else table, inputs=X)
+        return replace(
+            own, predictions=keyed_or_paired(own.predictions, examples, paired, own.keyword, partly=True), inputs=X
+        )
 
     earlier = in_order_of_x(request.earlier) if request.earlier else None
     request = replace(request, auditee=in_order_of_x(auditee), earlier=earlier)
@@ -113,7 +114,7 @@ def audit(
     result = run(its_kind, examples, request, columns)
     if result.deployment is not None and isinstance(deployment, pd.DataFrame | pd.Series):
         result.deployment.index = deployment.index[result.deployment.index]
-    if task in ("regression", "multilabel"):
+    if task in AUDIT_ONLY:
         return result
     # In the caller's own types, so that `examples["label"] == 1` works.
     own = {code(str(each)): each for each in dict.fromkeys(labels)}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalshift.api.given import recognised
+from causalshift.api.given import recognised, refuse_path
 from causalshift.api.indexes import INDEX
 from causalshift.api.subject import ItemStore, features_of, keyed
 from causalshift.config.data import DataOptions
@@ -81,7 +81,7 @@ def _of_values(kind: Kind, given: Any, columns: Sequence[str]) -> Examples:
             name, given = recognised(given, None)
             if name != kind.name:
                 raise CausalShiftError(f"It is {name}, and the labelled data is {kind.name}. Give both in one form.")
-        return kind.gather(given, _refuse_folder)
+        return kind.gather(given, refuse_path)
     except (CausalShiftError, TypeError) as error:
         raise CausalShiftError(f"{WHAT} cannot be read as the labelled data was. {error}") from error
 
@@ -98,10 +98,6 @@ def _in_order(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     if missing := [name for name in columns if name not in frame]:
         raise CausalShiftError(f"It lacks the columns {some(missing)}.")
     return frame[list(columns)] if columns else frame
-
-
-def _refuse_folder(path: Path) -> Examples:
-    raise CausalShiftError(f"It holds {path}, which is not one example. Give a folder or a table as a path by itself.")
 
 
 def readable(

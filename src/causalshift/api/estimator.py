@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from causalshift.api.deploying import Deployment, Site, readable, site_of
 from causalshift.api.editing import text_places
 from causalshift.api.fitting import Recipe, Repaired, fit_for
-from causalshift.api.given import is_array, recognised
+from causalshift.api.given import is_array, recognised, refuse_path, text_fields
 from causalshift.api.indexes import Pairing
 from causalshift.api.linear_recipe import LinearRecipe
 from causalshift.api.subject import Subject, checked_names, keyed, subject_of, user_runtime
@@ -185,9 +184,8 @@ class RobustEstimator(BaseEstimator):
             examples = read_records(frame_table(read, "X"), DataOptions(), False, ())
             kind = kind_named(name).model_validate({"categorical": categorical_columns(read)})
             return kind.fitted(examples, DataOptions(source="X")), examples, y
-        fields = usual_fields(map(str, read)) if isinstance(read, pd.DataFrame) else ()
-        kind = kind_named(name)(fields=fields or ("text", "pair")[: 1 if isinstance(read[0], str) else 2])
-        return kind, kind.gather(read, _no_path), y
+        kind = kind_named(name)(fields=text_fields(read))
+        return kind, kind.gather(read, refuse_path), y
 
     def _outputs(self, method: str, X: Any) -> Any:
         """Of that method of the user's estimator, or else our own model's logits [n, K]."""
@@ -201,7 +199,7 @@ class RobustEstimator(BaseEstimator):
             else:
                 names = getattr(self, "feature_names_in_", None)
                 frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=names)
-                examples = self._kind.gather(frame, _no_path)
+                examples = self._kind.gather(frame, refuse_path)
                 X = self._kind.stacked(list(examples.items()))
                 for note in examples.notes:
                     notice(note)
@@ -263,7 +261,3 @@ def _detected(
 
 def _has_rows(inputs: Any) -> bool:
     return isinstance(inputs, list | tuple) or bool(getattr(inputs, "ndim", 0))
-
-
-def _no_path(path: Path) -> Examples:
-    raise CausalShiftError(f"X holds the path {path}. Give the examples themselves.")

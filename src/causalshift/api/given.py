@@ -11,7 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from causalshift.api.indexes import INDEX, Pairing
-from causalshift.config.data import AuditedData, Columns, Task
+from causalshift.config.data import TEXT_ROLES, AuditedData, Columns, Task
 from causalshift.core.column_names import names_an_id
 from causalshift.data.examples import Examples, refuse_many_rows
 from causalshift.data.forms import as_labels, as_list, native
@@ -100,11 +100,9 @@ def _examples(
         return kind.fitted(examples, options), with_one_spelling(examples)
     kind = kind_named(name).of(options)
     if kind.reads_text:
-        first = inputs.iloc[0] if isinstance(inputs, pd.DataFrame) else inputs[0]
-        fields = usual_fields(map(str, inputs)) if isinstance(inputs, pd.DataFrame) else ("text", "pair")
-        kind = kind.model_copy(update={"fields": fields[: 1 if isinstance(first, str) else 2]})
+        kind = kind.model_copy(update={"fields": text_fields(inputs)})
     try:
-        examples = vector_examples(inputs, "X") if name == "embeddings" else kind.gather(inputs, _refuse_folder)
+        examples = vector_examples(inputs, "X") if name == "embeddings" else kind.gather(inputs, refuse_path)
     except TypeError as error:
         raise CausalShiftError(f"X mixes kinds of example. {error}.") from error
     if isinstance(inputs, pd.DataFrame):  # predictions may be joined by an id beside the texts
@@ -183,5 +181,13 @@ def _with_labels(frame: pd.DataFrame, labels: list[Any] | pd.DataFrame, own_name
     return frame.assign(label=given)
 
 
-def _refuse_folder(path: Path) -> Examples:
-    raise CausalShiftError(f"X holds {path}, which is not an image file.")
+def text_fields(texts: Any) -> tuple[str, ...]:
+    """Of inputs that are `recognised` as text."""
+    if isinstance(texts, pd.DataFrame):
+        return usual_fields(map(str, texts))
+    return TEXT_ROLES[:1] if isinstance(texts[0], str) else TEXT_ROLES
+
+
+def refuse_path(path: Path) -> Examples:
+    """In place of listing a folder or a table that stands among examples in memory."""
+    raise CausalShiftError(f"{path} is not one example, such as an image file. Give no folder or table in a list.")

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalshift.api.indexes import INDEX
+from causalshift.api.indexes import INDEX, Pairing
 from causalshift.config.data import Columns
 from causalshift.core.column_names import names_an_id
 from causalshift.data.examples import Examples, Table
+from causalshift.data.forms import native
 from causalshift.data.leaks import identities
 from causalshift.data.readers.columns import column_key, find_column
 from causalshift.data.readers.measures import numbers_in
@@ -42,6 +43,13 @@ def keyed_frame(predictions: Any, listed: Examples) -> pd.DataFrame | None:
         frame = frame.reset_index()
     names = list(map(str, frame))
     return frame if own & set(map(column_key, names)) or find_column("path", names, Columns()) else None
+
+
+def keyed_or_paired(predictions: Any, listed: Examples, paired: Pairing, name: str, *, partly: bool = False) -> Any:
+    """Predictions in memory: a frame that can be joined by its key, or else in the order of the inputs."""
+    predictions = native(predictions)
+    table = keyed_frame(predictions, listed)
+    return paired(predictions, name, partly=partly) if table is None else table
 
 
 def joined_rows(

@@ -19,15 +19,14 @@ from causalshift.data.forms import as_list, native
 from causalshift.data.names import code
 from causalshift.data.readers.columns import column_key, find_column
 from causalshift.data.readers.measures import numbers_in
+from causalshift.data.readers.numerals import MISSING
 from causalshift.data.readers.paths import existing
 from causalshift.data.readers.records import frame_table
-from causalshift.data.readers.targets import read_numbers, read_ticks
+from causalshift.data.readers.targets import GAPS, read_numbers, read_ticks
 from causalshift.errors import CausalShiftError, suggest
 from causalshift.words import counted, some
 
 WHO, RANK = "deployment_labels", "label_rank"
-# What people and scikit-learn write where there is no label.
-GAPS = ("", "nan", "none", "null", "na", "n/a", "<na>", "?", "-", "-1")
 
 
 def _opened(given: Any, listed: Examples, classes: Sequence[str]) -> tuple[Any, str]:
@@ -49,22 +48,23 @@ def _opened(given: Any, listed: Examples, classes: Sequence[str]) -> tuple[Any, 
 
 def read_targets(given: Any, inputs: Any, listed: Examples, task: Task, texts: bool) -> np.ndarray:
     """[n, targets]: for each listed example its number, or a 0 or 1 for each label. A gap is NaN."""
-    (given, who), columns = _opened(given, listed, ()), []
-    for place, name in enumerate(task.names):
-        if isinstance(given, Table):
-            if isinstance(task, Multilabel) and column_key(name) not in map(column_key, given.cells):
-                raise CausalShiftError(f"{who} has no column {name!r}. It needs one of 0 and 1 for each label.")
-            cells = _of_table(given, listed, name, texts)
-        else:
-            own = _one_label(given, task, place, who) if isinstance(task, Multilabel) else given
-            cells = _of_values(own, inputs, len(listed), who)
-        cells = cells.mask(cells.map(code).isin(GAPS[:-1]), "").rename(name).rename(lambda row: f"example {row + 1}")
-        read = read_ticks if isinstance(task, Multilabel) else read_numbers
+    given, who = _opened(given, listed, ())
+    several = isinstance(task, Multilabel)
+    if isinstance(given, Table):
+        for name in (name for name in task.names if several and column_key(name) not in map(column_key, given.cells)):
+            raise CausalShiftError(f"{who} has no column {name!r}. It needs one of 0 and 1 for each label.")
+        found = _of_table(given, listed, task.names, texts)
+    else:
+        parts = [_one_label(given, task, place, who) for place in range(len(task.names))] if several else [given]
+        found = [_of_values(each, inputs, len(listed), who) for each in parts]
+    read, columns = read_ticks if several else read_numbers, []
+    for name, cells in zip(task.names, found, strict=True):
+        cells = cells.mask(cells.map(code).isin(MISSING), "").rename(name).rename(lambda row: f"example {row + 1}")
         columns.append(read(cells, Table(Path(who), cells.to_frame()), gaps=True))
     return np.column_stack(columns)
 
 
-def _one_label(given: Any, task: Multilabel, place: int, who: str) -> pd.Series | np.ndarray:
+def _one_label(given: Any, task: Task, place: int, who: str) -> pd.Series | np.ndarray:
     if isinstance(given, pd.DataFrame) and task.names[place] in given:
         return given[task.names[place]]
     known = [row for row in given if row is not None] if isinstance(given, list) else []
@@ -82,7 +82,7 @@ def read_labels(
     """For each listed example its class's place, -1 for a class that the labelled data lacks, or NaN."""
     given, who = _opened(given, listed, classes)
     if isinstance(given, Table):
-        values = _of_table(given, listed, label_name, texts)
+        (values,) = _of_table(given, listed, [label_name], texts)
     else:
         values = _of_values(given, inputs, len(listed), who)
 
@@ -116,36 +116,40 @@ def _of_values(given: Any, inputs: Any, count: int, who: str) -> pd.Series:
     return pd.Series(["" if pd.isna(each) else str(each) for each in values])
 
 
-def _of_table(table: Table, listed: Examples, label_name: str, texts: bool) -> pd.Series:
+def _label_column(table: Table, label_name: str) -> str:
     cells = table.cells
-    if cells.empty:
-        raise CausalShiftError(f"{table.source} has no rows.")
     named = [name for name in cells if column_key(name) == column_key(label_name)]
     column = named[0] if named else find_column("label", cells, Columns())
     if column is None and cells.shape[1] > 2:
         raise CausalShiftError(f"{table.source} has no column 'label'. It has {some(cells, 30)}.")
-    column = column or cells.columns[-1]
+    return column or cells.columns[-1]
+
+
+def _of_table(table: Table, listed: Examples, label_names: Sequence[str], texts: bool) -> list[pd.Series]:
+    cells = table.cells
+    if cells.empty:
+        raise CausalShiftError(f"{table.source} has no rows.")
+    columns = [_label_column(table, name) for name in label_names]
     numbers = [numbers_in(cells[name]) for name in cells if column_key(name) == "row"]
     if numbers and np.isin(numbers[0], np.arange(1, len(listed) + 1)).all() and len(set(numbers[0])) == len(cells):
         places = numbers[0].astype(int) - 1
     else:
-        places = _joined(table, column, listed, texts)
-    if (strays := (places < 0) & (cells[column] != "").to_numpy()).any():
+        places = _joined(table, columns, listed, texts)
+    if (strays := (places < 0) & (cells[columns] != "").any(axis=1).to_numpy()).any():
         raise CausalShiftError(
             f"{table.source} labels {counted(int(strays.sum()), 'row')} that the deployment data lacks, first at "
             f"{cells.index[strays][0]}. Label the rows of the audit's deployment.csv, or give both tables an id."
         )
-    return pd.Series(cells[column].to_numpy()[places >= 0], places[places >= 0]).reindex(
-        range(len(listed)), fill_value=""
-    )
+    known = cells[places >= 0].set_axis(places[places >= 0]).reindex(range(len(listed)), fill_value="")
+    return [known[name] for name in columns]
 
 
-def _joined(table: Table, column: str, listed: Examples, texts: bool) -> np.ndarray:
+def _joined(table: Table, columns: list[str], listed: Examples, texts: bool) -> np.ndarray:
     """A table that has ids or ranks may well have been sorted, so it is never taken in order."""
-    has_keys = any(name == RANK or names_an_id(name) for name in table.cells if name != column)
+    has_keys = any(name == RANK or names_an_id(name) for name in table.cells if name not in columns)
     refusal = (
         f"The rows of {table.source} cannot be matched to the deployment data's, whose first id is "
         f"{listed.rows['id'].iloc[0]!r}. Keep the column id of deployment.csv, and give the data under the name that "
         "it had then."
     )
-    return joined_rows(table, [column], listed, data_columns(listed, texts), refusal if has_keys else None)[0]
+    return joined_rows(table, columns, listed, data_columns(listed, texts), refusal if has_keys else None)[0]

@@ -21,8 +21,7 @@ class Removal:
 
     @classmethod
     def of(cls, findings: Sequence[Finding]) -> "Removal":
-        """Of those that are found."""
-        found = [each for each in findings if each.outcome == "found"]
+        found = [each for each in findings if each.removable]
         # Several columns that were named together are joined by a plus.
         columns = [[each.column] if each.column else each.name.split("+") for each in found if each.remedy == "column"]
         phrases = [each.phrase for each in found if each.phrase]

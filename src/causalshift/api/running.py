@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from causalshift.api.auditee import Auditee, Said
 from causalshift.api.deploying import Deployment, readable, site_of
 from causalshift.api.indexes import Pairing
-from causalshift.api.joining import keyed_frame
+from causalshift.api.joining import keyed_or_paired
 from causalshift.api.partial_labels import read_labels, read_targets
 from causalshift.api.per_target import Targets
 from causalshift.api.result import Audit
@@ -28,7 +28,6 @@ from causalshift.config.backbone import BackboneOptions
 from causalshift.config.data import DataOptions
 from causalshift.config.data import Task as TaskName
 from causalshift.data.examples import WARNING, Examples
-from causalshift.data.forms import native
 from causalshift.data.listing import list_examples
 from causalshift.data.names import fold, in_order, usual_spellings
 from causalshift.data.store.arrays import Store
@@ -141,9 +140,8 @@ def _known_there(
         labels = read_labels(deployment.labels, deployment.data, listed, classes, name, kind.reads_text)[:, None]
     examples = readable(kind, listed, labelled, runtime, request.skip_unreadable)
     if said:
-        given = native(deployment.predictions)
-        table = keyed_frame(given, listed)
-        given = Pairing(deployment.data, len(listed))(given, "deployment_predictions") if table is None else table
+        paired = Pairing(deployment.data, len(listed))
+        given = keyed_or_paired(deployment.predictions, listed, paired, "deployment_predictions")
         inputs = None if isinstance(deployment.data, str | os.PathLike) else deployment.data
         predictions = request.auditee.elsewhere(said, kind, listed, examples, given, inputs)
     return examples, predictions, None if labels is None else labels[examples.rows["place"].astype(int)]

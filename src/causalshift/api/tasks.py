@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalshift.api.answers import SLACK, Answers, answer_columns, class_in, unpacked
+from causalshift.api.answers import SLACK, Answers, answer_columns, column_families, unpacked
 from causalshift.core.column_names import names_an_id
 from causalshift.core.dataset import Dataset
 from causalshift.core.target import Numbers
@@ -121,12 +121,11 @@ class Multilabel:
 
     def columns(self, table: Table, known: Collection[str]) -> list[list[str]]:
         """One of lists; or those named after the labels, `p(cat)` before `cat`; or numbered ones, in order."""
-        families: dict[str, dict[str, str]] = {}
-        for name in table.cells:
-            stem, around = class_in(name, self.names)
-            families.setdefault(around.strip("*"), {})[code(stem)] = name
-        whole = [around for around, own in families.items() if all(code(name) in own for name in self.names)]
-        named = [[families[around][code(name)] for name in self.names] for around in sorted(whole, reverse=True)]
+        families, named = column_families(table.cells, self.names), []
+        for around in sorted(families, reverse=True):
+            column_of = {stem: name for name, stem in families[around].items()}
+            if all(code(name) in column_of for name in self.names):
+                named.append([column_of[code(name)] for name in self.names])
         lists = [[name] for name in table.cells if column_key(name) in PREDICTION_KEYS]
         numbered = [name for name in table.cells if name not in known and not names_an_id(name)]
         in_order = len(numbered) == len(self.names) and all(name[-1].isdigit() for name in numbered)

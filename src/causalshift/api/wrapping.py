@@ -22,7 +22,7 @@ from causalshift.api.removing import Removal
 from causalshift.config.shortcuts import CutOptions
 from causalshift.core.attribute import MIN_GROUP, Attribute
 from causalshift.core.dataset import Dataset
-from causalshift.core.folds import fold_numbers
+from causalshift.core.folds import cross_fit, fold_numbers
 from causalshift.data.forms import copied, in_form_of, native
 from causalshift.detect.finding import Detection
 from causalshift.detect.weighting import weighable, weights_for
@@ -96,8 +96,7 @@ class Wrapped:
     def of(cls, *fields: Any) -> "Wrapped":
         """The plain fit comes first, so that it draws the random numbers that it would alone, and is checked."""
         wrapped = cls(*fields)
-        first = np.arange(min(len(wrapped.y), MIN_GROUP))
-        wrapped.predicted(wrapped.plain, in_form_of(wrapped.given, taken(wrapped.inputs, first)), len(first))
+        wrapped._predicted_for(wrapped.plain, np.arange(min(len(wrapped.y), MIN_GROUP)))
         return wrapped
 
     @cached_property
@@ -147,6 +146,9 @@ class Wrapped:
             raise CausalShiftError(f"The estimator predicts {answers[places < 0][0]}, which is no class of y.")
         return places
 
+    def _predicted_for(self, trained: Trained, rows: np.ndarray) -> np.ndarray:
+        return self.predicted(trained, in_form_of(self.given, taken(self.inputs, rows)), len(rows))
+
     @cached_property
     def _fold_of(self) -> np.ndarray:
         data = self.data
@@ -154,21 +156,23 @@ class Wrapped:
 
     def cross_fitted(self, repair: Repair) -> tuple[np.ndarray, Trained] | None:
         """Every row's prediction by a fit that did not see it, with the first fold's fit."""
-        labels, predicted, fits = self.data.labels, np.empty(len(self.y), float if self.classes is None else int), []
+        labels, fold_of, fits = self.data.labels, self._fold_of, []
         # Some estimators refuse to train with a class missing.
         always = np.bincount(labels)[labels] < FOLDS
+
+        def predict(fold: int) -> np.ndarray:
+            fits.append(self.fit(repair, np.flatnonzero((fold_of != fold) | always)))
+            return self._predicted_for(fits[-1], np.flatnonzero(fold_of == fold))
+
+        folds = ((np.flatnonzero(fold_of == fold), fold) for fold in range(FOLDS))
         try:
-            for fold in np.unique(self._fold_of):
-                held = np.flatnonzero(self._fold_of == fold)
-                fits.append(self.fit(repair, np.flatnonzero((self._fold_of != fold) | always)))
-                predicted[held] = self.predicted(fits[-1], in_form_of(self.given, taken(self.inputs, held)), len(held))
+            return cross_fit(np.empty(len(labels), float if self.classes is None else int), folds, predict), fits[0]
         except CausalShiftError as error:
             what = f"The repair {repair.name!r} could not be tried."
             if repair.name == "none":
                 what = "The estimator could not be cross-validated, so a linear model is judged in its place."
             notice(f"{what} {error}")
             return None
-        return predicted, fits[0]
 
     @cached_property
     def judged(self) -> tuple[np.ndarray, Trained] | None:
@@ -206,7 +210,7 @@ class WrappedRecipe:
         if detection.settled:
             found = detection.repaired if detection.cut(CutOptions()).strength else []
         removal = Removal.of(found)
-        others = [each for each in weighable(detection) if each in found and not Removal.of([each]).names]
+        others = [each for each in weighable(detection) if each in found and not each.removable]
         attributes = tuple(each.attribute(detection.table) for each in others)
         repairing = Repair(removal, attributes, weights_for(data, others, detection.table) if others else None)
         ways: list[Way] = ["none"] * (not attributes or not any(each.ruling for each in others))

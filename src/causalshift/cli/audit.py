@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from causalshift.cli.flags import GATE_FAILED, GATE_UNTESTED, add_reading, data_of, path_flag, reading_flags
-from causalshift.config.data import MAX_SIZE, AuditedData
+from causalshift.config.data import AUDIT_ONLY, MAX_SIZE, AuditedData
 from causalshift.config.shortcuts import EnvironmentOptions
 from causalshift.errors import CausalShiftError
 
@@ -66,7 +66,7 @@ def _audit(args: argparse.Namespace) -> int:
         raise CausalShiftError(f"--size takes a number from 8 to {MAX_SIZE}, not {args.size}.")
     if args.targets and args.task != "multilabel":
         raise CausalShiftError("--targets names the columns of several labels, and needs --task multilabel.")
-    if args.task in ("regression", "multilabel") and (args.threshold is not None or args.positive):
+    if args.task in AUDIT_ONLY and (args.threshold is not None or args.positive):
         raise CausalShiftError(f"--threshold and --positive make two classes, and the task is {args.task}.")
     check_destination(args.out, args.deployment is not None)
     refuse_inside(args.out, args.path, args.deployment)

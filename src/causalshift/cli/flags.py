@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from causalshift.config.base import naming_keys
-from causalshift.config.data import ONLY_CLASSES, Columns, DataOptions, Hints, Task
+from causalshift.config.data import AUDIT_ONLY, ONLY_CLASSES, Columns, DataOptions, Hints, Task
 from causalshift.errors import CausalShiftError
 from causalshift.files import check_output
 
@@ -93,7 +93,7 @@ def reading_keys(args: argparse.Namespace) -> dict[str, Any]:
     columns = dict(pair.partition("=")[::2] for pair in args.column)
     if not all(columns.values()) or not set(columns) <= set(Columns.model_fields):
         raise CausalShiftError(f"--column takes ROLE=NAME, where ROLE is one of {', '.join(Columns.model_fields)}.")
-    if args.task in ("regression", "multilabel") and "targets" not in args:
+    if args.task in AUDIT_ONLY and "targets" not in args:
         raise CausalShiftError(ONLY_CLASSES)
     names = ("kind", "task", "root", "levels", "labels", "unused", *Hints.model_fields)
     given = {name: getattr(args, name) for name in names}

@@ -17,6 +17,7 @@ EACH_DOMAIN = "all"
 IGNORED_LEVEL = "_"
 MAX_SIZE = 1024
 TEXT_ROLES = ("text", "pair")
+AUDIT_ONLY: tuple[Task, ...] = ("regression", "multilabel")
 ONLY_CLASSES = (
     "The pipeline trains classifiers, with one class an example. For a numeric target or several labels, use "
     "`causalshift audit --task regression` or `--task multilabel`, and causalshift.RobustRegressor in Python."
@@ -126,7 +127,7 @@ class DataOptions(Hints):
             raise ValueError("levels names a level twice")
         if self.generator and self.source == PACS:
             raise ValueError("a generator draws on digits: set source to digits or to a local copy of MNIST")
-        if self.task in ("regression", "multilabel") and not isinstance(self, AuditedData):
+        if self.task in AUDIT_ONLY and not isinstance(self, AuditedData):
             raise ValueError(f"task is {self.task}. {ONLY_CLASSES}")
         if self.tests and self.generator_name:
             raise ValueError("a built-in data set has its own test sets: leave tests empty")

@@ -16,8 +16,14 @@ from causalshift.words import interleaved
 
 Outcome = Literal["found", "suspected", "none", "untestable"]
 OUTCOMES: tuple[Outcome, ...] = ("found", "suspected", "none", "untestable")
+TableColumn = Literal["cue", "contradicts", "value"]
 # The name of a finding for which deployment data shows two signals to have parted, and not which of them is the cue.
 PARTED = "parted-signals"
+
+
+def table_key(what: TableColumn, name: str) -> str:
+    """A cue's column in a detection's table. The higher its `value`, the more surely a contradicting row is one."""
+    return f"{what}:{name}"
 
 
 class End(BaseModel):
@@ -174,9 +180,8 @@ class Cue(BaseModel):
             return f"without {', '.join(other.words[:3])}"
         return end.state
 
-    def key(self, what: Literal["cue", "contradicts", "value"]) -> str:
-        """A column of a detection's table. The higher its `value`, the more surely a contradicting row is one."""
-        return f"{what}:{self.name}"
+    def key(self, what: TableColumn) -> str:
+        return table_key(what, self.name)
 
     def contradicting_rows(self, table: pd.DataFrame) -> np.ndarray:
         """Their places, the surest first."""
@@ -225,6 +230,11 @@ class Finding(Cue):
             return []
         which = f"[{self.label}]" if self.measure == "error" else f"class {self.label!r}"
         return [f"{which} with [{self.called(self.rare)}]: you have {self.rare.examples:,}"]
+
+    @property
+    def removable(self) -> bool:
+        """Whether it is found, and is a column or a phrase that can be taken out of the inputs."""
+        return self.outcome == "found" and (self.remedy == "column" or bool(self.phrase))
 
     def attribute(self, table: pd.DataFrame) -> Attribute:
         return Attribute(table[self.key("cue")].to_numpy(), len(self.values), self.points_to_class, self.span)

@@ -96,8 +96,7 @@ def _ignored(run: Audited) -> str:
 
 def own_training(run: Audited) -> str:
     """What the user's own training can take from the result."""
-    removable = any(each.outcome == "found" and (each.phrase or each.remedy == "column") for each in run.open_findings)
-    if removable:
+    if any(each.removable for each in run.open_findings):
         return "" if run.command else " `result.cleaned(X)` takes it out."
     if run.weights is None:
         return ""

@@ -12,13 +12,6 @@ MAX_LISTED = 3
 # The interval counts as wide from here.
 WIDE = 0.15
 UNSEEN = "Without labels, nothing can show that the same input now has another class."
-SHARES = "classes' shares"
-FOR_NUMBERS = {
-    SHARES: "shares of high and low targets",
-    "another class": "another target",
-    "the class": "the target",
-    "to classify": "to place",
-}
 WHY_WIDE = {
     "links": "a cue's link to the class is itself an estimate",
     "blurred": "the cue is blurred in the features, so more of its link may be gone than can be seen",
@@ -42,13 +35,6 @@ def forecast(check: Check) -> str:
     )
 
 
-def _in_its_terms(check: Check, text: str) -> str:
-    """Of our own words, which are written for classes."""
-    for of_classes, of_numbers in FOR_NUMBERS.items() if check.error else ():
-        text = text.replace(of_classes, of_numbers)
-    return text
-
-
 def _because(check: Check) -> str:
     deployed, causes, labels = check.deployed, check.forecast.causes, check.answer.labels
     if named := [each for each in check.findings if each.name != PARTED]:
@@ -68,7 +54,7 @@ def _because(check: Check) -> str:
         said = "the inputs have drifted, but are no harder to classify"
     else:
         said = "nothing that the model relies on was seen to change"
-    said = said if named else _in_its_terms(check, said)
+    said = said if named else finding_words.in_terms(said, bool(check.error))
     return f"{said} (with your {counted(labels, 'label')} counted)" if labels else said
 
 
@@ -89,7 +75,7 @@ def warnings(check: Check) -> list[str]:
 def lines(check: Check, how_to_label: str) -> dict[str, str]:
     """Those that follow the forecast, by their titles."""
     said = {
-        "Forecast's range": _in_its_terms(check, _sureness(check)),
+        "Forecast's range": finding_words.in_terms(_sureness(check), bool(check.error)),
         "Links there": _links(check),
         "Other changes": _others(check),
     }
@@ -125,11 +111,11 @@ def _links(check: Check) -> str:
 
 def _others(check: Check) -> str:
     deployed, parts = check.deployed, []
+    shares = finding_words.in_terms("classes' shares", bool(check.error))
     if deployed.shares_changed:
         most = max(deployed.shares, key=lambda each: (round(abs(each.deployment - each.source), 3), each.deployment))
         parts.append(
-            f"The {_in_its_terms(check, SHARES)} have changed: {most.label!r} from {most.source:.0%} to about "
-            f"{most.deployment:.0%}."
+            f"The {shares} have changed: {most.label!r} from {most.source:.0%} to about {most.deployment:.0%}."
         )
     if deployed.drifted:
         columns = f", most of all in {some(deployed.drifted_columns, MAX_LISTED)}" if deployed.drifted_columns else ""
@@ -137,8 +123,4 @@ def _others(check: Check) -> str:
         parts.append(f"The inputs have drifted{columns}{novel}.")
     if parts:
         return f"{' '.join(parts)} That is no shortcut."
-    return (
-        "No drift was seen."
-        if not deployed.shares
-        else f"No drift was seen, and no change in the {_in_its_terms(check, SHARES)}."
-    )
+    return f"No drift was seen, and no change in the {shares}." if deployed.shares else "No drift was seen."

@@ -24,7 +24,19 @@ REASONS = {
     "separable": "It varies apart from the class, and the class can be learnt without it.",
     "forced": "You forced it.",
 }
+FOR_NUMBERS = {
+    "classes' shares": "shares of high and low targets",
+    "another class": "another target",
+    "the class": "the target",
+    "the label": "the target",
+    "to classify": "to place",
+}
 MAX_LISTED = 5
+
+
+def in_terms(text: str, numeric: bool) -> str:
+    """Our own words, which are written for classes, as they suit the target."""
+    return re.sub(rf"\b({'|'.join(FOR_NUMBERS)})\b", lambda found: FOR_NUMBERS[found[0]], text) if numeric else text
 
 
 def opening(outcome: str, count: int) -> str:
@@ -175,8 +187,7 @@ def why(finding: Finding) -> str:
         return "You named it as a bias."
     if finding.reason == "metadata" and finding.outcome != "found":
         return "It is not what the model is meant to judge by."
-    reason = REASONS[finding.reason]
-    return re.sub("the (class|label)", "the target", reason) if finding.measure == "error" else reason
+    return in_terms(REASONS[finding.reason], finding.measure == "error")
 
 
 def interval(size: float, error: float, sign: str = "", numeric: bool = False) -> str:

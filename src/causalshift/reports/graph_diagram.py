@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from causalshift.data.store.prepared import Split
+from causalshift.detect.finding import table_key
 from causalshift.inputs.source import Inputs
 from causalshift.reports.blocks import Gallery
 from causalshift.reports.drawing import COLOURS, FAINT, INK, MUTED, figure, text
@@ -93,7 +94,7 @@ def _ends(node: str, fitted: FittedGraph, rows: pd.DataFrame, detected: pd.DataF
     about, labels = fitted.graph.nodes[node], rows["label"].to_numpy()
     if is_latent(node):
         return [lowest_rows(sign * fitted.scores[:, latent_index(node)], labels, count) for sign in (1, -1)]
-    if (column := f"contradicts:{about['finding']}") not in detected:
+    if (column := table_key("contradicts", about["finding"])) not in detected:
         return []
     contradicts, ends = detected[column].to_numpy()[rows.index].astype(bool), []
     present = rows["domain"].isin(json.loads(about["domains"]) or rows["domain"]).to_numpy()

@@ -2,12 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from causalshift.config.data import TEXT_ROLES, AuditedData, Columns, DataOptions
+from causalshift.config.data import AUDIT_ONLY, TEXT_ROLES, AuditedData, Columns, DataOptions
 from causalshift.data.examples import WARNING, Table, refuse_many_names
 from causalshift.data.names import PARTS, code, fold, in_order, renamed
 from causalshift.data.readers import targets
@@ -67,6 +67,16 @@ def find_column(role: str, names: Iterable[str], columns: Columns) -> str | None
     if (given := getattr(columns, role)) in names:
         return str(given)
     return next((name for key in candidates(role, columns) for name in names if column_key(name) == key), None)
+
+
+def look_up(wanted: Sequence[str], names: list[str], table: Table, who: str) -> list[str]:
+    """The `wanted` columns as the `names` spell them."""
+    known = {column_key(name): name for name in names}
+    for name in (name for name in wanted if column_key(name) not in known):
+        raise CausalShiftError(
+            f"{table.source} has no column {name!r}, which {who}.{suggest(name, names)} It has {some(names, 30)}."
+        )
+    return [name if name in names else known[column_key(name)] for name in wanted]
 
 
 def missing_column(role: str, table: Table, columns: Columns) -> MissingColumn:
@@ -189,7 +199,7 @@ def label_source(table: Table, columns: Columns, names: list[str], guess: bool) 
 
 def _target_source(table: Table, options: AuditedData, names: list[str]) -> tuple[list[str], pd.DataFrame]:
     """The columns among `names` that hold a number or several labels, and those as `targets.as_targets` has them."""
-    found, known = find_column("label", names, options.columns), {column_key(name): name for name in names}
+    found = find_column("label", names, options.columns)
     if options.task == "regression":
         if not found:
             hint = suggest(options.columns.label or "", names)
@@ -199,9 +209,7 @@ def _target_source(table: Table, options: AuditedData, names: list[str]) -> tupl
             )
         cells = targets.number_cells(targets.read_numbers(table.cells[found], table))
         return [found], targets.as_targets(pd.DataFrame({found: cells}, table.cells.index), cells)
-    for name in (name for name in options.targets if column_key(name) not in known):
-        raise MissingColumn(f"{table.source} has no column {name!r}, which --targets names.{suggest(name, names)}")
-    own = list(dict.fromkeys(name if name in names else known[column_key(name)] for name in options.targets))
+    own = list(dict.fromkeys(look_up(options.targets, names, table, "--targets names")))
     unused = set(map(column_key, options.unused))
     usable = [name for name in names if column_key(name) not in unused]
     if found and not own:
@@ -229,7 +237,7 @@ def interpret(
     names = [name for name in table.cells if name != image]
     others = [name for name in names if name not in texts]
     labelling: tuple[list[str], pd.Series | pd.DataFrame] | None
-    if isinstance(options, AuditedData) and options.task in ("regression", "multilabel"):
+    if isinstance(options, AuditedData) and options.task in AUDIT_ONLY:
         labelling = _target_source(table, options, others)
     elif not (labelling := label_source(table, options.columns, others, guess=not inputs)):
         raise missing_column("label", table, options.columns)

@@ -10,11 +10,11 @@ import pandas as pd
 from causalshift.config.data import DataOptions
 from causalshift.data.examples import Examples, Table
 from causalshift.data.names import encodable, fold, tidy
-from causalshift.data.readers.columns import column_key, interpret
+from causalshift.data.readers.columns import column_key, interpret, look_up
 from causalshift.data.readers.measures import FEWEST_ROWS, FITS, NUMBER, forms_of, in_plain_words, is_date, measured
 from causalshift.data.readers.numerals import MISSING, decimal_mark, identifies_rows, parse
 from causalshift.data.store.prepared import META
-from causalshift.errors import CausalShiftError, suggest
+from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
 MOST_COLUMNS, MOST_CELLS = 500, 50_000_000
@@ -51,8 +51,8 @@ def read_records(table: Table, options: DataOptions, labelled: bool, inputs: Seq
         )
     rows, reading = interpret(table, options, inputs=True) if labelled else (table.cells.add_prefix(META), "")
     others = [name.removeprefix(META) for name in rows if name.startswith(META)]
-    unused = _look_up(options.unused, list(table.cells), table, "data.unused names")
-    names = _look_up(inputs, others, table, "the model reads") or [name for name in others if name not in unused]
+    unused = look_up(options.unused, list(table.cells), table, "data.unused names")
+    names = look_up(inputs, others, table, "the model reads") or [name for name in others if name not in unused]
     plain, kept = _plain({name: rows[META + name] for name in names}, table), []
     for name, cells in plain.items():
         rows[META + name], form = _typed(name, cells, table, strict=not inputs)
@@ -65,15 +65,6 @@ def read_records(table: Table, options: DataOptions, labelled: bool, inputs: Seq
     layout = ", ".join(filter(None, (f"a table with {counted(len(kept), 'input column')}", reading)))
     listed = Examples(rows.assign(id=ids).reset_index(drop=True), ids, lambda: iter(records), [], layout, table.notes)
     return replace(listed, columns=list(table.cells), fields=tuple(kept), roles=table.roles)
-
-
-def _look_up(wanted: Sequence[str], names: list[str], table: Table, who: str) -> list[str]:
-    known = {column_key(name): name for name in names}
-    for name in (name for name in wanted if column_key(name) not in known):
-        raise CausalShiftError(
-            f"{table.source} has no column {name!r}, which {who}.{suggest(name, names)} It has {some(names, 30)}."
-        )
-    return [name if name in names else known[column_key(name)] for name in wanted]
 
 
 def _plain(columns: dict[str, pd.Series], table: Table) -> dict[str, pd.Series]:

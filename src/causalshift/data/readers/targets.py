@@ -20,7 +20,8 @@ from causalshift.words import counted, some
 MAX_LABELS = 100
 # Up to so many different numbers are taken for classes with no question.
 MAX_PLAIN_CLASSES = 20
-GAPS = {*MISSING, "", "-1", "-"}
+# What people and scikit-learn write where there is no label.
+GAPS = (*MISSING, "-1")
 TICKS = FLAGS | {"no": 0, "yes": 1}
 
 
