@@ -8,7 +8,7 @@ from tiny_exports import square
 from tiny_loans import SAID, TABLE, Y, accuracy
 
 from causalshift import audit
-from causalshift.api.onnx_models import ask_onnx
+from causalshift.api.onnx_models import ask_onnx, open_onnx
 from causalshift.data.examples import unlabelled
 from causalshift.inputs.kinds.images import Images
 
@@ -47,5 +47,5 @@ def test_the_metadata_gives_the_order(metadata):
 def test_images_need_not_be_square(tmp_path):
     kind, images = Images(size=16, resize="stretch"), [square(colour) for colour in (0, 2, 1)]
     model = tmp_path / linear([1, 3, 8, 32], np.eye(3).repeat(256, 0))
-    scores, _ = ask_onnx(model, kind, kind.gather(images, unlabelled), "unit", lambda *_: None)
+    scores, _ = ask_onnx(open_onnx(model), kind, kind.gather(images, unlabelled), "unit", lambda *_: None)
     assert scores.argmax(1).tolist() == [0, 2, 1]

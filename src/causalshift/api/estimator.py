@@ -36,6 +36,7 @@ from causalshift.data.readers.vectors import vector_examples
 from causalshift.data.unlabelled import require_rows
 from causalshift.detect.finding import Detection
 from causalshift.detect.naming import with_words
+from causalshift.detect.probe import LinearProbe
 from causalshift.detect.result import TOO_FEW, detect, has_enough
 from causalshift.errors import CausalShiftError, notice
 from causalshift.inputs.kinds.base import Kind
@@ -109,12 +110,14 @@ class RobustEstimator(BaseEstimator):
                 if by_class is not None:
                     weights = by_class[data.labels] * (1 if weights is None else weights)
                 classes = getattr(self, "classes_", None)
-                wrapped = Wrapped.of(self.estimator, X, y, classes, replace(data, weights=weights), subject.kind, seed)
+                weighted = replace(data, weights=weights)
+                wrapped = Wrapped.of(self.estimator, X, inputs, y, classes, weighted, subject.kind, seed)
                 recipe = partial(WrappedRecipe.of, wrapped, deployment)
-            detection = _detected(subject, wrapped, overrides, seed, asked.columns)
+            probe = LinearProbe(data, seed)
+            detection = _detected(subject, wrapped, overrides, probe, asked.columns)
             # The user's estimator keeps its own threads.
             with nullcontext() if wrapped else threadpool_limits(1):
-                fitted = fit_for(data, detection, site, recipe, seed)
+                fitted = fit_for(data, detection, site, recipe, probe)
                 self._model, self._kind, self._seed = fitted.recipe.model, subject.kind, seed
 
         answers, self.outcome_ = fitted.detection.answers(), fitted.detection.outcome
@@ -245,7 +248,7 @@ def _weights(given: Any, count: int) -> np.ndarray | None:
 
 
 def _detected(
-    subject: Subject, wrapped: Wrapped | None, overrides: Overrides, seed: int, suspects: Sequence[str]
+    subject: Subject, wrapped: Wrapped | None, overrides: Overrides, probe: LinearProbe, suspects: Sequence[str]
 ) -> Detection:
     """A user's estimator is judged by its own answers, as in an audit."""
     data, runtime = subject.data, user_runtime()
@@ -254,8 +257,8 @@ def _detected(
     predicted, model = (wrapped.judged[0], wrapped.askable()) if wrapped and wrapped.judged else (None, None)
     describers = subject.kind.describers(subject.originals, NameOptions(), runtime)
     with threadpool_limits(1):
-        options, named = EnvironmentOptions(seed=seed), [[name] for name in suspects]
-        detection = detect(data, options, overrides, suspects=named, predicted=predicted, model=model)[0]
+        options, named = EnvironmentOptions(seed=probe.seed), [[name] for name in suspects]
+        detection = detect(data, options, overrides, suspects=named, predicted=predicted, probe=probe, model=model)[0]
         return with_words(detection, subject.rows, describers, runtime.notify)
 
 

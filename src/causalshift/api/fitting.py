@@ -15,6 +15,7 @@ from causalshift.deployment.merging import with_check
 from causalshift.deployment.reference import Reference, some_rows, summarise
 from causalshift.deployment.shift import Shift
 from causalshift.detect.finding import Detection
+from causalshift.detect.probe import LinearProbe
 from causalshift.mitigate.linear import LinearModel
 
 
@@ -50,12 +51,16 @@ class Repaired:
 
 
 def fit_for(
-    data: Dataset, detection: Detection, site: Site | None, recipe_for: Callable[[Detection], Recipe], seed: int
+    data: Dataset,
+    detection: Detection,
+    site: Site | None,
+    recipe_for: Callable[[Detection], Recipe],
+    probe: LinearProbe,
 ) -> Repaired:
     """For anywhere or, given its unlabelled data, for one `site`."""
-    options, summary, shift = EnvironmentOptions(seed=seed), None, None
+    options, summary, shift = EnvironmentOptions(seed=probe.seed), None, None
     if site:
-        summary = summarise(data, detection, options)
+        summary = summarise(data, detection, options, probe)
         shift = Shift(summary.reference, site.data)
         detection = with_check(detection, check(shift), shift, summary)
     recipe = recipe_for(detection)
@@ -63,7 +68,7 @@ def fit_for(
     if not (site or (linear and len(np.unique(data.groups)) >= MIN_ROWS)):
         return Repaired(recipe, detection)
 
-    summary = summary or summarise(data, detection, options)
+    summary = summary or summarise(data, detection, options, probe)
     rows = np.arange(len(data)) if data.numbers else some_rows(len(data), data.features.shape[1])
     if (predicted := recipe.cross_predicted(rows)) is None:
         return Repaired(recipe, detection)

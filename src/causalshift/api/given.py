@@ -20,7 +20,7 @@ from causalshift.data.names import tidy
 from causalshift.data.readers.columns import column_key, interpret, usual_fields
 from causalshift.data.readers.folders import is_image
 from causalshift.data.readers.records import categorical_columns, frame_table, read_records
-from causalshift.data.readers.targets import read_numbers, refuse_if_numbers, ticks_of_lists
+from causalshift.data.readers.targets import refuse_if_numbers, ticks_of_lists
 from causalshift.data.readers.vectors import vector_examples
 from causalshift.data.store.prepared import TARGET
 from causalshift.errors import CausalShiftError
@@ -54,10 +54,7 @@ def labelled_examples(
         labels = as_list(labels, "y") if task == "regression" else as_labels(labels)
     if len(labels) != len(inputs):
         raise CausalShiftError(f"X has {counted(len(inputs), 'example')}, and y has {counted(len(labels), 'label')}.")
-    if task == "regression":
-        own = frame_table(pd.DataFrame({"y": labels}), "The target")
-        labels = read_numbers(own.cells["y"], own).tolist()
-    elif not task:
+    if not task:
         refuse_if_numbers(pd.Series(labels).astype(str), "y")
     targets = tuple(labels) if isinstance(labels, pd.DataFrame) else ()
     options = AuditedData(source="X", size=size, columns=Columns(label="label"), holdout=(), task=task, targets=targets)

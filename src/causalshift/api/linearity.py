@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from causalshift.core.dataset import Dataset
-from causalshift.data.forms import in_form_of, native
+from causalshift.data.forms import in_form_of
 from causalshift.errors import CausalShiftError
 from causalshift.inputs.kinds.base import Kind
 from causalshift.mitigate.linear import LinearModel
@@ -17,12 +17,14 @@ from causalshift.mitigate.linear import LinearModel
 CHECKED, TOLERANCE, MAX_WIDTH = 200, 1e-3, 4096
 
 
-def as_linear(chances: Callable[[Any], np.ndarray], given: Any, data: Dataset, kind: Kind) -> LinearModel | None:
-    """From its `chances` [n, K] for inputs like those `given`: an array, or a data frame of plain numbers.
+def as_linear(
+    chances: Callable[[Any], np.ndarray], given: Any, inputs: Any, data: Dataset, kind: Kind
+) -> LinearModel | None:
+    """From its `chances` [n, K] in the form of X as it was `given`. Its `inputs` are an array, or a frame of numbers.
 
     The slopes are read off a step along each input, and then checked on other points.
     """
-    inputs, (centre, scale) = native(given), data.standard
+    centre, scale = data.standard
     if kind.reads_text or np.shape(inputs)[1] > MAX_WIDTH:
         return None
     width, origin, spread = len(centre), centre.astype(float), scale.astype(float)

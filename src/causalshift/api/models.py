@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from causalshift.api.feeding import BATCH, fed, outputs_in_batches
-from causalshift.api.onnx_models import ask_onnx
+from causalshift.api.onnx_models import OnnxModel, ask_onnx, open_onnx
 from causalshift.data.examples import Examples
 from causalshift.data.forms import copied, native
 from causalshift.data.readers.paths import existing
@@ -24,12 +24,19 @@ def reads_examples(model: Any, kind: Kind) -> bool:
 
 
 def opened_model(model: Any) -> Any:
-    """An export is loaded once, since it may be asked many times."""
-    if not isinstance(model, str | os.PathLike) or not existing(os.fspath(model), "the model").is_dir():
+    """An export or an ONNX file is loaded once, since it may be asked many times."""
+    if not isinstance(model, str | os.PathLike):
         return model
-    from causalshift.shipping.classifier import load
+    path = existing(os.fspath(model), "the model")
+    if path.is_dir():
+        from causalshift.shipping.classifier import load
 
-    return load(existing(os.fspath(model), "the model"))
+        return load(path)
+    if path.suffix.lower() in PICKLES:
+        raise CausalShiftError(
+            f"{path} is a pickle, which can run code and is never opened. Give its predictions, or an ONNX file."
+        )
+    return open_onnx(path)
 
 
 def ask_on_examples(model: Any, kind: Kind, examples: Examples, pixels: str, check: Any) -> tuple[Any, list[str]]:
@@ -37,13 +44,8 @@ def ask_on_examples(model: Any, kind: Kind, examples: Examples, pixels: str, che
     if _is_module(model):
         outputs = outputs_in_batches(kind, examples, BATCH, lambda items: _forward(model, fed(items, pixels)))
         return np.concatenate(list(outputs)), own_classes(model)
-    if isinstance(model, str | os.PathLike):
-        path = existing(os.fspath(model), "the model")
-        if path.suffix.lower() in PICKLES:
-            raise CausalShiftError(
-                f"{path} is a pickle, which can run code and is never opened. Give its predictions, or an ONNX file."
-            )
-        return ask_onnx(path, kind, examples, pixels, check)
+    if isinstance(model, OnnxModel):
+        return ask_onnx(model, kind, examples, pixels, check)
     if model.kind.name != kind.name:
         raise CausalShiftError(f"The export reads {model.kind.name}, and the data is {kind.name}.")
     return model.table(model.kind.rearranged(examples), False)[0]["prediction"].tolist(), list(model.classes)

@@ -5,6 +5,7 @@ import importlib.util
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,17 @@ TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(dou
 CLASS_KEYS = ("classes", "names", "id2label", "labels", "class_names", "class_labels")
 
 
+@dataclass(frozen=True)
+class OnnxModel:
+    path: Path
+    session: Any
+
+
 def ask_onnx(
-    path: Path, kind: Kind, examples: Examples, pixels: str, check: Callable[[int, list[str]], None]
+    model: OnnxModel, kind: Kind, examples: Examples, pixels: str, check: Callable[[int, list[str]], None]
 ) -> tuple[np.ndarray, list[str]]:
     """Its first output [n, K], and the classes that its metadata names. `check` is told K and those at once."""
-    session = _session(path)
+    path, session = model.path, model.session
     about, inputs = session.get_modelmeta().custom_metadata_map, session.get_inputs()
     if len(inputs) != 1 or inputs[0].type not in TYPES or kind.reads_text:
         raise CausalShiftError(
@@ -68,7 +75,7 @@ def ask_onnx(
     return np.concatenate([first, *batches]), own
 
 
-def _session(path: Path) -> Any:
+def open_onnx(path: Path) -> OnnxModel:
     if not importlib.util.find_spec("onnxruntime"):
         raise CausalShiftError("An ONNX model needs a package that is not installed: pip install onnxruntime")
     import onnxruntime
@@ -76,7 +83,7 @@ def _session(path: Path) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     try:
-        return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        return OnnxModel(path, onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"]))
     except Exception as error:
         raise CausalShiftError(f"{path} is not an ONNX model that onnxruntime can load: {error}") from error
 

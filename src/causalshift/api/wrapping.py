@@ -1,7 +1,7 @@
 """A user's own scikit-learn estimator: judged by cross-validation, and trained under the repair that suits it best."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -23,7 +23,7 @@ from causalshift.config.shortcuts import CutOptions
 from causalshift.core.attribute import MIN_GROUP, Attribute
 from causalshift.core.dataset import Dataset
 from causalshift.core.folds import cross_fit, fold_numbers
-from causalshift.data.forms import copied, in_form_of, native
+from causalshift.data.forms import copied, in_form_of
 from causalshift.detect.finding import Detection
 from causalshift.detect.weighting import weighable, weights_for
 from causalshift.errors import CausalShiftError, notice, quoting
@@ -82,10 +82,14 @@ class Trained:
 
 @dataclass(frozen=True, eq=False)
 class Wrapped:
-    """The `estimator` is trained on X as it was `given`, which is of one `kind`, and on `y`. It has these `classes`."""
+    """The `estimator` is trained on X as it was `given`, which is of one `kind`, and on `y`. It has these `classes`.
+
+    `inputs` is the same X in its `native` form.
+    """
 
     estimator: Any
     given: Any
+    inputs: Any
     y: np.ndarray
     classes: np.ndarray | None
     data: Dataset
@@ -98,10 +102,6 @@ class Wrapped:
         wrapped = cls(*fields)
         wrapped._predicted_for(wrapped.plain, np.arange(min(len(wrapped.y), MIN_GROUP)))
         return wrapped
-
-    @cached_property
-    def inputs(self) -> Any:
-        return native(self.given)
 
     @cached_property
     def plain(self) -> Trained:
@@ -244,8 +244,8 @@ class WrappedRecipe:
 
     @cached_property
     def linear(self) -> LinearModel | None:
-        wrapped = self.wrapped
-        return as_linear(lambda inputs: self.model("predict_proba", inputs), wrapped.given, wrapped.data, wrapped.kind)
+        wrapped, chances = self.wrapped, partial(self.model, "predict_proba")
+        return as_linear(chances, wrapped.given, wrapped.inputs, wrapped.data, wrapped.kind)
 
     def cross_predicted(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.predicted is None else self.predicted[rows]
