@@ -2,20 +2,18 @@
 
 import os
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from causalshift.api.answers import Answers, of_array
-from causalshift.api.class_order import as_classes, check_width
+from causalshift.api.answers import Answers
+from causalshift.api.classification import Classification
 from causalshift.api.feeding import SCALES
 from causalshift.api.models import ask_on_examples, ask_on_inputs, opened_model, own_classes, reads_examples
 from causalshift.api.predictions import measured_rows, read_predictions
-from causalshift.api.tasks import Task
+from causalshift.api.tasks import Said, Task
 from causalshift.data.examples import Examples, unlabelled
-from causalshift.data.names import respell, usual_spellings
 from causalshift.data.readers.columns import column_key
 from causalshift.data.readers.records import PREDICTION_KEYS
 from causalshift.data.store.prepared import META
@@ -25,24 +23,10 @@ from causalshift.words import counted, some
 
 
 @dataclass(frozen=True)
-class Said:
-    """A model's `prediction` and any `confidence`, by each example's place in the listing, and `how` they were read.
-
-    They came from some `answers` to examples with those `labels`, and the model has its `own` names for the classes.
-    """
-
-    table: pd.DataFrame
-    how: str
-    answers: Answers
-    labels: pd.Series
-    own: list[str]
-
-
-@dataclass(frozen=True)
 class Auditee:
     """With neither `predictions` nor a `model`, a linear one stands in. A function is called with the `inputs`.
 
-    `spellings` has all of the data's classes, since the audited rows may lack some. A `task` has no classes.
+    The `task` is set once the data is listed, and takes the order of the user's `classes`.
     Messages call predictions in memory by their `keyword`. Asking the model may add `warnings`.
     """
 
@@ -51,8 +35,7 @@ class Auditee:
     classes: tuple[str, ...] = ()
     pixels: str = "unit"
     inputs: Any = None
-    spellings: dict[str, str] = field(default_factory=dict)
-    task: Task | None = None
+    task: Task = field(default_factory=lambda: Classification(()))
     keyword: str = "predictions"
     warnings: list[str] = field(default_factory=list)
 
@@ -74,17 +57,12 @@ class Auditee:
     @cached_property
     def _opened(self) -> Any:
         model = opened_model(self.model)
-        if self.task and hasattr(model, "header"):
+        if hasattr(model, "header") and not isinstance(self.task, Classification):
             raise CausalShiftError(f"{self.who} is an export, which gives one class an example. Leave out the task.")
         return model
 
     def _read(self, given: Any, listed: Examples, kind: Kind, who: str) -> tuple[Answers, list[str]]:
-        return read_predictions(given, listed, sorted(self.spellings.values()), kind.reads_text, who, self.task)
-
-    def _of_outputs(self, outputs: Any) -> Answers:
-        if self.task:
-            return self.task.of_array(outputs, self.who)
-        return of_array(outputs, sorted(self.spellings.values()), self.who)
+        return read_predictions(given, listed, self.task, kind.reads_text, who)
 
     def chosen(self, kind: Kind, listed: Examples, examples: Examples) -> tuple[Kind, Examples, Said | None]:
         """Of the usable `examples`, those to audit, with no column of predictions, and all that is known of the
@@ -109,42 +87,22 @@ class Auditee:
         examples.notes += filter(None, [words])
         if answers is None:
             return kind, examples, None
-        return (
-            kind,
-            examples,
-            self._said(answers.of(examples.rows["place"].to_numpy()), examples, own_classes(self.model)),
-        )
+        answers = answers.of(examples.rows["place"].to_numpy())
+        return kind, examples, self._said(answers, examples, own_classes(self.model))
 
     def asked(self, kind: Kind, examples: Examples) -> Said | None:
         """A model that reads examples is asked only once they are known to be readable."""
         if self.model is None:
             return None
-        names = self._labelled(examples)[1]
-
-        def check(width: int, own: list[str]) -> None:
-            if not self.task:
-                check_width(width, names, self.classes, own, self.who)
-
+        check = partial(self.task.check_width, who=self.who)
         outputs, own = ask_on_examples(self._opened, kind, examples, self.pixels, check)
-        answers = self._of_outputs(outputs)
-        measured_rows(answers, examples.rows[["id"]].assign(place=range(len(examples))), self.who)
+        answers = self.task.of_array(outputs, self.who)
+        _require_all(answers, examples, self.who)
         return self._said(answers, examples, own)
 
     def _said(self, answers: Answers, examples: Examples, own: list[str]) -> Said:
-        labels, names = self._labelled(examples)
-        predicted, how = answers.values, "by name"
-        if not self.task:
-            predicted, how = as_classes(answers, labels, names, self.classes, own, self.who)
-        table = pd.DataFrame({"prediction": predicted}, examples.rows["place"].astype(int).to_numpy())
-        if answers.confidence is not None:
-            table["confidence"] = answers.confidence
-        return Said(
-            table,
-            answers.how if how == "by name" else f"{answers.how}, with the classes in {how}",
-            answers,
-            labels,
-            own,
-        )
+        labels = examples.rows["label"].set_axis(examples.rows["place"].astype(int).to_numpy())
+        return self.task.said(answers, labels, own, self.who)
 
     def elsewhere(
         self, said: Said, kind: Kind, listed: Examples, examples: Examples, given: Any, inputs: Any
@@ -171,7 +129,7 @@ class Auditee:
     def on_examples(self, said: Said, kind: Kind, examples: Examples) -> np.ndarray:
         """From a model that reads examples."""
         outputs = ask_on_examples(self._opened, kind, examples, self.pixels, lambda *_: None)[0]
-        return self._beside(said, self._of_outputs(outputs), examples, self.who)
+        return self._beside(said, self.task.of_array(outputs, self.who), examples, self.who)
 
     def on_inputs(self, said: Said, kind: Kind, inputs: Any, count: int) -> np.ndarray:
         """From a function of X, for so many inputs in its form."""
@@ -181,22 +139,12 @@ class Auditee:
         return self._beside(said, answers, listed, self.who)
 
     def _beside(self, said: Said, answers: Answers, examples: Examples, who: str) -> np.ndarray:
-        measured_rows(answers, examples.rows[["id"]].assign(place=range(len(examples))), who)
-        if self.task:
-            return answers.values
-        names = sorted(self.spellings.values())
-        alike = (answers.width, answers.names) == (said.answers.width, said.answers.names)
-        if not alike or not (answers.width or set(answers.values) & set(said.answers.values)):
-            return as_classes(answers, said.labels[:0], names, self.classes, said.own, who)[0]
-        both = replace(answers, values=np.concatenate([said.answers.values, answers.values]))
-        return as_classes(both, said.labels, names, self.classes, said.own, who)[0][len(said.labels) :]
+        _require_all(answers, examples, who)
+        return self.task.beside(said, answers, who)
 
-    def _labelled(self, examples: Examples) -> tuple[pd.Series, list[str]]:
-        """Their labels, and all classes in sorted order."""
-        if self.task:
-            return examples.rows["label"], []
-        spellings = self.spellings | usual_spellings(examples.rows["label"])
-        return respell(examples.rows["label"], spellings), sorted(spellings.values())
+
+def _require_all(answers: Answers, examples: Examples, who: str) -> None:
+    measured_rows(answers, examples.rows[["id"]].assign(place=range(len(examples))), who)
 
 
 def _without_test_rows(examples: Examples) -> Examples:

@@ -94,7 +94,7 @@ def audit(
     auditee = Auditee(predictions, model, tuple(map(str, as_list(classes, "classes"))), pixels)
     elsewhere = deployment_of(deployment, deployment_predictions, deployment_labels, auditee)
     backbone = None if backbone is None else str(backbone)
-    request = Request(question, auditee, backbone, False, elsewhere, earlier_of(before, auditee), task)
+    request = Request(question, auditee, backbone, False, elsewhere, earlier_of(before, auditee))
     if y is None:
         if not isinstance(X, str | os.PathLike) or not os.fspath(X) or metadata is not None:
             raise CausalShiftError("audit needs the labels: audit(X, y). A labelled data set's path may stand alone.")
@@ -111,7 +111,7 @@ def audit(
     earlier = in_order_of_x(request.earlier) if request.earlier else None
     request = replace(request, auditee=in_order_of_x(auditee), earlier=earlier)
     columns = list(map(str, inputs.columns)) if isinstance(inputs, pd.DataFrame) and its_kind.bare_numbers else []
-    result = run(its_kind, examples, request, columns)
+    result = run(its_kind, examples, request, task, columns)
     if result.deployment is not None and isinstance(deployment, pd.DataFrame | pd.Series):
         result.deployment.index = deployment.index[result.deployment.index]
     if task in AUDIT_ONLY:

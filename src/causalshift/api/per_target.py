@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from causalshift.api.auditee import Auditee, Said
+from causalshift.api.auditee import Auditee
 from causalshift.api.calling import IMAGE_SAMPLE, SAMPLE, Caller, askable
 from causalshift.api.models import reads_examples
 from causalshift.api.searching import Elsewhere, Judged, Question, places_of, search
 from causalshift.api.subject import Subject
-from causalshift.api.tasks import Multilabel, Task
+from causalshift.api.tasks import Multilabel, Said, Task
 from causalshift.data.examples import Examples, unlabelled
 from causalshift.data.forms import in_form_of, native
 from causalshift.evaluation.audited import Audited
@@ -27,39 +27,26 @@ class Targets:
     subject: Subject
     examples: Examples
     places: np.ndarray
-    task: Task | None
+    task: Task
 
     def subjects(self) -> list[Subject]:
-        if not self.task:
-            return [self.subject]
-        rows, values = self.subject.rows, self.task.values(self.subject.rows["label"].to_numpy())
-        searched = [self.task.searched(self.subject.data, place, own) for place, own in enumerate(values.T)]
+        rows = self.subject.rows
+        searched = self.task.searched(self.subject.data, rows["label"].to_numpy())
         return [
             replace(self.subject, data=data, rows=rows.assign(label=np.array(data.classes, object)[data.labels]))
             for data in searched
         ]
 
-    def split(self, subjects: Sequence[Subject], cells: np.ndarray) -> list[np.ndarray]:
-        """A model's answers [n] as each target's predictions [n]."""
-        if not self.task:
-            return [cells]
-        values = self.task.values(cells).T
-        if not isinstance(self.task, Multilabel):
-            return list(values)
-        return [
-            np.array(each.data.classes, object)[own.astype(int)] for each, own in zip(subjects, values, strict=True)
-        ]
-
     def judged(self, subjects: Sequence[Subject], auditee: Auditee, said: Said, most: int | None) -> list[Judged]:
         """A model that can be called may be asked about at most so many examples."""
-        table, kind = said.table.loc[self.places], self.subject.kind
-        confidence = table["confidence"].to_numpy() if "confidence" in table else None
-        judged = [Judged(each, confidence) for each in self.split(subjects, table["prediction"].to_numpy())]
+        kind, kept = self.subject.kind, said.labels.index.get_indexer(self.places)
+        predictions, confidence = said.predictions[kept], said.answers.of(kept).confidence
+        judged = [Judged(each, confidence) for each in self.task.split(predictions)]
         if auditee.model is None or most == 0:
             return judged
 
         def as_places(cells: np.ndarray) -> np.ndarray:
-            own = zip(subjects, self.split(subjects, cells), strict=True)
+            own = zip(subjects, self.task.split(cells), strict=True)
             return np.column_stack([places_of(subject.data, each) for subject, each in own])
 
         # Several labels have no one set of classes to draw evenly from.
@@ -79,7 +66,7 @@ class Targets:
                 return as_places(auditee.on_inputs(said, kind, in_form_of(auditee.inputs, own), count))
 
         caller = Caller(answer, inputs, places, kind.name, items if kind.pictured else (), auditee.warnings)
-        asked = askable(caller, [each.data for each in subjects], as_places(table["prediction"].to_numpy()), rows)
+        asked = askable(caller, [each.data for each in subjects], as_places(predictions), rows)
         return [replace(each, askable=own) for each, own in zip(judged, asked, strict=True)] if asked else judged
 
     def _as_inputs(self, items: list[Any]) -> Any:
@@ -104,13 +91,14 @@ class Targets:
         elsewhere: Elsewhere | None,
     ) -> list[Audited]:
         """Of a model, and of any earlier one. `elsewhere` has their answers as text, and labels [n, targets]."""
-        subjects, count = self.subjects(), len(self.task.names) if self.task else 1
+        subjects = self.subjects()
+        count = len(subjects)
         # The chance of a false alarm is shared among the labels.
         question = replace(
             question, options=question.options.model_copy(update={"alpha": question.options.alpha / count})
         )
         judged = [self.judged(subjects, auditee, said, question.ask) for auditee, said in models if said]
-        there = None if not elsewhere or elsewhere.predictions is None else self.split(subjects, elsewhere.predictions)
+        there = None if not elsewhere or elsewhere.predictions is None else self.task.split(elsewhere.predictions)
         found = []
         for place, subject in enumerate(tqdm(subjects, "search", unit="label", delay=2, disable=count == 1)):
             own = elsewhere

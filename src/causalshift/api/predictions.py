@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalshift.api.answers import TRUTH_KEYS, Answers, answer_columns, names_a_chance, of_array, of_columns, unpacked
+from causalshift.api.answers import TRUTH_KEYS, Answers, names_a_chance
 from causalshift.api.joining import IN_ORDER, data_columns, in_order, joined_rows
 from causalshift.api.tasks import Task
 from causalshift.config.data import Columns
@@ -24,21 +24,19 @@ from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
 
-def read_predictions(
-    given: Any, listed: Examples, classes: list[str], texts: bool, who: str, task: Task | None = None
-) -> tuple[Answers, list[str]]:
+def read_predictions(given: Any, listed: Examples, task: Task, texts: bool, who: str) -> tuple[Answers, list[str]]:
     """With an empty answer for an example that has none, and the data's own columns that hold those answers."""
     if isinstance(given, str | os.PathLike):
-        given = opened(existing(os.fspath(given), "the predictions"), classes, len(listed))
-    elif isinstance(given := task.unpacked(given) if task else unpacked(given), pd.DataFrame):
+        given = opened(existing(os.fspath(given), "the predictions"), task.classes, len(listed))
+    elif isinstance(given := task.unpacked(given), pd.DataFrame):
         given = frame_table(given, who)
     if not isinstance(given, Table):
-        answers = task.of_array(given, who) if task else of_array(given, classes, who)
+        answers = task.of_array(given, who)
         answers = answers.at(in_order(len(answers.values), listed, who), len(listed))
         return replace(answers, how=f"{answers.how}, {IN_ORDER}"), []
     if given.cells.empty:
         raise CausalShiftError(f"{given.source} has no rows.")
-    return _of_table(given, listed, classes, data_columns(listed, texts), task)
+    return _of_table(given, listed, data_columns(listed, texts), task)
 
 
 def opened(path: Path, classes: list[str], count: int) -> Table | np.ndarray:
@@ -70,15 +68,12 @@ def opened(path: Path, classes: list[str], count: int) -> Table | np.ndarray:
     return table
 
 
-def _of_table(
-    table: Table, listed: Examples, classes: list[str], known: dict[str, pd.Series], task: Task | None
-) -> tuple[Answers, list[str]]:
+def _of_table(table: Table, listed: Examples, known: dict[str, pd.Series], task: Task) -> tuple[Answers, list[str]]:
     label = listed.roles.get("label", "label")
-    options = task.columns(table, known) if task else answer_columns(table, classes, label, known)
+    options = task.columns(table, label, known)
     if not options:
-        other = f"one named after each of {some(task.names, 4)}" if task else "one of scores for each class"
         raise CausalShiftError(
-            f"{table.source} has no column 'prediction', nor {other}. It has "
+            f"{table.source} has no column 'prediction', nor {task.other_columns}. It has "
             f"{some(table.cells, 30)}. Call the column of the model's answers 'prediction'."
         )
     every = {name for columns in options for name in columns}
@@ -89,7 +84,7 @@ def _of_table(
         """Under the label's name stands either a submission, or the truth beside the predictions."""
         pairs = pd.DataFrame({"theirs": table.cells[columns[0]].map(code).to_numpy(), "truth": truth})[places >= 0]
         same = len(pairs.drop_duplicates()) == pairs["theirs"].nunique() == pairs["truth"].nunique()
-        same = same and not (task and (pairs["theirs"] != pairs["truth"]).mean() > 0.5)
+        same = same and task.may_be_truth(pairs["theirs"], pairs["truth"])
         return len(columns) == 1 and column_key(columns[0]) in label_keys and same
 
     label_keys = set(map(column_key, (label, *USUAL["label"])))
@@ -105,8 +100,7 @@ def _of_table(
         _check_truth(table, columns, truth, listed)
     if len(spare := table.cells.index[places < 0]):
         how += f" ({counted(len(spare), 'row')} with no example, first {spare[0]})"
-    answers = task.of_columns(table, columns) if task else of_columns(table, columns, classes)
-    answers = answers.at(places, len(listed))
+    answers = task.of_columns(table, columns).at(places, len(listed))
     outputs = {column_key(name) for name in table.cells if name in every or names_a_chance(name)}
     return replace(answers, how=f"{answers.how}, {how}"), [name for name in known if column_key(name) in outputs]
 

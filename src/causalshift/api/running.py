@@ -14,7 +14,8 @@ import pandas as pd
 from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
-from causalshift.api.auditee import Auditee, Said
+from causalshift.api.auditee import Auditee
+from causalshift.api.classification import Classification
 from causalshift.api.deploying import Deployment, readable, site_of
 from causalshift.api.indexes import Pairing
 from causalshift.api.joining import keyed_or_paired
@@ -22,14 +23,14 @@ from causalshift.api.partial_labels import read_labels, read_targets
 from causalshift.api.per_target import Targets
 from causalshift.api.result import Audit
 from causalshift.api.searching import Elsewhere, Question
-from causalshift.api.subject import check_classes, checked_names, keyed, subject_of, user_runtime
-from causalshift.api.tasks import Multilabel, Task, task_of
+from causalshift.api.subject import checked_names, keyed, subject_of, user_runtime
+from causalshift.api.tasks import Multilabel, Regression, Said, Task
 from causalshift.config.backbone import BackboneOptions
-from causalshift.config.data import DataOptions
+from causalshift.config.data import AUDIT_ONLY, DataOptions
 from causalshift.config.data import Task as TaskName
-from causalshift.data.examples import WARNING, Examples
+from causalshift.data.examples import WARNING, Examples, target_names
 from causalshift.data.listing import list_examples
-from causalshift.data.names import fold, in_order, usual_spellings
+from causalshift.data.names import in_order, usual_spellings
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.features import FeatureStore, read_description
 from causalshift.data.unlabelled import require_rows
@@ -57,7 +58,6 @@ class Request:
     skip_unreadable: bool = False
     deployment: Deployment | None = None
     earlier: Auditee | None = None
-    task: TaskName | None = None
 
 
 def audit_data(options: DataOptions, request: Request, flags: Iterable[str] = ()) -> Audit:
@@ -69,28 +69,34 @@ def audit_data(options: DataOptions, request: Request, flags: Iterable[str] = ()
         request = replace(request, deployment=replace(deployment, like=options))
         if isinstance(deployment.data, str | os.PathLike):
             command += " " + shlex.join(["--deployment", os.fspath(deployment.data)])
-    return run(kind.fitted(examples, options), examples, request, name=Path(options.source).name, command=command)
+    return run(
+        kind.fitted(examples, options), examples, request, options.task, name=Path(options.source).name, command=command
+    )
 
 
-def run(kind: Kind, listed: Examples, request: Request, columns: Sequence[str] = (), **about: Any) -> Audit:
+def run(
+    kind: Kind,
+    listed: Examples,
+    request: Request,
+    task_name: TaskName | None,
+    columns: Sequence[str] = (),
+    **about: Any,
+) -> Audit:
     """`columns` are the names of an array's."""
     backbone, runtime, question = _backbone(kind, request), user_runtime(), request.question
     listed.rows["place"] = np.arange(len(listed))
-    task = task_of(request.task, listed.rows)
-    examples = kind.screened(listed, ["-1"] if task else None)
-    _check_labels(task, examples.rows["label"], fold)
-    spellings = {} if task else usual_spellings(examples.rows["label"])
+    examples = kind.screened(listed, ["-1"] if target_names(listed.rows) else None)
+    task = _task(task_name, examples.rows)
+    task.check(examples.rows["label"])
     models: list[tuple[Auditee, Said | None]] = []
     for auditee in filter(None, (request.auditee, request.earlier)):
-        auditee = replace(auditee, spellings=spellings, task=task)
-        if isinstance(task, Multilabel):
-            auditee = replace(auditee, task=replace(task, order=auditee.classes))
+        auditee = replace(auditee, task=replace(task, order=auditee.classes))
         kind, examples, said = auditee.chosen(kind, listed, examples)
         models.append((auditee, said))
     array_kind = checked_names(question.suspects, question.overrides, kind, examples, columns)
     deployed = request.deployment.listed(kind, examples, columns) if request.deployment else None
     examples = keyed(kind, examples, runtime, request.skip_unreadable)
-    _check_labels(task, examples.rows["label"], str)
+    task.check(examples.rows["label"])
     models = [(auditee, said or auditee.asked(kind, examples)) for auditee, said in models]
     places = examples.rows.pop("place").astype(int).to_numpy()
     request, said = replace(request, auditee=models[0][0]), models[0][1]
@@ -119,11 +125,12 @@ def run(kind: Kind, listed: Examples, request: Request, columns: Sequence[str] =
     return Audit.of(found, places, len(listed))
 
 
-def _check_labels(task: Task | None, labels: pd.Series, spelt: Callable[[str], str]) -> None:
-    if task:
-        task.check(labels)
-    else:
-        check_classes(labels.map(spelt))
+def _task(name: TaskName | None, rows: pd.DataFrame) -> Task:
+    if name not in AUDIT_ONLY:
+        return Classification(tuple(usual_spellings(rows["label"]).values()))
+    if not (names := tuple(target_names(rows))):
+        raise CausalShiftError(f"The task is {name}, so the labels must be in a table. Give one with --labels.")
+    return Regression(names) if name == "regression" else Multilabel(names)
 
 
 def _known_there(
@@ -133,7 +140,7 @@ def _known_there(
     deployment, predictions, labels, task = request.deployment, None, None, request.auditee.task
     assert deployment is not None
     require_rows(labelled.rows.get("unit", labelled.rows["key"]).nunique(), "The labelled data")
-    if deployment.labels is not None and task:
+    if deployment.labels is not None and not isinstance(task, Classification):
         labels = read_targets(deployment.labels, deployment.data, listed, task, kind.reads_text)
     elif deployment.labels is not None:
         classes, name = in_order(labelled.rows["label"].unique()), labelled.roles.get("label", "label")

@@ -151,13 +151,3 @@ def checked_names(
         check_names(names, what, [*others, *array_columns], kind)
     own = {name.casefold() for name in array_columns} - {name.casefold() for name in others}
     return "table" if any(name.casefold() in own for names in asked.values() for name in names) else None
-
-
-def check_classes(labels: pd.Series) -> None:
-    count = labels.nunique()
-    if count < 2:
-        raise CausalShiftError(f"The examples have one class, {some(labels.unique())}. A classifier needs two or more.")
-    if count > max(len(labels) / 2, 20):
-        raise CausalShiftError(
-            f"There are {count:,} different labels for {len(labels):,} examples, so they do not look like classes."
-        )

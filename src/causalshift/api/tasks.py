@@ -1,10 +1,12 @@
-"""A numeric target, or several labels an example: how a model's answers for them are read, and what is searched.
+"""What a model predicts: classes, a number or several labels. Each task reads its answers, and says what is searched.
 
-As with classes, one example's label or answer is a text. Here it is a number, or a 0 or 1 for each label in turn.
+One example's label or answer is a text: a class, a number, or a 0 or 1 for each label in turn.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from causalshift.api.answers import SLACK, Answers, answer_columns, column_famil
 from causalshift.core.column_names import names_an_id
 from causalshift.core.dataset import Dataset
 from causalshift.core.target import Numbers
-from causalshift.data.examples import Table, target_names
+from causalshift.data.examples import Table
 from causalshift.data.forms import native
 from causalshift.data.names import code, fold
 from causalshift.data.readers.columns import column_key
@@ -32,30 +34,98 @@ from causalshift.words import some
 
 
 @dataclass(frozen=True)
-class Regression:
-    """Of the one target in `names`."""
+class Said:
+    """A model's `answers` to examples with those `labels`, and the `predictions` [n] that they stand for.
+
+    The labels are indexed by their places in the listing. The model has its `own` names for the classes, and `how` says
+    how its answers were read.
+    """
+
+    answers: Answers
+    labels: pd.Series
+    own: list[str]
+    predictions: np.ndarray
+    how: str
+
+    @cached_property
+    def meanings(self) -> dict[str, str]:
+        """The prediction that each distinct answer stands for."""
+        return dict(zip(self.answers.values, self.predictions, strict=True))
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """Of the targets, or the classes, in `names`. The user may have declared the `order` of a model's outputs."""
 
     names: tuple[str, ...]
+    order: tuple[str, ...] = ()
 
-    def values(self, cells: Sequence[str] | np.ndarray) -> np.ndarray:
-        """[n, 1], with NaN for an empty cell."""
-        return np.array([float(cell or "nan") for cell in cells])[:, None]
+    @property
+    def classes(self) -> list[str]:
+        """The names that an answer may be, sorted."""
+        return []
 
-    def searched(self, data: Dataset, place: int, values: np.ndarray) -> Dataset:
-        numbers = Numbers(values)
-        return replace(data, labels=numbers.labels, classes=numbers.halves(self.names[0]), numbers=numbers)
+    @property
+    def other_columns(self) -> str:
+        """In words, what a table of predictions may have in place of a column 'prediction'."""
+        return f"one named after each of {some(self.names, 4)}"
+
+    @abstractmethod
+    def check(self, cells: pd.Series) -> None:
+        """Refuse labels that can have no model."""
+
+    @abstractmethod
+    def searched(self, data: Dataset, cells: np.ndarray) -> list[Dataset]:
+        """The data with the labels [n], once for each target."""
+
+    @abstractmethod
+    def split(self, cells: np.ndarray) -> list[np.ndarray]:
+        """Predictions [n] as each target's: its classes by name, or numbers."""
+
+    def unpacked(self, outputs: Any) -> Any:
+        return unpacked(outputs)
+
+    @abstractmethod
+    def of_array(self, outputs: Any, who: str) -> Answers: ...
+
+    @abstractmethod
+    def columns(self, table: Table, label: str, known: Collection[str]) -> list[list[str]]:
+        """Those that may hold the answers, the likeliest first. The data has a `label` column, and `known` others."""
+
+    @abstractmethod
+    def of_columns(self, table: Table, columns: Sequence[str]) -> Answers: ...
+
+    def may_be_truth(self, theirs: pd.Series, truth: pd.Series) -> bool:
+        """For a column whose values go one to one with the labels', as those of any two measurements do."""
+        return not (theirs != truth).mean() > 0.5
+
+    def check_width(self, width: int, own: list[str], who: str) -> None:  # noqa: B027
+        """Of a model's first outputs, where a fault should not wait for the rest."""
+
+    def said(self, answers: Answers, labels: pd.Series, own: list[str], who: str) -> Said:
+        return Said(answers, labels, own, answers.values, answers.how)
+
+    def beside(self, said: Said, answers: Answers, who: str) -> np.ndarray:
+        """The predictions [n] that further answers of the same model stand for."""
+        return answers.values
+
+
+class Regression(Task):
+    def searched(self, data: Dataset, cells: np.ndarray) -> list[Dataset]:
+        numbers = Numbers(self.split(cells)[0])
+        return [replace(data, labels=numbers.labels, classes=numbers.halves(self.names[0]), numbers=numbers)]
+
+    def split(self, cells: np.ndarray) -> list[np.ndarray]:
+        return [np.array([float(cell) for cell in cells])]
 
     def check(self, cells: pd.Series) -> None:
         if cells.nunique() < 2:
             raise CausalShiftError(f"The target {self.names[0]!r} is {cells.iloc[0]} in every row, so it has no model.")
 
-    def unpacked(self, outputs: Any) -> Any:
-        return unpacked(outputs)
-
     def of_array(self, outputs: Any, who: str) -> Answers:
         return Answers(number_cells(_numbers(outputs, 1, "one number for each example", who)[:, 0]), "numbers")
 
-    def columns(self, table: Table, known: Collection[str]) -> list[list[str]]:
+    def columns(self, table: Table, label: str, known: Collection[str]) -> list[list[str]]:
         return [each for each in answer_columns(table, (), self.names[0], known) if len(each) == 1]
 
     def of_columns(self, table: Table, columns: Sequence[str]) -> Answers:
@@ -64,11 +134,8 @@ class Regression:
 
 
 @dataclass(frozen=True)
-class Multilabel:
-    """Each of the `names` is searched as two classes. A model may give its scores in another `order`."""
-
-    names: tuple[str, ...]
-    order: tuple[str, ...] = ()
+class Multilabel(Task):
+    """Each label is searched as two classes."""
 
     def __post_init__(self) -> None:
         if self.order and sorted(map(code, self.order)) != sorted(map(code, self.names)):
@@ -76,13 +143,18 @@ class Multilabel:
                 f"The model's classes, {some(self.order, 20)}, must be the labels: {some(self.names, 20)}."
             )
 
-    def values(self, cells: Sequence[str] | np.ndarray) -> np.ndarray:
-        """[n, L] of 0 and 1, with NaN for an empty cell."""
+    def _ticks_by_label(self, cells: np.ndarray) -> list[tuple[tuple[str, str], np.ndarray]]:
+        """Each label's two classes, and a 0 or 1 [n]."""
         digits = np.array(cells, f"U{len(self.names)}").view("U1").reshape(len(cells), -1)
-        return np.where(digits == "", np.nan, digits == "1")
+        return [
+            ((f"no {name}", name), (own == "1").astype(int)) for name, own in zip(self.names, digits.T, strict=True)
+        ]
 
-    def searched(self, data: Dataset, place: int, values: np.ndarray) -> Dataset:
-        return replace(data, labels=values.astype(int), classes=(f"no {self.names[place]}", self.names[place]))
+    def searched(self, data: Dataset, cells: np.ndarray) -> list[Dataset]:
+        return [replace(data, labels=ticks, classes=classes) for classes, ticks in self._ticks_by_label(cells)]
+
+    def split(self, cells: np.ndarray) -> list[np.ndarray]:
+        return [np.array(classes, object)[ticks] for classes, ticks in self._ticks_by_label(cells)]
 
     def check(self, cells: pd.Series) -> None:
         if cells.nunique() < 2:
@@ -119,7 +191,7 @@ class Multilabel:
         places = [list(map(code, order)).index(code(name)) for name in self.names]
         return _of_scores(scores[:, places], f" in the order {some(order)}")
 
-    def columns(self, table: Table, known: Collection[str]) -> list[list[str]]:
+    def columns(self, table: Table, label: str, known: Collection[str]) -> list[list[str]]:
         """One of lists; or those named after the labels, `p(cat)` before `cat`; or numbered ones, in order."""
         families, named = column_families(table.cells, self.names), []
         for around in sorted(families, reverse=True):
@@ -138,18 +210,6 @@ class Multilabel:
             return Answers(tick_cells(ticks), f"lists of labels{where}")
         cells = table.cells[list(columns)].map(lambda cell: str(TICKS.get(fold(cell), cell)))
         return _of_scores(np.column_stack([read_numbers(cells[name], table, gaps=True) for name in cells]), where)
-
-
-Task = Regression | Multilabel
-
-
-def task_of(name: str | None, rows: pd.DataFrame) -> Task | None:
-    """None stands for classification."""
-    if name in (None, "classification"):
-        return None
-    if not (names := tuple(target_names(rows))):
-        raise CausalShiftError(f"The task is {name}, so the labels must be in a table. Give one with --labels.")
-    return Regression(names) if name == "regression" else Multilabel(names)
 
 
 def _numbers(outputs: Any, width: int, wanted: str, who: str) -> np.ndarray:

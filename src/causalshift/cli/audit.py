@@ -83,7 +83,6 @@ def _audit(args: argparse.Namespace) -> int:
         args.skip_unreadable,
         deployment_of(args.deployment, args.deployment_predictions, args.deployment_labels, auditee),
         earlier_of(args.before, auditee),
-        args.task,
     )
     options = data_of(args, AuditedData, size=args.size, holdout=(), targets=args.targets)
     return reported(audit_data(options, request, reading_flags(args)), args)
