@@ -70,7 +70,9 @@ def add_hints(parser: argparse.ArgumentParser) -> None:
 
 
 def add_labels(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--labels", metavar="TABLE", help="the table that labels embeddings, or a folder of images")
+    parser.add_argument(
+        "--labels", metavar="TABLE", help="the table that labels a folder of images, or the table or .npy of embeddings"
+    )
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:

@@ -86,7 +86,7 @@ def ticks_of_lists(lists: Iterable[Iterable[str]]) -> pd.DataFrame:
     spellings = usual_spellings(pd.Series([name for row in rows for name in row], dtype=object))
     names = sorted(spellings.values())
     names = in_order(names) if all(map(str.isdecimal, names)) else names
-    _refuse_many(len(names))
+    refuse_many_labels(len(names))
     places = {fold(name): place for place, name in enumerate(names)}
     ticks = np.zeros((len(rows), len(names)), int)
     for number, row in enumerate(rows):
@@ -125,10 +125,10 @@ def tick_columns(table: Table, names: Sequence[str], prefix: str | None) -> list
 
 def as_targets(frame: pd.DataFrame, cells: np.ndarray) -> pd.DataFrame:
     """The `label` cells that hold all of a row's targets, and a column for each that keeps its name."""
-    _refuse_many(frame.shape[1])
+    refuse_many_labels(frame.shape[1])
     return frame.astype(str).add_prefix(TARGET).assign(label=cells)
 
 
-def _refuse_many(count: int) -> None:
+def refuse_many_labels(count: int) -> None:
     if count > MAX_LABELS:
         raise CausalShiftError(f"There are {count:,} labels, and the limit is {MAX_LABELS}. Audit some at a time.")

@@ -3,6 +3,8 @@
 import math
 import zipfile
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -12,13 +14,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from causalshift.config.data import Columns, DataOptions
+from causalshift.config.data import AUDIT_ONLY, AuditedData, Columns, DataOptions
 from causalshift.data.examples import Examples, Table, refuse_many_rows, unlabelled
 from causalshift.data.names import encodable, tidy
 from causalshift.data.readers.columns import MissingColumn, find_column, interpret
 from causalshift.data.readers.parquet import opened, read_schema, read_shards
 from causalshift.data.readers.paths import existing
 from causalshift.data.readers.tables import PARQUET, TABLES, open_table, tables_in
+from causalshift.data.readers.targets import refuse_many_labels
 from causalshift.errors import CausalShiftError
 from causalshift.words import counted, some
 
@@ -30,17 +33,20 @@ LARGEST = 1e15
 
 def read_vectors(source: Path, options: DataOptions, labelled: bool) -> Examples:
     """The labels are in `options.labels`, or else among the file's own columns."""
-    own_table = labelled and not options.labels
+    own_table, labels = labelled and not options.labels, list[str]()
     if parquet := source.suffix.lower() not in ARRAYS:
         vectors, table, files = _from_parquet(source, options.columns)
     else:
-        (vectors, table), files = _from_numpy(source, options.columns, own_table), [source]
+        (vectors, table, labels), files = _from_numpy(source, options, own_table), [source]
     examples = vector_examples(vectors, str(source))
     examples.files = files
     if labelled:
         if options.labels:
-            files += tables_in(labels := existing(options.labels, "data.labels"))
-            table = open_table(labels, options.columns, encoding=options.encoding)[0]
+            files += tables_in(given := existing(options.labels, "data.labels"))
+            if given.suffix.lower() == ".npy":
+                table, labels = _labels_from_numpy(given, options)
+            else:
+                table = open_table(given, options.columns, encoding=options.encoding)[0]
         elif not parquet and table.cells.empty:
             beside = next((file for kind in TABLES if (file := source.with_suffix(kind)).is_file()), "TABLE")
             raise CausalShiftError(
@@ -53,6 +59,8 @@ def read_vectors(source: Path, options: DataOptions, labelled: bool) -> Examples
                 f"{source} has {counted(len(vectors), 'row')}, and {table.source} has {len(table.cells):,} under its "
                 "header. The table needs a row for each vector, in the same order."
             )
+        if isinstance(options, AuditedData) and not options.targets:
+            options = options.model_copy(update={"targets": labels})
         rows, reading = interpret(table, options)
         examples.rows = rows.reset_index(drop=True).assign(id=examples.locations)
         examples.layout += f", {reading} in {encodable(table.source.name)}"
@@ -121,28 +129,75 @@ def _header(stream: IO[bytes], name: str) -> tuple[tuple[int, ...], np.dtype]:
     return shape, dtype
 
 
-def _from_numpy(source: Path, columns: Columns, with_table: bool) -> tuple[np.ndarray, Table]:
-    """An archive's other arrays with a value for each row are its table."""
+@contextmanager
+def _numpy_file(source: Path) -> Iterator[IO[bytes]]:
     try:
-        if source.suffix.lower() == ".npy":
-            with source.open("rb") as stream:
-                _check_form(*_header(stream, str(source)), str(source))
-            return np.load(source, mmap_mode="r", allow_pickle=False), Table(source, pd.DataFrame())
-        with source.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
-            assert arrays.zip is not None
-            forms = {name: _header(arrays.zip.open(f"{name}.npy"), f"{name!r} in {source}") for name in arrays}
-            grids = [name for name, (shape, _) in forms.items() if len(shape) > 1] or list(forms)
-            name = _the_vectors(grids, columns, source, "arrays of vectors")
-            _check_form(*forms[name], f"{name!r} in {source}")
-            others = [other for other, (shape, _) in forms.items() if with_table and len(shape) == 1]
-            if uneven := [other for other in others if forms[other][0] != forms[name][0][:1]]:
-                others = [other for other in others if other not in uneven] or uneven[:1]
-            cells = pd.DataFrame({tidy(other): arrays[other].astype(str) for other in others}, dtype=str)
-            return arrays[name], Table(source, cells.replace("nan", "").rename(index=lambda row: f"row {row + 1}"))
+        with source.open("rb") as stream:
+            yield stream
     except (ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
         raise CausalShiftError(
             f"{source} is cut short, or not a file that NumPy saved ({error}). A pickled one is never opened."
         ) from error
+
+
+def _from_numpy(source: Path, options: DataOptions, with_table: bool) -> tuple[np.ndarray, Table, list[str]]:
+    """An archive's other arrays with a value for each row are its table. Its columns from a 2-D `y` come last."""
+    with _numpy_file(source) as stream:
+        if source.suffix.lower() == ".npy":
+            _check_form(*_header(stream, str(source)), str(source))
+            return np.load(source, mmap_mode="r", allow_pickle=False), Table(source, pd.DataFrame()), []
+        with np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
+            assert arrays.zip is not None
+            forms = {name: _header(arrays.zip.open(f"{name}.npy"), f"{name!r} in {source}") for name in arrays}
+            grids = [name for name, (shape, _) in forms.items() if len(shape) > 1]
+            label = _label_grid(grids, options)
+            grids = [name for name in grids or forms if name != label]
+            name = _the_vectors(grids, options.columns, source, "arrays of vectors")
+            _check_form(*forms[name], f"{name!r} in {source}")
+            others = [other for other, (shape, _) in forms.items() if with_table and len(shape) == 1]
+            if with_table and label:
+                _check_labels(forms[label][0], f"{label!r} in {source}", options)
+                others.append(label)
+            if uneven := [other for other in others if forms[other][0][0] != forms[name][0][0]]:
+                others = [other for other in others if other not in uneven] or uneven[:1]
+            return arrays[name], *_table_of({other: arrays[other] for other in others}, source)
+
+
+def _label_grid(grids: list[str], options: DataOptions) -> str | None:
+    """The 2-D array that holds an audit's targets. The label that was named may be one of its columns, such as y1."""
+    if options.task not in AUDIT_ONLY:
+        return None
+    return find_column("label", grids, options.columns) or find_column("label", grids, Columns())
+
+
+def _labels_from_numpy(source: Path, options: DataOptions) -> tuple[Table, list[str]]:
+    with _numpy_file(source) as stream:
+        _check_labels(_header(stream, str(source))[0], str(source), options)
+        return _table_of({"y": np.load(source, mmap_mode="r", allow_pickle=False)}, source)
+
+
+def _check_labels(shape: tuple[int, ...], name: str, options: DataOptions) -> None:
+    several = len(shape) == 2 and shape[1] > 1
+    if len(shape) not in (1, 2) or (several and options.task not in AUDIT_ONLY):
+        raise CausalShiftError(
+            f"{name} has the shape {list(shape)}, and needs one label for each row. `causalshift audit --task "
+            "multilabel` takes [rows, labels]."
+        )
+    refuse_many_rows(shape[0], Path(name))
+    refuse_many_labels(math.prod(shape[1:]))
+
+
+def _table_of(arrays: Mapping[str, np.ndarray], source: Path) -> tuple[Table, list[str]]:
+    """With the columns of any 2-D array. Those of `y` are y0, y1 and so on, unless it has one."""
+    columns, spread = {}, []
+    for name, values in arrays.items():
+        if values.ndim == 1:
+            columns[tidy(name)] = values
+        else:
+            spread = [tidy(name)] if values.shape[1] == 1 else [f"{tidy(name)}{at}" for at in range(values.shape[1])]
+            columns |= dict(zip(spread, values.T, strict=True))
+    cells = pd.DataFrame({name: values.astype(str) for name, values in columns.items()}, dtype=str)
+    return Table(source, cells.replace("nan", "").rename(index=lambda row: f"row {row + 1}")), spread
 
 
 def _from_parquet(source: Path, columns: Columns) -> tuple[np.ndarray, Table, list[Path]]:
