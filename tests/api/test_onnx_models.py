@@ -1,7 +1,10 @@
 """Other tools' ONNX files."""
 
+from unittest import mock
+
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 from tiny_exports import square
@@ -42,6 +45,12 @@ def test_a_probability_a_hair_over_one_is_no_logit():
 def test_the_metadata_gives_the_order(metadata):
     model = linear(["n", 2], [[0, 0], [1, -1]], **metadata)
     assert accuracy(audit(X - [0, 0.5], np.array(["ant", "bee"])[Y], model=model)) == 0.8
+
+
+def test_a_file_is_opened_once_for_all_edits():
+    with mock.patch.object(onnxruntime, "InferenceSession", wraps=onnxruntime.InferenceSession) as opened:
+        result = audit(X - [0, 0.5], Y, model=linear(["n", 2], [[0, 0], [-1, 1]]))
+    assert len(result.asked) == 2 and opened.call_count == 1
 
 
 def test_images_need_not_be_square(tmp_path):

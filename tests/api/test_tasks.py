@@ -129,12 +129,43 @@ def test_a_file_of_numbers_gives_the_same_however_it_is_saved():
     assert "Mean error by target and cue" in Path("plain/index.html").read_text()
 
 
+def test_the_own_column_of_a_target_in_whole_numbers_is_no_leak():
+    table, price = prices(0.5, 100)
+    table["price"] = price.astype(int)
+    assert "price" not in audit(table, table["price"], task="regression").reading["inputs"]
+
+
+def test_targets_are_read_from_arrays():
+    values, target, cues = vectors(0.5, 60)
+    ticks = np.c_[target > 0, cues]
+    for name, array in {"x": values, "ticks": ticks, "numbers": target[:, None], "classes": 1 * cues}.items():
+        np.save(name, array)
+    np.savez("ticks.npz", vectors=values, y=ticks * 1.0, category=np.arange(60) % 3)
+    np.savez("numbers.npz", vectors=values, y=np.c_[-target, target])
+
+    def read(*words):
+        assert command("audit", *words, "--out", "out") == 0
+        return pd.read_csv("out/examples.csv")
+
+    for data in (["ticks.npz"], ["x.npy", "--labels", "ticks.npy"]):
+        assert (read(*data, "--task", "multilabel")[["y0.label", "y1.label"]] == ticks).all(axis=None)
+    for data in (["numbers.npz", "--column", "label=y1"], ["x.npy", "--labels", "numbers.npy"]):
+        assert read(*data, "--task", "regression")["label"].to_numpy() == pytest.approx(target)
+    assert (read("x.npy", "--labels", "classes.npy")["label"] == cues).all()
+
+    assert "It has 'y0', 'y1'" in command("audit", "numbers.npz", "--task", "regression", "--out", "out")
+    for bad, words in ((ticks, "--task multilabel"), (cues[1:], "has 59"), (cues.astype(object), "never opened")):
+        np.save("bad.npy", bad)
+        assert words in command("audit", "x.npy", "--labels", "bad.npy", "--out", "out")
+
+
 def test_what_could_be_classes_or_numbers_gets_a_question_and_the_pipeline_takes_only_classes():
     table, price = prices(0.5)
     ages = (price / 6).round().astype(int)
     with pytest.raises(CausalShiftError, match="numbers or classes"):
         audit(table, ages)
-    assert audit(table, ages, task="classification").outcome and audit(table, np.arange(900) % 30).outcome
+    area = table[["area"]]
+    assert audit(area, ages, task="classification").outcome and audit(area, np.arange(900) % 30).outcome
     table.assign(label=ages).to_csv("ages.csv", index=False)
     assert "--task regression" in command("audit", "ages.csv", "--out", "out")
     assert "trains classifiers" in command("init", "project", "--data", "ages.csv", "--task", "regression")

@@ -37,6 +37,9 @@ def test_a_batch_fails_the_gate_only_when_a_link_has_changed():
 
     there.drop(columns="age").to_csv("batch.csv", index=False)
     assert "no column 'age'" in command("monitor", "export", "batch.csv", "--out", "out")
+    np.save("batch.npy", np.zeros((50, 5)))
+    refusal = command("monitor", "export", "batch.npy", "--out", "out")
+    assert "reads a table with the columns 'income'" in refusal and "data." not in refusal
     there[:5].to_csv("batch.csv", index=False)
     assert "too few" in command("monitor", "export", "batch.csv", "--out", "out")
 

@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import chi2
+from sklearn.tree import DecisionTreeClassifier
 
 from causalshift.core.attribute import Attribute
 from causalshift.core.dataset import looks_like_table
 from causalshift.core.folds import fold_numbers
 from causalshift.core.gap import accuracy_gap
-from causalshift.core.values import values_of
+from causalshift.core.values import class_borders, values_of
 from causalshift.detect.learnable import learnable_within
 from causalshift.mitigate.cut import NO_CUT, Cut
 from causalshift.mitigate.mitigation import mitigation
@@ -102,6 +103,16 @@ def test_relatives_share_a_fold(groups, seed):
     groups = np.array(groups)
     folds = fold_numbers(groups, groups % 2, groups >= 0, seed, 3)
     assert all(len(set(folds[groups == group])) == 1 for group in groups)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_class_borders_are_those_of_a_balanced_tree(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.choice([0, 2, 5], 300, p=[0.7, 0.2, 0.1])
+    numbers = (labels + rng.normal(0, 3, 300)).argsort().argsort() // 3
+    tree = DecisionTreeClassifier(max_leaf_nodes=4, min_samples_leaf=5, class_weight="balanced")
+    cuts = tree.fit(numbers[:, None], labels).tree_.threshold
+    assert class_borders(1.0 * numbers, labels, 4).tolist() == sorted(cuts[cuts > 0].astype(int))
 
 
 def test_an_array_is_a_table_if_it_is_narrow_coarse_or_in_many_units():
