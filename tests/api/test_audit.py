@@ -183,7 +183,7 @@ def test_a_gate_that_could_not_test_does_not_pass(files):
 
 
 def test_the_command_takes_suspects_and_the_last_word(capsys):
-    records().rename(columns={"site": "ward"}).to_csv("t.csv", index=False)
+    records(500).rename(columns={"site": "ward"}).to_csv("t.csv", index=False)
     words = "audit", "t.csv", "--out", "out", "--fail-on", "found"
     assert command(*words) == 0 and "Relies on: ward" in capsys.readouterr().out
     assert command(*words, "--suspect", "ward") == command(*words, "--force-finding", "noise") == 3

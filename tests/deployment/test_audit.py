@@ -200,22 +200,21 @@ def test_a_column_that_has_moved_is_not_taken_for_new_class_shares():
 
 
 def test_sorted_labels_are_joined_by_id_or_refused():
-    (table, labels), (there, truth) = loans(0.92, 500), loans(0.5, 200, 1)
+    (table, labels), (there, truth) = loans(0.92, 150), loans(0.5, 100, 1)
     there.to_csv("new.csv", index=False)
     there.to_csv("renamed.csv", index=False)
     there.assign(ID=[f"b{row}" for row in there.index]).to_csv("named.csv", index=False)
-    shuffled = there.set_axis(np.random.default_rng(0).permutation(200))
+    shuffled = there.set_axis(np.random.default_rng(0).permutation(100))
     expected = audit(table, labels, deployment=there, deployment_labels=truth).forecast
 
     def filled(data):
-        return audit(table, labels, deployment=data).deployment.assign(label=truth).sort_values("label_rank")
+        rows = audit(table, labels, deployment=data).deployment.assign(label=truth).sort_values("label_rank")
+        assert audit(table, labels, deployment=data, deployment_labels=rows.reset_index(drop=True)).forecast == expected
+        return rows
 
-    for data in ("new.csv", "named.csv", there, shuffled):
-        given = filled(data).reset_index(drop=True)
-        assert audit(table, labels, deployment=data, deployment_labels=given).forecast == expected
-    assert audit(table, labels, deployment=shuffled, deployment_labels=filled(shuffled)["label"]).forecast == expected
-    assert filled("named.csv")["id"].str.startswith("b").all()
-    rows = filled("new.csv")
+    rows, named, _, by_index = map(filled, ("new.csv", "named.csv", there, shuffled))
+    assert audit(table, labels, deployment=shuffled, deployment_labels=by_index["label"]).forecast == expected
+    assert named["id"].str.startswith("b").all()
     for data, given in (("renamed.csv", rows), (there, rows), ("new.csv", rows.drop(columns="id"))):
         with pytest.raises(CausalShiftError, match="cannot be matched"):
             audit(table, labels, deployment=data, deployment_labels=given)

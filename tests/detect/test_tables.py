@@ -62,7 +62,7 @@ def test_a_suspect_is_found_counted_exactly_and_left_out():
 
 
 def test_keep_and_force_overrule_the_test_and_an_unknown_name_is_refused():
-    table, labels, _ = causes()
+    table, labels, _ = causes(400)
     assert summary(audit(table, labels, force="noise")) == [("noise", "found", "forced")]
     assert audit(table.assign(copy=labels), labels, keep=["Copy"]).outcome == "none"
     for name in ("suspect", "keep", "force"):
@@ -74,7 +74,7 @@ def test_keep_and_force_overrule_the_test_and_an_unknown_name_is_refused():
     "leak", [lambda y: y, lambda y: np.array(["stayed", "left"])[y], lambda y: np.where(y, "x", None)]
 )
 def test_the_label_under_another_name_is_found_and_left_out(leak):
-    table, labels, _ = causes()
+    table, labels, _ = causes(700)
     result = audit(table.assign(status=leak(labels)), labels)
     assert summary(result) == [("status", "found", "giveaway")] and "label under another name" in str(result)
     model = RobustClassifier().fit(table.assign(status=leak(labels)), labels)
@@ -82,7 +82,7 @@ def test_the_label_under_another_name_is_found_and_left_out(leak):
 
 
 def test_the_labels_own_column_is_no_leak():
-    table, labels, _ = causes()
+    table, labels, _ = causes(400)
     table["churn"] = labels
     assert audit(table, table["churn"]).outcome == "none"
 
@@ -105,7 +105,7 @@ def test_a_code_for_missing_is_a_finding_only_if_it_goes_with_the_class(code):
 
 
 def test_an_id_in_the_order_of_the_classes_is_suspected():
-    table, labels, _ = causes()
+    table, labels, _ = causes(600)
     assert audit(table.assign(ID=np.arange(len(labels))), labels).outcome == "none"
     result = audit(table.assign(ID=labels.argsort().argsort()), labels)
     assert [each[:2] for each in summary(result)] == [("ID", "suspected")]
