@@ -28,6 +28,7 @@ from sklearn.preprocessing import StandardScaler
 
 from causalshift import RobustClassifier, RobustRegressor, audit
 from causalshift.stats.metrics import spread
+from causalshift.words import figure
 
 # It was made with seeds 0 to 2.
 SEEDS = (1200, 1201, 1202)
@@ -219,7 +220,7 @@ def regression(given: argparse.Namespace) -> Rows:
                 runs.setdefault((name, model), []).append((ours.outcome_ == "found", errors[0], errors[1]))
     for key, own in runs.items():
         found, plain_errors, errors = np.array(own).T
-        cells = [f"{each.mean():,.4g} ± {each.std(ddof=1):,.2g}" for each in (plain_errors, errors)]
+        cells = [f"{figure(each.mean())} ± {figure(each.std(ddof=1))}" for each in (plain_errors, errors)]
         yield [*key, f"{found.sum():.0f} of {len(own)}", *cells, f"{1 - errors.mean() / plain_errors.mean():.0%}"]
 
 

@@ -16,13 +16,17 @@ from causalshift.reports.blocks import Panel, Picture
 PIXELS_AN_INCH = 106
 # Other backticks may be part of a user's name.
 COMMANDS = re.compile(r"`((?:causalshift |reports/|result\.|deployment)[^`]*)`")
+TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+)
 
 
 def render(title: str, facts: Sequence[str], panels: Iterable[Panel], alarm: bool, holdouts: Sequence[str] = ()) -> str:
     """The first panel stands out, in orange with `alarm`. Each of several `holdouts` has a fold of its own."""
-    folder = FileSystemLoader(Path(__file__).parent / "templates")
-    templates = Environment(loader=folder, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return templates.get_template("index.html").render(
+    return TEMPLATES.get_template("index.html").render(
         title=title,
         facts=facts,
         alarm=alarm,
