@@ -93,18 +93,11 @@ def test_its_project_is_exported_as_it_stands_and_over_its_own_exports(second_re
     assert not list(Path(".causalshift").glob("*/*"))
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"enable.environments": False},
-        {"search.rules": ["swad"]},
-        {"search": {"draws": 2, "ranges": {"train.l2": {"uniform": [0.1, 0.2]}}}},
-        {"bias.names": ["mean_colour"]},
-    ],
-)
-def test_its_stale_results_are_refused_by_what_they_recorded(second_release, change):
-    set_params(change)
-    assert "out of date" in command("export", "../out", "--refit")
+def test_its_stale_results_are_refused_as_far_as_dvc_can_tell(second_release, capsys):
+    assert command("export", "../first") == 0
+    assert "only the parameters that dvc.yaml lists" in capsys.readouterr().err
+    set_params({"train.l2": 0.1})
+    assert "out of date" in command("export", "../out")
 
 
 def test_its_project_and_plugin_run_again_to_the_same_results(second_release):

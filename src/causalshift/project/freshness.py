@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from causalshift.config.params import Params, load_params
-from causalshift.errors import CausalShiftError
+from causalshift.errors import CausalShiftError, notice
 from causalshift.files import read_json
 from causalshift.stages import layout
 from causalshift.stages.table import BEHIND_RESULTS, section_hashes
@@ -47,11 +47,13 @@ def check_project(destination: Path) -> Params:
 
 
 def _changed_sections(params: Params) -> list[str]:
-    """dvc.yaml lists only some of what a stage reads, and an older one fewer still."""
+    """dvc.yaml lists only some of what a stage reads."""
     if not layout.SECTIONS.is_file():
-        from causalshift.project.earlier_results import changed_sections
-
-        return changed_sections(params)
+        notice(
+            f"There is no {layout.SECTIONS}, so only the parameters that dvc.yaml lists were checked. If you changed "
+            "others since these results were made, run `causalshift repro` first."
+        )
+        return []
     stored = read_json(layout.SECTIONS, SECTIONS_FORMAT)["sections"]
     changed = [name for name, now in section_hashes(params, BEHIND_RESULTS).items() if stored.get(name, now) != now]
     # The others follow from keys of the file, and mean nothing to its writer.
