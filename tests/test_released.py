@@ -13,7 +13,7 @@ import torch
 from ruamel.yaml import YAML
 from safetensors.torch import load_file
 from tiny_exports import command
-from tiny_projects import hashes, plant, record, refusal, run, set_params
+from tiny_projects import hashes, plant, record, run, set_params
 
 import causalshift
 from causalshift.causal.modules import load_modules
@@ -59,8 +59,6 @@ def test_its_parameters_run_through_its_own_stages(old_project):
     run(*stages)
     outputs = [out for stage in stages.values() for out in stage["outs"]]
     assert [out for out in outputs if not Path(out).exists()] == []
-    set_params({"bias.names": ["mean_colour"]})
-    assert "dvc.yaml" in refusal("validate")
 
 
 @pytest.fixture

@@ -39,9 +39,11 @@ def make_project(size=16, each=6, holdout=("West",), **sections):
                 Image.fromarray(pixels).save(folder / f"{index}.png")
     data = {"source": "images", "holdout": holdout, "size": size, "val_fraction": 0.4}
     usual = {"seeds": [5], "network": {"width": 8, "latents": 4}, "compare": {"erm": {}}}
-    params = Params.model_validate({"data": data, "enable": {"invariant": False}} | usual | sections)
+    enable = {"invariant": False, "environments": False} | sections.pop("enable", {})
+    params = Params.model_validate({"data": data, "enable": enable} | usual | sections)
     run("prepare", params)
     run("embed", params)
+    run("environments", params)
     return params
 
 

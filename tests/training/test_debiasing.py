@@ -2,14 +2,11 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from ruamel.yaml import YAML
 from tiny_projects import hashes, make_project, refusal, run, run_through, set_params
 from tiny_texts import make_text_project, pairs, write_jsonl
 
@@ -148,24 +145,6 @@ def test_the_verdict_and_the_page_say_what_the_bias_gives_away_and_what_debiasin
 def test_what_cannot_work_is_refused_before_training(split, change, said):
     set_params(change)
     assert said in refusal("validate", "bias")
-
-
-def test_a_project_from_before_the_stage_runs_until_it_names_a_bias(split):
-    stages = YAML().load(Path("dvc.yaml"))
-    del stages["stages"]["bias"]
-    YAML().dump(stages, Path("dvc.yaml"))
-    assert "copy its dvc.yaml and stages/" in refusal("validate")
-    set_params({"compare": {"erm": {}}})
-    values = YAML().load(layout.PARAMS)
-    del values["bias"]
-    YAML().dump(values, layout.PARAMS)
-    shutil.rmtree(layout.BIAS)
-    run("validate", "environments")
-    script = (
-        "import sys; from causalshift.pipeline import run_stage; run_stage('bias'); sys.exit('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
-    assert list(hashes(layout.BIAS)) == ["biases.json"]
 
 
 def test_single_texts_with_no_named_bias_are_searched_and_cut(tmp_path, monkeypatch):

@@ -1,9 +1,6 @@
 """Refuse parameters that cannot work, before any stage has done anything."""
 
 import itertools
-from pathlib import Path
-
-from ruamel.yaml import YAML, YAMLError
 
 from causalshift.config.bias import PRIOR
 from causalshift.config.names import CAUSAL, CHAIN
@@ -13,10 +10,7 @@ from causalshift.errors import CausalShiftError, suggest
 from causalshift.inputs.kinds.base import Kind
 from causalshift.methods.plans import method_plans
 from causalshift.methods.random_search import candidate_plans, drawn
-from causalshift.stages import layout
 from causalshift.stages.options import debiased, entry_method, method_of
-
-UPGRADE = "Run `causalshift init NEW_DIR`, and copy its dvc.yaml and stages/ over this project's."
 
 
 def check_params(params: Params, kind: Kind) -> None:
@@ -46,24 +40,10 @@ def check_params(params: Params, kind: Kind) -> None:
     for name, seed in itertools.product(params.methods, params.seeds):
         candidate_plans(method_of(params, name), seed)
     _check_biases(params, kind)
-    if params.deploys and not _in_pipeline("deployment"):
-        raise CausalShiftError(
-            f"params.yaml sets data.deployment, and this project's dvc.yaml has no deployment stage. {UPGRADE}"
-        )
-    if params.train.needs_environments and not _in_pipeline("encoder", layout.ENVIRONMENTS.as_posix()):
-        raise CausalShiftError(
-            "params.yaml: train.select is score, and in this project's dvc.yaml the causal model does not wait for "
-            f"that score. {UPGRADE}"
-        )
 
 
 def _check_biases(params: Params, kind: Kind) -> None:
     """Whether the data has a bias is known only once it is prepared."""
-    if params.biases and not _in_pipeline("bias"):
-        raise CausalShiftError(
-            f"params.yaml names the bias {params.biases[0]!r}, and this project's dvc.yaml is from a release without "
-            f"the bias stage. {UPGRADE}"
-        )
     if params.bias.encoders and not kind.reads_text:
         raise CausalShiftError(
             f"params.yaml: bias.models: {params.bias.encoders[0]!r} would be a text encoder, and the data is "
@@ -77,12 +57,3 @@ def _check_biases(params: Params, kind: Kind) -> None:
                 f"params.yaml: compare.{name}.bias_model: {model!r} is not under bias.models."
                 f"{suggest(model, params.bias.models)} Add it there, or name one of those."
             )
-
-
-def _in_pipeline(name: str, dependency: str | None = None) -> bool:
-    """A dvc.yaml that cannot be read is DVC's to complain of."""
-    try:
-        stages = YAML(typ="safe", pure=True).load(Path("dvc.yaml"))["stages"]
-        return name in stages and (dependency is None or dependency in stages[name]["deps"])
-    except (OSError, YAMLError, KeyError, TypeError):
-        return True

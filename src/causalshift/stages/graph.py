@@ -23,6 +23,5 @@ def run(params: Params, runtime: Runtime) -> None:
             # A cut changes no factor, so only the paper's form has edges from the environment.
             shown = [causal, invariant] if invariant and cut.get("cut") and cut["environment_edges"] else [causal]
             fits += [(fit, cut.get("environment_edges", {}).get(fit.method)) for fit in shown]
-        detection = read_detection(split, params.seeds[0]) if layout.ENVIRONMENTS.is_dir() else None
-        add_graphs(gallery, load_source(split), fits, detection)
+        add_graphs(gallery, load_source(split), fits, read_detection(split, params.seeds[0]))
     write_gallery(gallery, layout.REPORTS / "graphs")

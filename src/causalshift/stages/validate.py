@@ -34,8 +34,8 @@ def run(params: Params, runtime: Runtime) -> None:
     )
     outside: dict[str, Any] = {
         "prepare": files,
-        # Older dvc.yaml files list only the prepared pixels and texts under it, so it follows all that prepare reads.
-        "embed": [backbone_signature(params.backbone), files, section_hashes(params, ["prepare"])],
+        # Its list of the texts that were cut names them as the user's files do.
+        "embed": [backbone_signature(params.backbone), files],
         "bias": [_encoder_signature(params, model) for model in biases],
     }
     objectives = {
