@@ -64,7 +64,6 @@ def test_embeddings_go_from_init_to_a_model_that_predicts_as_it_was_evaluated(pr
     record()
     assert "models of images" in command("export", "../out", "--onnx")
     assert command("export", "../out", "--method", "invariant") == 0
-    assert json.loads(Path("../out/export.json").read_bytes())["format"] == 3
     assert command("predict", "../out", data, "--out", "../p.csv") == 0
     expected, predicted = pd.read_csv("reports/predictions/none/invariant-seed-0.csv"), pd.read_csv("../p.csv")
     rows = predicted.set_index("row").loc[expected["id"].str.removeprefix("row ").astype(int)]

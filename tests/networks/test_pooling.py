@@ -68,8 +68,6 @@ def test_declared_settings_are_used_and_stored(tmp_path, pooling, general, expec
     encoder.save(tmp_path / "stored")
     for each in (encoder, load_backbone(tmp_path / "stored"), opened(tmp_path / "stored")):
         assert each.extract(TEXTS) == pytest.approx(wanted, abs=1e-5)
-    plain = "pooling_mode_mean_tokens" in pooling and len(pooling) == 1
-    assert json.loads((tmp_path / "stored/backbone.json").read_bytes())["format"] == (2 if plain else 4)
 
 
 def test_a_change_of_pooling_is_a_change_of_backbone(tmp_path):

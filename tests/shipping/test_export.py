@@ -144,7 +144,7 @@ def test_a_frozen_backbone_goes_with_the_export_and_into_onnx(tmp_path, monkeypa
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
-def test_an_export_of_images_keeps_the_first_format_and_reads_primary_rows(project):
+def test_an_export_has_the_documented_keys_and_reads_primary_rows(project):
     results = pd.read_csv("reports/results.csv").assign(primary=1)
     extra = results.assign(selection="swad", primary=0, score=2.0)
     pd.concat([extra, results]).to_csv("reports/results.csv", index=False)
@@ -160,10 +160,12 @@ def test_an_export_of_images_keeps_the_first_format_and_reads_primary_rows(proje
         "origin",
         "columns",
         "names",
+        "merge",
+        "hints",
         "sha256",
         "files",
     }
-    assert (stored["format"], set(stored)) == (1, keys)
+    assert (stored["format"], set(stored)) == (4, keys)
     assert stored["origin"]["selection"] != "swad"
 
 
@@ -192,7 +194,6 @@ def test_a_text_model_goes_with_its_tokenizer_and_predicts_as_evaluated(tmp_path
     shutil.rmtree(tmp_path / "bert")
     assert "--onnx is for models of images" in command("export", "../out", "--onnx")
     assert command("export", "../out", "--method", "erm") == 0
-    assert json.loads(Path("../out/export.json").read_bytes())["format"] == 2
     assert not any(bytes(tmp_path) in Path("../out", name).read_bytes() for name in hashes("../out"))
     card = Path("../out/README.md").read_text(encoding="utf-8")
     assert "reads `evidence`, then `claim`" in card

@@ -19,7 +19,7 @@ from causalshift.networks.full_precision import full_precision
 from causalshift.networks.pooling import Pooling, declared_pooling, pool
 from causalshift.networks.weights import disk_errors, weights_digest
 
-FORMAT, WITHOUT_SEGMENTS, WITH_POOLING = 2, 3, 4
+FORMAT = 4
 # A second call of the encoder pays on a CPU when it saves this many padding tokens.
 LEAST_SAVING = 250
 _RATE = re.compile("dropout|pdrop")
@@ -86,7 +86,6 @@ class TextBackbone(nn.Module):
         has_own = any(re.search("token_type|seg_embed", name) for name, _ in network.named_parameters())
         takes = "token_type_ids" in inspect.signature(network.forward).parameters
         self._segments = takes and (has_own if segments is None else segments)
-        self._withheld = takes and not self._segments
         self.eval()
         try:
             self.width = self.extract([("a",)]).shape[1]
@@ -155,11 +154,10 @@ class TextBackbone(nn.Module):
         """Write what `load_backbone` reads. transformers can load the folder too."""
         from causalshift.networks.backbone_transformers import save_transformers
 
-        described = {"format": FORMAT, "name": self.name, "reads": "text", "max_tokens": self.max_tokens}
-        described |= {"format": WITHOUT_SEGMENTS, "segments": False} if self._withheld else {}
-        if self.pooling != Pooling():
-            described |= {"format": WITH_POOLING, "pooling": self.pooling.model_dump()}
-        write_json(folder / "backbone.json", described)
+        described = Description(
+            name=self.name, max_tokens=self.max_tokens, segments=self._segments, pooling=self.pooling
+        )
+        write_json(folder / "backbone.json", {"format": FORMAT, "reads": "text", **described.model_dump()})
         with disk_errors(folder):
             save_transformers(self.network, folder)
             self.tokenizer.save_pretrained(folder)

@@ -24,7 +24,7 @@ from causalshift.inputs.kinds.registry import KINDS
 from causalshift.keys import file_digest
 from causalshift.words import some
 
-NEWEST_FORMAT = 4
+FORMAT = 4
 HEADER, CARD, MODEL, BACKBONE, ONNX = "export.json", "README.md", "model", "backbone", "model.onnx"
 MONITOR = "monitor"
 
@@ -76,17 +76,16 @@ class Header(_Record):
 
 
 def write_header(folder: Path, header: Header) -> None:
-    """Describe a folder whose other files are in place. It gets the oldest format that can, for earlier releases."""
-    content = header.model_dump(exclude={"hints"} if header.merge else {"hints", "merge"})
-    content |= {"hints": header.hints.hints} if header.hints.hints else {}
+    """Describe a folder whose other files are in place."""
+    content = header.model_dump() | {"hints": header.hints.hints}
     content |= {header.kind.export_key: header.kind.record(), "sha256": _checksums(folder, header)}
     files = {name: checksum(folder / name) for name in files_in(folder)}
-    write_json(folder / HEADER, {"format": header.kind.export_format, **content, "files": files})
+    write_json(folder / HEADER, {"format": FORMAT, **content, "files": files})
 
 
 def parse_header(folder: Path) -> tuple[Header, dict[str, Any]]:
     """export.json as a header, and as it stands."""
-    stored = read_json(folder / HEADER, NEWEST_FORMAT)
+    stored = read_json(folder / HEADER, FORMAT)
     if len(kinds := [kind for kind in KINDS if stored.get(kind.export_key)]) != 1:
         raise CausalShiftError(
             f"{folder / HEADER} is damaged: it needs one of {some(kind.export_key for kind in KINDS)}."

@@ -28,9 +28,8 @@ class Kind(Reader):
     preset: ClassVar[str]
     # The frozen encoder with which `audit` reads it.
     audited_with: ClassVar[str] = NO_BACKBONE
-    # The key of its settings in export.json, and the oldest format that has it.
+    # The key of its settings in export.json.
     export_key: ClassVar[str]
-    export_format: ClassVar[int] = 3
     # Whether an example is uint8 [H, W, 3], which can be shown, augmented and explained by a heat map.
     pictured: ClassVar[bool] = False
     # Whether examples have `fields` of text, which is known before those are.

@@ -41,7 +41,7 @@ class Images(Kind):
 
     name, noun, unit, preset = "images", "image", "image", "photos"
     foreign_keys, has_built_ins, most_named = ("columns.text", "columns.pair", "columns.vector", "unused"), True, None
-    export_key, export_format, pictured, listed_by, chunk = "preprocessing", 1, True, "path", 64
+    export_key, pictured, listed_by, chunk = "preprocessing", True, "path", 64
     audited_with = "facebook/dinov2-small"
 
     size: int = Field(ge=1, le=MAX_SIZE)

@@ -34,7 +34,7 @@ class Tables(Strings):
     """
 
     name, noun, unit, preset, export_key = "table", "row", "row", "table", "table"
-    export_format, equal_are_copies = 4, False
+    equal_are_copies = False
     foreign_keys = (
         "columns.text",
         "columns.pair",

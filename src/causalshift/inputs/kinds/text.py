@@ -38,7 +38,7 @@ class Texts(Strings):
 
     name, noun, unit, preset = "text", "text", "line", "text"
     foreign_keys = ("columns.vector", "labels", "unused", "name_pattern", "path_pattern")
-    export_key, export_format, reads_text = "text", 2, True
+    export_key, reads_text = "text", True
     audited_with = "sentence-transformers/all-MiniLM-L6-v2"
 
     max_tokens: int = 0
