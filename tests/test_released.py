@@ -17,7 +17,6 @@ from tiny_projects import hashes, plant, record, run, set_params
 
 import causalshift
 from causalshift.causal.modules import load_modules
-from causalshift.cli import main
 from causalshift.config.params import load_params
 from causalshift.config.shortcuts import CutOptions
 from causalshift.networks.model import load_model
@@ -79,16 +78,13 @@ def test_a_program_on_a_text_export_prints_what_it_did(second_release, monkeypat
     assert now == before
 
 
-def test_its_project_is_exported_as_it_stands_and_over_its_own_exports(second_release):
-    before = hashes("../image-export/model")
-    for folder in ("../image-export", "../text-export"):
-        Path(folder, "model/train.py").write_text("mine")
-        assert command("export", folder, "--method", "power", "--force") == 0
-        assert hashes(Path(folder, "model"), "model.*") == before
-        assert Path(folder, "model/train.py").exists() and not Path(folder, "backbone").exists()
+def test_its_project_is_exported_as_it_stands_but_not_over_an_export_that_lists_no_files(second_release):
+    before = hashes("../image-export")
+    assert "does not list the export's files" in command("export", "../image-export", "--force")
+    assert hashes("../image-export") == before
+    assert command("export", "../out", "--method", "power") == 0
+    assert hashes("../out/model") == hashes("../image-export/model")
     assert command("export", "../refit", "--method", "doubled", "--refit") == 0
-    assert main(["clean", "--all"]) == 0
-    assert not list(Path(".causalshift").glob("*/*"))
 
 
 def test_its_stale_results_are_refused_as_far_as_dvc_can_tell(second_release, capsys):

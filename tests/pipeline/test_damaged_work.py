@@ -54,10 +54,12 @@ def test_a_damaged_record_counts_and_a_copy_or_a_thinned_fit_does_not(tmp_path):
     assert not is_intact(entry)
     cut((entry := tmp_path / "work" / KEY).with_suffix(".contents"))
     assert not is_intact(entry)
+    entry.with_suffix(".contents").unlink()
+    assert not is_intact(entry)
 
 
-def test_what_has_no_record_is_locked_or_is_not_ours_stays(tmp_path):
-    fill(tmp_path / "fits" / sealed("b" * 24))
+def test_what_is_locked_or_is_not_ours_stays(tmp_path):
+    fill(tmp_path / "fits" / ("b" * 32))
     write_text(tmp_path / "fits/mine.checkpoint", "")
     cut((busy := cached(tmp_path / "fits" / KEY, fill)) / "fit.json")
     with FileLock(busy.with_suffix(".lock")):

@@ -17,11 +17,9 @@ from causalshift.keys import is_sealed
 RESULTS = ("fits", "cuts", "environments", "biases", "bias-tokens", "embeddings")
 FOLDERS = (*RESULTS, "logs", "slurm")
 _ENTRY = re.compile(
-    rf"(?:{re.escape(SCRATCH)}(?:new|old)-|causalshift-[0-9a-f]{{8}}-)?(?P<key>[0-9a-f]{{24}}(?:[0-9a-f]{{8}})?)"
+    rf"(?:{re.escape(SCRATCH)}(?:new|old)-|causalshift-[0-9a-f]{{8}}-)?(?P<key>[0-9a-f]{{32}})"
     r"(?:\.lock|\.contents|\.checkpoint|\.log|\.sqlite(?:-journal)?)?"
 )
-# In formats 1 and 2 a key has no check digits, and these files name the key of the folder that they are in.
-_RECORDS = ("fit.json", "cut.json", "finding.json")
 Made = TypeVar("Made")
 
 
@@ -81,8 +79,6 @@ def _is_damaged(entry: Path) -> bool:
 def own_entries(folder: Path, kinds: Sequence[str] = FOLDERS) -> Iterator[tuple[str, Path]]:
     """Each key and path in a work folder that is provably ours. The user's files may lie anywhere among them."""
     for entry in [entry for kind in kinds for entry in (folder / kind).glob("*")]:
-        if match := _ENTRY.fullmatch(entry.name):
-            records = (entry / name for name in _RECORDS if (entry / name).is_file())
-            named = f'key": "{entry.name}"'.encode()
-            if is_sealed(match["key"]) or any(named in record.read_bytes() for record in records):
-                yield match["key"], entry
+        match = _ENTRY.fullmatch(entry.name)
+        if match and is_sealed(match["key"]):
+            yield match["key"], entry

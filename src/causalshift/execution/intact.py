@@ -19,13 +19,11 @@ def record_contents(folder: Path, target: Path) -> None:
 
 
 def is_intact(folder: Path) -> bool:
-    """Only a file that was written after the record is read. A folder with no record just has to hold something."""
+    """Only a file that was written after the record is read."""
     record = folder.with_suffix(RECORD)
     if not folder.is_dir():
         return False
     try:
-        if not record.exists():
-            return any(file.is_file() and file.stat().st_size for file in folder.rglob("*"))
         recorded, listed = record.stat().st_mtime_ns, json.loads(record.read_bytes())
         return all(_is_as_listed(folder, name, size, digest, recorded) for name, (size, digest) in listed.items())
     except (FileNotFoundError, ValueError, TypeError, AttributeError):

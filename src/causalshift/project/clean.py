@@ -13,7 +13,7 @@ def clean(everything: bool = False) -> int:
     load_params()
     folders = () if everything else (layout.MODELS, layout.ENVIRONMENTS, layout.FEATURES, layout.BIAS)
     records = (file.read_bytes() for folder in folders for file in folder.rglob("*.json"))
-    named = {key.decode() for record in records for key in re.findall(rb"\b[0-9a-f]{24,32}\b", record)}
+    named = {key.decode() for record in records for key in re.findall(rb"\b[0-9a-f]{32}\b", record)}
     freed = 0
     for key, entry in own_entries(layout.work_folder()):
         if key not in named:

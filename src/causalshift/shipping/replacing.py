@@ -7,11 +7,8 @@ from pathlib import Path
 
 from causalshift.errors import CausalShiftError
 from causalshift.files import SCRATCH, atomic_folder, check_parents, remove
-from causalshift.shipping.folder import BACKBONE, CARD, HEADER, MODEL, MONITOR, ONNX, checksum, files_in, parse_header
+from causalshift.shipping.folder import BACKBONE, HEADER, MODEL, MONITOR, checksum, files_in, parse_header
 from causalshift.words import some
-
-# Earlier releases listed only the weights, and wrote these beside them.
-_UNLISTED = (f"{MODEL}/model.json", f"{BACKBONE}/backbone.json", f"{BACKBONE}/config.json")
 
 
 def check_destination(folder: Path, force: bool) -> None:
@@ -32,19 +29,16 @@ def check_destination(folder: Path, force: bool) -> None:
 def earlier_files(folder: Path) -> list[str]:
     """The files of the export in `folder`, all of them as it wrote them."""
     try:
-        header, stored = parse_header(folder)
+        listed = parse_header(folder)[1].get("files")
     except CausalShiftError as error:
         raise CausalShiftError(f"{error} So {folder} cannot be replaced: name a new or empty folder.") from error
-    present = {name: folder / name for name in files_in(folder)}
-    listed = stored.get("files")
     if not isinstance(listed, dict):
-        card = present[CARD].read_text(encoding="utf-8", errors="replace") if CARD in present else ""
-        ours = card.startswith("# Model card") and f"exported by causalshift {header.causalshift}" in card
-        unlisted = [*_UNLISTED[: None if header.backbone else 1], *[CARD] * ours]
-        unlisted += [ONNX, f"{ONNX}.data"] * (ours and f"`{ONNX}` takes" in card)
-        listed = {name: checksum(present[name]) for name in unlisted if name in present} | stored["sha256"]
-    own = [name for name in present if name in listed]
-    _refuse(folder, [name for name in own if checksum(present[name]) != listed[name]], "was changed after the export")
+        raise CausalShiftError(
+            f"{folder / HEADER} does not list the export's files, so they cannot be told from yours. Delete that "
+            "export, or name a new or empty folder."
+        )
+    own = [name for name in files_in(folder) if name in listed]
+    _refuse(folder, [name for name in own if checksum(folder / name) != listed[name]], "was changed after the export")
     return own
 
 
