@@ -1,6 +1,5 @@
 """The rule for cache keys, both ways: all that can change the numbers, and nothing else."""
 
-import hashlib
 import shutil
 from contextlib import chdir
 from dataclasses import replace
@@ -173,9 +172,8 @@ def test_a_stage_can_read_only_what_it_declares_and_dvc_yaml_lists_no_more():
         assert listed - reads <= {"backbone", "environments", "enable.ablation", "enable.invariant", "report"}
 
 
-def test_a_tables_digest_is_of_the_text_that_earlier_releases_hashed():
-    table = pd.DataFrame({'a "b"/é': ["x/y", None, "ü"], "n": [1, 2, 3], "weight": [0.1, float("nan"), 1 / 3]})
-    table = table.assign(kept=[True, False, True], kind=pd.Categorical(["u", "v", "u"])).set_axis([5, 3, 9])
-    for part in (table, table[["n", "weight"]], table.iloc[:0]):
-        text = part.to_json(orient="split", index=False)
-        assert table_digest(part) == hashlib.sha256(text.encode()).hexdigest()
+def test_a_tables_digest_follows_its_names_and_values_and_not_its_index():
+    table = pd.DataFrame({"label": ["a", None], "weight": [0.1, float("nan")]})
+    others = table.rename(columns={"label": "site"}), table.assign(weight=0.1), table[::-1], table[:0]
+    assert len(set(map(table_digest, (table, *others)))) == 5
+    assert table_digest(table.set_axis([5, 3])) == table_digest(table)

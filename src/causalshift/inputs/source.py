@@ -1,6 +1,5 @@
 """What a network is fed: pixels, tokens or features, for a split's source rows and for its held-out ones."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -169,9 +168,8 @@ class HeldOut(NamedTuple):
 
 
 def table_digest(table: pd.DataFrame) -> str:
-    """Of the table as JSON in pandas' `split` form without an index, which pandas itself writes a cell at a time."""
-    columns, data = (each.to_json(orient="values") for each in (table.columns.to_series(), table))
-    return hashlib.sha256(f'{{"columns":{columns},"data":{data}}}'.encode()).hexdigest()
+    """A hash of its columns' names and its values."""
+    return digest(list(table.columns), table.to_json(orient="values"))
 
 
 def group_names(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
