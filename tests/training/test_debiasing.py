@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -145,6 +147,16 @@ def test_the_verdict_and_the_page_say_what_the_bias_gives_away_and_what_debiasin
 def test_what_cannot_work_is_refused_before_training(split, change, said):
     set_params(change)
     assert said in refusal("validate", "bias")
+
+
+def test_with_no_bias_the_stage_writes_a_marker_and_imports_no_torch(split):
+    set_params({"compare": {"erm": {}}, "bias": {}})
+    shutil.rmtree(layout.BIAS)
+    script = (
+        "import sys; from causalshift.pipeline import run_stage; run_stage('bias'); sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+    assert list(hashes(layout.BIAS)) == ["biases.json"]
 
 
 def test_single_texts_with_no_named_bias_are_searched_and_cut(tmp_path, monkeypatch):
