@@ -98,12 +98,13 @@ class Fit:
 
     @cached_property
     def key(self) -> str:
+        read = ["weight", *self.plan.train.groups]
         return cache_key(
             ["causalshift.training.trainer"],
             objective_key((phase.objective.name for phase in self.plan.phases), self.runtime.plugins),
             self.plan.model_dump(exclude={"train": {"precision"}}),
             (self.source.key, self.seed, self.device.type, self.bfloat16, self.runtime.run.ranks),
-            None if self.environments is None else table_digest(self.environments),
+            None if self.environments is None else table_digest(self.environments.filter(read)),
             self.treatment and self.treatment.key,
             self.plan.marks_shortcuts and self.shortcuts and self.shortcuts.key,
             self.intervention and self.intervention.treatment.key,
