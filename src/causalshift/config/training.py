@@ -99,6 +99,8 @@ class MethodOptions(CutOptions):
 
     @property
     def groups(self) -> list[str]:
-        """The columns that its own `train.groups` name, in any combination of its search."""
-        given = (self.train.get("groups", ()), *self.search.train.get("groups", ()))
+        """The columns that its own `train.groups` name, in any combination or draw of its search."""
+        given = [self.train.get("groups", ()), *self.search.train.get("groups", ())]
+        if drawn := self.search.ranges.get("train.groups"):
+            given += drawn.choice or ()
         return [str(name) for each in given for name in (each if isinstance(each, list | tuple) else [each])]

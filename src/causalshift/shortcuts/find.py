@@ -30,7 +30,7 @@ def find(
         key = cache_key([__name__], given, [bias.digest for bias in biases])
         searched = cached(runtime.path("environments", key), partial(_search, search, load, biases, runtime))
         for seed in seeds:
-            target = runtime.path("environments", cache_key([], key, seed, search.enabled or search.other_groups))
+            target = runtime.path("environments", cache_key([], key, seed, search.other_groups))
             jobs.append((target, searched, search, load, seed, runtime))
             names.append(f"environments (seed {seed}, held out: {source.split.name})")
     missing = {name: job for name, job in zip(names, jobs, strict=True) if not job[0].is_dir()}
@@ -45,5 +45,5 @@ def _search(search: Detecting, load: Load, biases: Sequence[NamedBias], runtime:
 
 def _complete(target: Path, searched: Path, search: Detecting, load: Load, seed: int, runtime: Runtime) -> None:
     found = SplitDetection.load(searched / "detection").model_copy(update={"keys": [searched.name, target.name]})
-    plain, wanted = Fit(search.plan, load(), seed, runtime), search.enabled or search.other_groups
-    cached(target, lambda folder: complete(found, plain, wanted).save(folder / "detection"))
+    plain = Fit(search.plan, load(), seed, runtime)
+    cached(target, lambda folder: complete(found, plain, search).save(folder / "detection"))

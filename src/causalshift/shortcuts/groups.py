@@ -10,40 +10,40 @@ import torch
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
-from causalshift.config.training import INFERRED
 from causalshift.data.store.prepared import META
 from causalshift.detect.result import has_enough
 from causalshift.inputs.source import Source
 from causalshift.objectives.irm import scale_gradients
 from causalshift.shortcuts import diagnosis, eiil, probes
+from causalshift.shortcuts.options import Detecting
 from causalshift.shortcuts.stored import AGREES, CONTRADICTS, SplitDetection
 from causalshift.training.fit import Fit
 from causalshift.training.state import seed_torch
+from causalshift.training.trainer import train
 
 MOST_DIAGNOSED_VALUES = 100
 
 
-def complete(detection: SplitDetection, plain: Fit, wanted: bool) -> SplitDetection:
-    """Unless a reference model is `wanted`, each other way of inferring gives one environment."""
-    table, source = detection.table, plain.source
-    if referred := wanted and has_enough(source.groups, source.train.numpy()):
-        logits, features = probes.reference(plain)
-        table = table.assign(**_other_splits(plain, logits, features))
+def complete(detection: SplitDetection, plain: Fit, search: Detecting) -> SplitDetection:
+    """With too few examples for a reference model, each of `search.other_groups` is one environment."""
+    table, source, diagnosed = detection.table, plain.source, []
+    if (search.enabled or search.other_groups) and has_enough(source.groups, source.train.numpy()):
+        logits, first_fold = probes.reference(plain)
+        table = table.assign(**{way: _groups(way, plain, logits, first_fold) for way in search.other_groups})
+        diagnosed = _diagnose(source, logits, table, bool(detection.repaired))
     else:
         logits = torch.zeros(len(table), len(source.split.classes))
-        table = table.assign(**{name: AGREES for name in INFERRED if name not in table})
+        table = table.assign(**dict.fromkeys(search.other_groups, AGREES))
     confidence = logits.softmax(1).amax(1).numpy()
-    added = {
-        "diagnosis": _diagnose(source, logits, table, bool(detection.repaired)) if referred else [],
-        "warnings": {name: diagnosis.split_warning(table[name].to_numpy(), confidence) for name in INFERRED},
-    }
-    return detection.model_copy(update={"table": table, **added})
+    ways = ("inferred", *search.other_groups)
+    warnings = {way: diagnosis.split_warning(table[way].to_numpy(), confidence) for way in ways}
+    return detection.model_copy(update={"table": table, "diagnosis": diagnosed, "warnings": warnings})
 
 
 def between_seeds(detections: Sequence[SplitDetection]) -> dict[str, Any]:
     """For each way of inferring environments: how far the seeds agree, and why it may mean nothing."""
     tables, agreement, warnings = [detection.table for detection in detections], {}, {}
-    for name in INFERRED:
+    for name in detections[0].warnings:
         seeded = [] if name == "inferred" else tables
         pairs = [adjusted_rand_score(one[name], other[name]) for one, other in combinations(seeded, 2)]
         agreement[name] = float(np.mean(pairs)) if pairs else None
@@ -57,18 +57,19 @@ def between_seeds(detections: Sequence[SplitDetection]) -> dict[str, Any]:
     return {"agreement": agreement, "warnings": warnings}
 
 
-def _other_splits(plain: Fit, logits: torch.Tensor, features: torch.Tensor) -> dict[str, np.ndarray]:
+def _groups(way: str, plain: Fit, logits: torch.Tensor, first_fold: Fit) -> np.ndarray:
     source, seed = plain.source, plain.seed
     gradients = scale_gradients(logits, source.labels)
-    seed_torch(torch.device("cpu"), seed, 3)
-    soft = eiil.split_by_mlp(features, source.labels, gradients, plain.plan.train.learning_rate / 10)
-    kinds = min(eiil.ENVIRONMENTS, len(features.unique(dim=0)))
-    clusters = KMeans(kinds, n_init=1, random_state=seed).fit_predict(features.numpy())
-    return {
-        "eiil": np.where(eiil.split_in_two(gradients).numpy(), CONTRADICTS, AGREES),
-        "eiil_mlp": (soft.numpy() + 1).astype(str),
-        "clusters": (clusters + 1).astype(str),
-    }
+    if way == "eiil":
+        return np.where(eiil.split_in_two(gradients).numpy(), CONTRADICTS, AGREES)
+    latents = source.inputs.map(train(first_fold).model(plain.device).latents, device=plain.device)
+    if way == "eiil_mlp":
+        seed_torch(torch.device("cpu"), seed, 3)
+        codes = eiil.split_by_mlp(latents, source.labels, gradients, plain.plan.train.learning_rate / 10).numpy()
+    else:
+        count = min(eiil.ENVIRONMENTS, len(latents.unique(dim=0)))
+        codes = KMeans(count, n_init=1, random_state=seed).fit_predict(latents.numpy())
+    return (codes + 1).astype(str)
 
 
 def _candidate_columns(source: Source) -> dict[str, np.ndarray]:

@@ -6,12 +6,12 @@ from causalshift.training.plan import Plan
 
 
 class Detecting(Options):
-    """`plan` is plain ERM's. A search that is not `enabled` only weighs the rows for the score. With `other_groups`,
-    the other ways of inferring environments are wanted even so.
+    """`plan` is plain ERM's. A search that is not `enabled` only weighs the rows for the score. `other_groups` are the
+    ways of inferring environments from each seed's reference model that some method uses.
     """
 
     plan: Plan
     environments: EnvironmentOptions = EnvironmentOptions()
     overrides: Overrides = Overrides()
     enabled: bool = True
-    other_groups: bool = False
+    other_groups: tuple[str, ...] = ()

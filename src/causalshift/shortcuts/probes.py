@@ -21,7 +21,6 @@ from causalshift.shortcuts.treatments import treatment
 from causalshift.training.fit import Fit, Treatment
 from causalshift.training.folds import folds, judged_by
 from causalshift.training.plan import PLAIN, Plan, erm_plan
-from causalshift.training.trainer import train
 
 # Long enough to learn what is easiest, and too short to learn past it.
 REFERENCE_STEPS, STEPS_A_CLASS, REFERENCE_BATCH = 40, 4, 64
@@ -66,13 +65,13 @@ class NetworkProbe:
         return _cross_fitted(_references(Fit(self.plan, self.load(), seed, self.runtime), longer)).numpy()
 
 
-def reference(plain: Fit) -> tuple[Tensor, Tensor]:
-    """Logits [N, K] of a barely trained, class-balanced ERM, and the latents [N, m] of its first fold.
+def reference(plain: Fit) -> tuple[Tensor, Fit]:
+    """Logits [N, K] of a barely trained, class-balanced ERM, and the fit of its first fold.
 
     `plain` is ERM on the whole source. It is not trained: it gives the network, budget and seed.
     """
-    fits, inputs = _references(plain, 1), plain.source.inputs
-    return _cross_fitted(fits), inputs.map(train(fits[0]).model(plain.device).latents, device=plain.device)
+    fits = _references(plain, 1)
+    return _cross_fitted(fits), fits[0]
 
 
 def _references(plain: Fit, longer: int) -> list[Fit]:

@@ -17,7 +17,7 @@ AGREES, CONTRADICTS = "agrees", "contradicts"
 
 class SplitDetection(Detection):
     """Its `table` also has each source row's id, cue, environment and weight in the score, and its group under each
-    way of inferring environments.
+    way of inferring environments that is in use.
 
     The `cue` has `cue_values` values, and is the first finding's or else the best guess. `columns` are those that the
     user suspects, and `bias` describes a named bias that stood in for a search. `keys` are for `clean` to keep.

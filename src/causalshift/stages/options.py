@@ -37,13 +37,12 @@ def entry_method(params: Params, name: str, entry: MethodOptions) -> Method:
 
 
 def search_of(params: Params) -> Detecting:
-    plan, others = erm_plan(params.network, params.train, **PLAIN), bool(set(params.inferred) - {"inferred"})
     return Detecting(
-        plan=plan,
+        plan=erm_plan(params.network, params.train, **PLAIN),
         environments=params.environments,
         overrides=params.findings,
         enabled=params.enable.environments,
-        other_groups=others,
+        other_groups=tuple(name for name in params.inferred if name != "inferred"),
     )
 
 

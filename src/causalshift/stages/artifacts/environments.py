@@ -1,7 +1,7 @@
 """What the environments stage writes. Nothing here imports torch.
 
 <held-out>/seed-<n>.parquet   a row for each source row: its id, cue, environment and weight in the score, and
-                              its group under each way of inferring environments
+                              its group under each way of inferring environments that is in use
 <held-out>/seed-<n>.json      the trials of each cut, whether they show a shortcut, and the diagnosis
 <held-out>/split.json         how far the seeds agree, and warnings
 """
