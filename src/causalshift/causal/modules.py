@@ -131,13 +131,16 @@ def load_modules(folder: Path, model: Model) -> CausalModules | None:
         return None
     stored = read_json(folder / "causal.json", FORMAT)
     try:
-        modules = CausalModules(model, ModuleOptions.model_validate(stored["modules"]))
+        options = stored["modules"]
+        if stored["format"] == 1 and options["disentangle"]:  # it knew only the paper's form
+            options["disentangle"]["prior"] = "gaussian"
+        modules = CausalModules(model, ModuleOptions.model_validate(options))
         weights = load_file(folder / "causal.safetensors")
         if stored["format"] < FORMAT:
             weights |= {name: value for name, value in modules.state_dict().items() if name.startswith(SINCE_FORMAT_3)}
         elif modules.structure:
             modules.structure.causes = list(map(CauseNode.model_validate, stored["causes"]))
         modules.load_state_dict(weights)
-    except (KeyError, OSError, RuntimeError, SafetensorError, ValueError) as error:
+    except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         raise CausalShiftError(f"The causal modules in {folder} are damaged or incomplete: {error}") from error
     return modules.eval()
