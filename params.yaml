@@ -1,5 +1,5 @@
 # Every key is explained in docs/parameters.md of the causalshift repository.
-format: 1
+format: 2
 
 data:
   kind: images # images, text, embeddings or table

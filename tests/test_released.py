@@ -132,6 +132,10 @@ def test_its_findings_open_and_its_project_is_exported_and_runs_again(third_rele
     assert [getattr(finding, key) for key in kept] == [old[key] for key in kept] and finding.gain_error == old["error"]
     assert opened.cut(CutOptions()).strength and len(finding.contradicting_rows(opened.table)) == old["rows"]
 
+    text = Path("params.yaml").read_text()
+    set_params({"swad.tolerance": 2.0})
+    assert "out of date: 'swad in params.yaml' changed" in command("export", "../out")
+    Path("params.yaml").write_text(text)
     before = hashes("../export/model")
     assert command("export", "../export", "--force") == 0 and hashes("../export/model") == before
     run(*YAML().load(Path("dvc.yaml"))["stages"])

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import torch
 
@@ -7,10 +9,18 @@ from causalshift.errors import CausalShiftError
 from causalshift.networks.model import Model, ModelSpec
 
 FULL = {"encoder": {}, "disentangle": {}, "dag": {}, "counterfactual": {}}
+PAPERS_FORM = {
+    "encoder": {"share": 0.2},
+    "disentangle": {"share": 0.2, "prior": "gaussian"},
+    "dag": {"share": 0.4},
+    "counterfactual": {"share": 0.2, "weight": 0.3},
+}
 TERMS = ["elbo", "class_elbo", "independence", "sparsity", "dag", "counterfactual"]
 
 
 def build(sections=FULL, trunk="cnn", latents=4):
+    """In the paper's form."""
+    sections = {name: PAPERS_FORM[name] | changes for name, changes in sections.items()}
     torch.manual_seed(0)
     model = Model(ModelSpec(trunk, (3, 8, 8) if trunk == "cnn" else (6,), ("a", "b"), 8, latents, 0.0))
     return model, CausalModules(model, ModuleOptions(**sections))
@@ -160,3 +170,12 @@ def test_damaged_modules_are_named(tmp_path, name, content):
     (tmp_path / name).write_text(content)
     with pytest.raises(CausalShiftError, match="damaged"):
         load_modules(tmp_path, model)
+
+
+def test_modules_that_were_stored_before_the_prior_had_a_key_have_the_papers_form(tmp_path):
+    model, modules = build()
+    save_modules(modules, tmp_path)
+    stored = json.loads((tmp_path / "causal.json").read_bytes())
+    del stored["modules"]["disentangle"]["prior"]
+    (tmp_path / "causal.json").write_text(json.dumps(stored | {"format": 1}))
+    assert load_modules(tmp_path, model).options == modules.options

@@ -16,7 +16,7 @@ from causalshift.causal.modules import CausalModules, load_modules
 from causalshift.causal.structure import staying
 from causalshift.config.causal import DagOptions, ModuleOptions
 from causalshift.config.names import ABLATION
-from causalshift.config.params import Params
+from causalshift.config.params import Params, params_from
 from causalshift.config.run import RunOptions
 from causalshift.core.attribute import Attribute
 from causalshift.data.store.arrays import ArrayStore
@@ -134,8 +134,8 @@ def test_a_shuffled_graph_marks_another_factor(tmp_path):
 @pytest.mark.parametrize("prior", ["independent", "gaussian"])
 @pytest.mark.parametrize("method", ["causal", "ablation-I", "ablation-II", "ablation-IV"])
 def test_the_chain_chooses_among_as_many_checkpoints_as_erm(prior, method):
-    shares = {} if prior == "gaussian" else SECTIONS
-    params = Params(**shares | {"train": {"steps": 700, "checks": 14}})
+    # Format 1's defaults are the paper's form.
+    params = params_from({"format": 1 if prior == "gaussian" else 2, "train": {"steps": 700, "checks": 14}})
     plan = method_plans(method_of(params, method))[0][1]
     # Under the paper's shares, the graph of row IV freezes after step 504.
     start = 504 if (prior, method) == ("gaussian", "ablation-IV") else plan.final_loss_from
@@ -143,7 +143,7 @@ def test_the_chain_chooses_among_as_many_checkpoints_as_erm(prior, method):
 
 
 def test_parameters_from_before_the_prior_had_a_key_get_the_papers_form():
-    assert not method_of(Params(disentangle={"share": 0.2}), "causal").modules.on_factors
+    assert not method_of(params_from({"format": 1, "disentangle": {"share": 0.2}}), "causal").modules.on_factors
 
 
 def test_the_graph_finds_the_planted_edges_of_the_label_the_factors_the_domain_and_a_finding():

@@ -5,7 +5,9 @@ import pytest
 from tiny_projects import make_project, plant, refusal, run, set_params
 
 from causalshift.config.params import Params, load_params
+from causalshift.errors import CausalShiftError
 from causalshift.project import init as project
+from causalshift.project.settings import change_params
 from causalshift.stages import layout
 
 FEW = {"east": (4, 1), "west": (2, 0)}
@@ -37,7 +39,7 @@ def new_project(tmp_path, monkeypatch):
         ("compare.erm.modules", ["dag"], "compare.erm: modules must include encoder"),
         ("compare.erm.search.train.l2", [], "compare.erm.search: l2 lists no values"),
         ("plugins", ["absent.py"], "plugins: absent.py is not a Python file."),
-        ("format", 2, "has format 2, and this release reads up to 1. Upgrade causalshift."),
+        ("format", 3, "has format 3, and this release reads up to 2. Upgrade causalshift."),
     ],
 )
 def test_a_bad_value_stops_the_first_stage_with_one_line_that_names_it(new_project, key, value, message):
@@ -80,16 +82,25 @@ def test_values_are_read_as_dvc_reads_them(tmp_path):
 
 def test_the_template_shows_every_key_with_its_default():
     template = load_params(project.template() / "params.yaml")
-    # A file without these keys is an older one: it gets the paper's causal model, and checkpoints by accuracy.
-    usual = Params(
-        train={"select": "score"},
-        encoder={"share": 0.05},
-        disentangle={"share": 0.05, "prior": "independent"},
-        dag={"share": 0.15},
-        counterfactual={"share": None, "weight": 1},
+    assert template.model_dump(exclude={"compare"}, exclude_unset=True) == Params().model_dump(exclude={"compare"})
+
+
+@pytest.mark.parametrize("first_line", ["format: 1", ""])
+def test_a_file_of_the_first_format_keeps_the_defaults_that_it_relied_on(tmp_path, monkeypatch, first_line):
+    monkeypatch.chdir(tmp_path)
+    layout.PARAMS.write_text(f"{first_line}\ntrain: {{steps: 50}}\ndag: {{share: 0.3}}")
+    meant = Params(
+        train={"steps": 50, "select": "accuracy"},
+        encoder={"share": 0.2},
+        disentangle={"share": 0.2, "prior": "gaussian"},
+        dag={"share": 0.3},
+        counterfactual={"share": 0.2, "weight": 0.3},
     )
-    assert template.model_copy(update={"compare": {}}) == usual
-    assert template.model_dump(exclude={"compare"}, exclude_unset=True) == usual.model_dump(exclude={"compare"})
+    assert load_params() == meant
+    with pytest.raises(CausalShiftError, match="add up to 1 at most"):
+        change_params(["dag.share=0.5"])
+    change_params(["format=2"])
+    assert load_params() == Params(train={"steps": 50}, dag={"share": 0.3})
 
 
 @pytest.mark.parametrize("preset", project.PRESETS)

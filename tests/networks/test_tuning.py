@@ -8,7 +8,6 @@ from torch import nn
 from causalshift.causal.modules import CausalModules
 from causalshift.config.backbone import BackboneOptions
 from causalshift.config.causal import ModuleOptions
-from causalshift.config.names import CHAIN
 from causalshift.errors import CausalShiftError
 from causalshift.networks import winograd
 from causalshift.networks.backbone_sources import open_backbone
@@ -90,7 +89,8 @@ def test_the_digit_convnet_has_domainbeds_shape():
 def test_no_causal_term_grows_as_a_tuned_backbones_output_drifts():
     torch.manual_seed(0)
     model = Model(ModelSpec("features", (6,), ("a", "b"), 8, 3, 0.0), nn.Identity())
-    modules = CausalModules(model, ModuleOptions.model_validate({name: {} for name in CHAIN}))
+    options = ModuleOptions(encoder={}, disentangle={"prior": "gaussian"}, dag={}, counterfactual={})
+    modules = CausalModules(model, options)
     nn.init.normal_(modules.log_variance.weight, std=0.3)
     modules.graph.from_label.data.normal_()
     modules.graph.freeze()

@@ -12,7 +12,7 @@ SEARCH_SHARE = 0.8
 
 
 class EncoderOptions(Options):
-    share: float = Field(default=0.2, gt=0, le=1)
+    share: float = Field(default=0.05, gt=0, le=1)
     weight: float = Field(default=0.01, ge=0)
     kl: float = Field(default=0.1, ge=0)
     decoder_width: int = Field(default=128, ge=4, le=8192)
@@ -23,10 +23,10 @@ class DisentangleOptions(Options):
     weigh the terms of the paper's `gaussian` one, which is the default here since files from before this key meant it.
     """
 
-    prior: Literal["gaussian", "independent"] = "gaussian"
+    prior: Literal["gaussian", "independent"] = "independent"
     factors: int = Field(default=32, ge=2, le=256)
     steps: int = Field(default=240, ge=0, le=100_000)
-    share: float = Field(default=0.2, gt=0, le=1)
+    share: float = Field(default=0.05, gt=0, le=1)
     weight: float = Field(default=0.01, ge=0)
     kl: float = Field(default=0.1, ge=0)
     independence: float = Field(default=0.1, ge=0)
@@ -36,7 +36,7 @@ class DisentangleOptions(Options):
 class DagOptions(Options):
     """`shuffle` is a control: the graph is attached to the wrong factors."""
 
-    share: float = Field(default=0.4, gt=0, le=1)
+    share: float = Field(default=0.15, gt=0, le=1)
     weight: float = Field(default=0.1, gt=0)
     score: Literal["log_variance", "least_squares"] = "log_variance"
     joint: bool = True
@@ -51,8 +51,8 @@ class DagOptions(Options):
 class CounterfactualOptions(Options):
     """With no `share`, it takes the steps that are left. With `style`, a tuned backbone's domain is intervened on."""
 
-    share: float | None = Field(default=0.2, gt=0, le=1)
-    weight: float = Field(default=0.3, ge=0)
+    share: float | None = Field(default=None, gt=0, le=1)
+    weight: float = Field(default=1.0, ge=0)
     fraction: float = Field(default=0.5, gt=0, le=1)
     style: bool = True
 

@@ -1,7 +1,7 @@
 """params.yaml as a whole: read once, and validated into typed sections."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator, model_validator
 from ruamel.yaml import YAMLError
@@ -17,6 +17,7 @@ from causalshift.config.causal import (
     ModuleOptions,
 )
 from causalshift.config.data import DataOptions
+from causalshift.config.migration import from_format_1
 from causalshift.config.names import ABLATION, CAUSAL, CHAIN, INVARIANT, RESERVED
 from causalshift.config.report import ReportOptions
 from causalshift.config.run import RunOptions
@@ -26,7 +27,7 @@ from causalshift.config.training import INFERRED, MethodOptions, NetworkOptions,
 from causalshift.config.yaml import load_yaml
 from causalshift.errors import CausalShiftError
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Enable(Options):
@@ -155,5 +156,12 @@ def load_params(path: Path = Path("params.yaml")) -> Params:
         raise CausalShiftError(
             f"{path} has format {found}, and this release reads up to {FORMAT}. Upgrade causalshift."
         )
+    return params_from(values)
+
+
+def params_from(values: dict[str, Any]) -> Params:
+    """From the content of a params.yaml. One that names no format has the first."""
+    if values.get("format", 1) in (1, "1"):
+        values = from_format_1(values)
     with naming_keys():
         return Params.model_validate(values)

@@ -33,7 +33,7 @@ class TrainOptions(Options):
     style: float = Field(default=0.0, ge=0, le=1)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     groups: Names = Field(default=("domain",), min_length=1)
-    select: Literal["accuracy", "group_mean", "worst_group", "score", "last", "swad"] = "accuracy"
+    select: Literal["accuracy", "group_mean", "worst_group", "score", "last", "swad"] = "score"
     checks: int = Field(default=14, ge=1, le=1000)
 
     @property

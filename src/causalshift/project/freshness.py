@@ -8,14 +8,14 @@ import os
 from pathlib import Path
 from typing import Any
 
+from causalshift.config.migration import FORMAT_1_DEFAULTS, without_format_1_defaults
 from causalshift.config.params import Params, load_params
 from causalshift.errors import CausalShiftError, notice
 from causalshift.files import read_json
+from causalshift.keys import digest
 from causalshift.stages import layout
-from causalshift.stages.table import BEHIND_RESULTS, section_hashes
+from causalshift.stages.table import BEHIND_RESULTS, SECTIONS_FORMAT, section_hashes
 from causalshift.words import some
-
-SECTIONS_FORMAT = 1
 
 
 def check_project(destination: Path) -> Params:
@@ -54,8 +54,10 @@ def _changed_sections(params: Params) -> list[str]:
             "others since these results were made, run `causalshift repro` first."
         )
         return []
-    stored = read_json(layout.SECTIONS, SECTIONS_FORMAT)["sections"]
-    changed = [name for name, now in section_hashes(params, BEHIND_RESULTS).items() if stored.get(name, now) != now]
+    stored, hashes = read_json(layout.SECTIONS, SECTIONS_FORMAT), section_hashes(params, BEHIND_RESULTS)
+    if stored["format"] == 1:
+        hashes |= {name: digest(without_format_1_defaults(name, getattr(params, name))) for name in FORMAT_1_DEFAULTS}
+    changed = [name for name, now in hashes.items() if stored["sections"].get(name, now) != now]
     # The others follow from keys of the file, and mean nothing to its writer.
     written = [name for name in changed if name.partition(".")[0] in Params.model_fields]
     return [name for name in written if name.rpartition(".")[0] not in written] or changed

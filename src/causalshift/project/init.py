@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from causalshift.config.base import naming_keys
 from causalshift.config.data import DataOptions, Hints
-from causalshift.config.params import Params
+from causalshift.config.params import params_from
 from causalshift.errors import CausalShiftError, notice, suggest
 from causalshift.project.settings import as_read, merge, setting, yaml
 from causalshift.stages.table import STAGES
@@ -170,8 +170,7 @@ def _parameters(preset: str, data: str | None, settings: Sequence[str], tests: S
         del offered[name]
     if absent and not offered:
         offered.fa.set_flow_style()  # emptied in block style, it would be written as invalid YAML
-    with naming_keys():
-        params = Params.model_validate(as_read(values))
+    params = params_from(as_read(values))
     if params.data.source == OWN_DATA:
         raise CausalShiftError(f"The {preset} preset needs --data with the path of your copy of the data.")
     if absent:

@@ -6,8 +6,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from causalshift.config.base import naming_keys
-from causalshift.config.params import Params
+from causalshift.config.params import params_from
 from causalshift.config.yaml import TextKeys, load_yaml
 from causalshift.errors import CausalShiftError
 from causalshift.files import write_text
@@ -19,8 +18,7 @@ def change_params(settings: Sequence[str]) -> None:
     values = yaml().load(layout.PARAMS)
     for each in settings:
         merge(values, setting(each))
-    with naming_keys():
-        Params.model_validate(as_read(values))
+    params_from(as_read(values))
     write_text(layout.PARAMS, _dumped(values))
 
 

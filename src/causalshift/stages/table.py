@@ -72,6 +72,8 @@ STAGES = {
     "tsne": Stage("tsne", (*_SHOWN, "enable.tsne")),
     "report": Stage("report"),
 }
+# Of the stored `section_hashes`. The first left out the defaults of params.yaml's first format.
+SECTIONS_FORMAT = 2
 # Those whose outputs an export is made from.
 BEHIND_RESULTS = tuple(STAGES)[1 : tuple(STAGES).index("evaluate") + 1]
 

@@ -19,9 +19,7 @@ from causalshift.networks.backbone_location import backbone_signature
 from causalshift.objectives.registry import objective_key
 from causalshift.stages import layout
 from causalshift.stages.checks import check_params
-from causalshift.stages.table import BEHIND_RESULTS, STAGES, section_hashes
-
-FORMAT = 1
+from causalshift.stages.table import BEHIND_RESULTS, SECTIONS_FORMAT, STAGES, section_hashes
 
 
 def run(params: Params, runtime: Runtime) -> None:
@@ -48,9 +46,8 @@ def run(params: Params, runtime: Runtime) -> None:
             code = [f"causalshift.stages.{stage.module}", *([] if stage.trains else kind.modules())]
             trained = objective_key(["erm", *objectives.get(name, ())], runtime.plugins) if stage.trains else None
             write_text(folder / name, cache_key(code, section_hashes(params, [name]), outside.get(name), trained))
-        write_json(
-            folder / layout.SECTIONS.name, {"format": FORMAT, "sections": section_hashes(params, BEHIND_RESULTS)}
-        )
+        sections = section_hashes(params, BEHIND_RESULTS)
+        write_json(folder / layout.SECTIONS.name, {"format": SECTIONS_FORMAT, "sections": sections})
 
 
 def _deployment_files(params: Params) -> list[Path]:
