@@ -13,11 +13,9 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import timm
@@ -43,13 +41,11 @@ from causalshift.execution.memory import keep_freed_memory
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.embed import embed
 from causalshift.inputs.kinds.images import Images
-from causalshift.networks import backbone_inference
 
 SIZE = 224
 PEER_BATCH = 32
 KIND = Images(size=SIZE, resize="stretch")
-PUBLIC = "float32, without calling oneDNN directly"
-WAYS = ("float32", "int8", PUBLIC)
+WAYS = ("float32", "int8")
 
 
 def copy_sample(source: Path, count: int, to: Path) -> None:
@@ -88,8 +84,7 @@ def stages(name: str, images: Path, folder: Path, way: str) -> None:
         (folder / part).mkdir(parents=True)
     prepare(KIND, options, folder / "prepared", runtime.notify)
     backbone = BackboneOptions(name=name if "/" in name else f"timm/{name}", int8=way == "int8")
-    with mock.patch.object(backbone_inference, "has_one_dnn", lambda: False) if way == PUBLIC else nullcontext():
-        embed(KIND, KIND.store(folder / "prepared"), backbone, folder / "features", runtime)
+    embed(KIND, KIND.store(folder / "prepared"), backbone, folder / "features", runtime)
 
 
 def stored(images: Path, features: Path, width: int) -> np.ndarray:

@@ -47,6 +47,12 @@ TINY = {
     "report": {"cam_images": 2, "tsne_points": 20},
     "run": {"workers": 1, "device": "cpu"},
 }
+# The least training that ends in a verdict.
+ONLY_ERM = {
+    **{f"enable.{name}": False for name in ("disentangle", "dag", "environments", "invariant", "ablation")},
+    "compare": {"erm": {}},
+    "train.checks": 1,
+}
 PAPER = {
     "disentangle.prior": "gaussian",
     "dag.share": 0.4,

@@ -96,32 +96,16 @@ def test_a_named_device_is_used_instead_of_the_best(run, tmp_path, monkeypatch):
     assert run(device="cpu").identity == first.identity
 
 
-class Branching(nn.Module):
-    """Convolutions of several kinds before BatchNorms. With `twice`, one's output also goes round its BatchNorm."""
-
-    def __init__(self, twice):
-        super().__init__()
-        self.twice = twice
-        kinds = [{"stride": 2}, {"groups": 8, "dilation": 2, "bias": False}, {"padding": 1, "padding_mode": "reflect"}]
-        self.first, self.norm = nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8)
-        self.rest = nn.Sequential(*(nn.Sequential(nn.Conv2d(8, 8, 3, **kind), nn.BatchNorm2d(8)) for kind in kinds))
-
-    def forward(self, pixels):
-        raw = self.first(pixels)
-        return self.rest((self.norm(raw) + self.twice * raw).relu()).mean((2, 3))
-
-
-@pytest.mark.parametrize(("twice", "folded"), [(False, 3), (True, 0)])
-def test_folding_keeps_the_features_follows_tuning_and_leaves_the_backbone_alone(twice, folded):
+def test_features_follow_tuning_and_leave_the_backbone_alone():
     torch.manual_seed(0)
-    backbone = Backbone(Branching(twice), Description(name="mine", library="timm", architecture="mine", size=24))
-    images, layers = np.random.default_rng(0).integers(0, 256, (70, 24, 24, 3), np.uint8), repr(backbone)
+    network = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.Dropout(), nn.AdaptiveAvgPool2d(1))
+    backbone = Backbone(network, Description(name="mine", library="timm", architecture="mine", size=24))
+    images = np.random.default_rng(0).integers(0, 256, (70, 24, 24, 3), np.uint8)
     for _ in range(2):
         backbone.train()(to_tensor(images)).square().sum().backward()
         torch.optim.Adam(backbone.parameters(), 0.1).step()
         identity, features = backbone.identity(), extract_features(backbone, images)
-        assert (backbone.identity(), repr(backbone), backbone.training) == (identity, layers, True)
+        assert (backbone.identity(), backbone.training) == (identity, True)
         expected = backbone.eval()(to_tensor(images)).detach().numpy()
         np.testing.assert_allclose(features, expected, atol=1e-5 * abs(expected).max())
         np.testing.assert_array_equal(extract_features(backbone, images[5:6]), features[5:6])
-    assert len(backbone_inference._pairs_to_fold(backbone)) == folded

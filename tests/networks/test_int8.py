@@ -5,14 +5,17 @@ import pytest
 import torch
 from tiny_backbones import save_timm, save_transformers
 from tiny_exports import command
-from tiny_projects import make_project, refusal, run_through, set_params
+from tiny_projects import ONLY_ERM, make_project, refusal, run_through, set_params
+from torch import nn
 
 import causalshift
 from causalshift.config.backbone import BackboneOptions
 from causalshift.data.store.csv_files import read_csv
 from causalshift.inputs.kinds.images import Images
 from causalshift.networks import int8
+from causalshift.networks.backbone import Backbone, Description
 from causalshift.networks.backbone_inference import extract_features
+from causalshift.networks.tensors import to_tensor
 from causalshift.project import freshness
 
 pytestmark = pytest.mark.skipif(not int8.available(), reason="needs oneDNN's integer kernels")
@@ -38,10 +41,41 @@ def test_features_are_near_float32s_and_do_not_depend_on_the_neighbours(tmp_path
     assert exact.identity() != rough.identity()
 
 
+class Branching(nn.Module):
+    """Convolutions of several kinds before BatchNorms, and a `quirk` that keeps them all in float32."""
+
+    def __init__(self, quirk):
+        super().__init__()
+        self.quirk = quirk
+        kinds = [{"stride": 2}, {"groups": 16, "bias": False}, {"padding": 1, "padding_mode": "reflect"}]
+        self.first, self.norm = nn.Conv2d(3, 16, 3, padding=1), nn.BatchNorm2d(16)
+        self.rest = nn.Sequential(*(nn.Sequential(nn.Conv2d(16, 16, 3, **kind), nn.BatchNorm2d(16)) for kind in kinds))
+
+    def forward(self, pixels):
+        raw = self.first(pixels)
+        maps = self.norm(raw) + raw if self.quirk == "an output used twice" else self.norm(raw)
+        if self.quirk == "a layer read from outside":
+            maps = maps.to(self.rest[0][0].weight.dtype)
+        return self.rest(maps.relu()).mean((2, 3))
+
+
+@pytest.mark.parametrize("quirk", [None, "an output used twice", "a layer read from outside"])
+def test_only_convolutions_that_allow_it_are_rounded_and_the_backbone_is_left_alone(quirk):
+    torch.manual_seed(0)
+    described = Description(name="mine", library="timm", architecture="mine", size=24, int8=True)
+    backbone = Backbone(Branching(quirk), described)
+    backbone.network.norm.running_var.fill_(0.25)
+    images, layers = np.random.default_rng(0).integers(0, 256, (3, 24, 24, 3), np.uint8), repr(backbone)
+    features, expected = extract_features(backbone, images), backbone(to_tensor(images)).detach().numpy()
+    moved = np.linalg.norm(features - expected) / np.linalg.norm(expected)
+    assert moved < 1e-5 if quirk else 1e-5 < moved < 0.05
+    assert repr(backbone) == layers
+
+
 def test_an_export_predicts_as_the_pipeline_did_and_other_uses_are_refused(tmp_path, monkeypatch):
     save_timm(tmp_path / "weights")
-    settings = {"backbone": {"name": str(tmp_path / "weights"), "int8": True}, "enable.ablation": False}
-    monkeypatch.chdir(make_project(tmp_path, settings))
+    settings = {"backbone": {"name": str(tmp_path / "weights"), "int8": True}}
+    monkeypatch.chdir(make_project(tmp_path, ONLY_ERM | settings))
     run_through("evaluate")
     monkeypatch.setattr(freshness, "_ask_dvc", lambda: ({}, []))
     assert command("export", tmp_path / "out", "--method", "erm") == 0

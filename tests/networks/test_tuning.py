@@ -61,7 +61,7 @@ class Reused(nn.Sequential):
 def test_what_cannot_be_folded_is_left(network):
     pixels = torch.randn(1, 3, 4, 4)
     before = stir(network).eval()(pixels)
-    assert fold_batch_norms(network, lambda: network(pixels)) == 0
+    assert fold_batch_norms(network, lambda: network(pixels)) == []
     assert torch.equal(network(pixels), before)
 
 

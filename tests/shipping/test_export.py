@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from tiny_backbones import save_transformers
 from tiny_exports import command
-from tiny_projects import CLASSES, hashes, make_project, record, run_through, set_params, training_steps
+from tiny_projects import CLASSES, ONLY_ERM, hashes, make_project, record, run_through, set_params, training_steps
 from tiny_texts import make_text_project
 
 import causalshift
@@ -125,7 +125,12 @@ def test_outside_a_project_it_says_where_to_run_it():
 def test_a_frozen_backbone_goes_with_the_export_and_into_onnx(tmp_path, monkeypatch):
     onnxruntime = pytest.importorskip("onnxruntime")
     save_transformers(tmp_path / "tiny-vit")
-    settings = {"backbone.name": str(tmp_path / "tiny-vit"), "data.size": 16, "enable.ablation": False}
+    settings = {
+        "backbone.name": str(tmp_path / "tiny-vit"),
+        "data.size": 16,
+        "enable.ablation": False,
+        "compare": {"erm": {}},
+    }
     monkeypatch.chdir(make_project(tmp_path, settings, {"east": (4, 1), "west": (6, 0)}))
     run_through("evaluate")
     record()
@@ -169,15 +174,9 @@ def test_an_export_has_the_documented_keys_and_reads_primary_rows(project):
     assert stored["origin"]["selection"] != "swad"
 
 
-def only_erm(**settings):
-    """The least training that ends in a verdict."""
-    off = {f"enable.{name}": False for name in ("disentangle", "dag", "environments", "invariant", "ablation")}
-    return off | {"compare": {"erm": {}}, "train.checks": 1} | settings
-
-
 def test_a_tuned_backbone_is_exported_as_it_was_trained(tmp_path, monkeypatch):
     save_transformers(tmp_path / "vit")
-    settings = only_erm(**{"backbone.name": str(tmp_path / "vit"), "backbone.tune": True, "data.size": 16})
+    settings = ONLY_ERM | {"backbone.name": str(tmp_path / "vit"), "backbone.tune": True, "data.size": 16}
     monkeypatch.chdir(make_project(tmp_path, settings, {"east": (4, 1), "west": (6, 0)}))
     run_through("evaluate")
     record()
@@ -188,7 +187,7 @@ def test_a_tuned_backbone_is_exported_as_it_was_trained(tmp_path, monkeypatch):
 
 
 def test_a_text_model_goes_with_its_tokenizer_and_predicts_as_evaluated(tmp_path, monkeypatch):
-    monkeypatch.chdir(make_text_project(tmp_path, only_erm(**{"backbone.tune": True}), count=40))
+    monkeypatch.chdir(make_text_project(tmp_path, ONLY_ERM | {"backbone.tune": True}, count=40))
     run_through("evaluate")
     record()
     shutil.rmtree(tmp_path / "bert")

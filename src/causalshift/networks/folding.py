@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from causalshift.networks import winograd
 
+Pairs = list[tuple[nn.Conv2d, nn.BatchNorm2d]]
+
 
 def folded_weights(convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
     """w γ / σ and β + (b - μ) γ / σ: the one convolution that equals both layers in evaluation mode."""
@@ -33,7 +35,7 @@ class _Skipped(nn.BatchNorm2d):
         return inputs
 
 
-def foldable_pairs(network: nn.Module, example_call: Callable[[], Tensor]) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
+def _foldable_pairs(network: nn.Module, example_call: Callable[[], Tensor]) -> Pairs:
     """The plain convolutions whose output goes straight into a plain BatchNorm, each used once in the call."""
     made: list[tuple[Any, Tensor]] = []
     calls: list[tuple[Any, Any]] = []
@@ -57,21 +59,21 @@ def foldable_pairs(network: nn.Module, example_call: Callable[[], Tensor]) -> li
     return [pair for pair in calls if fed.count(pair[0]) == used.count(pair[0]) == used.count(pair[1]) == 1]
 
 
-def fold_batch_norms(network: nn.Module, example_call: Callable[[], Tensor]) -> int:
-    """Fold a network in evaluation mode in place, and return the number of pairs.
+def fold_batch_norms(network: nn.Module, example_call: Callable[[], Tensor]) -> Pairs:
+    """Fold a network in evaluation mode in place, and return the pairs that were folded.
 
     Hooks cannot see a convolution's output being used twice, so nothing is folded if the call's result changes.
     """
-    pairs = foldable_pairs(network, example_call)
+    pairs = _foldable_pairs(network, example_call)
     if not pairs:
-        return 0
+        return []
     with torch.no_grad():
         before = example_call()
         for convolution, norm in pairs:
             # In a tuple, the BatchNorm does not become the convolution's child too.
             convolution.__class__, norm.__class__, convolution.__dict__["norm"] = _Folded, _Skipped, (norm,)
         if (example_call() - before).norm() <= 1e-4 * before.norm():
-            return len(pairs)
+            return pairs
     for convolution, norm in pairs:
         convolution.__class__, norm.__class__ = nn.Conv2d, nn.BatchNorm2d
-    return 0
+    return []

@@ -30,6 +30,12 @@ def available() -> bool:
     return torch.backends.cpu.get_cpu_capability().startswith("AVX") and hasattr(torch.ops.onednn, "qconv2d_pointwise")
 
 
+def suits(layer: nn.Conv2d) -> bool:
+    """Grouped convolutions and a network's narrow first one stay in float32."""
+    plain_padding = layer.padding_mode == "zeros" and not isinstance(layer.padding, str)
+    return plain_padding and layer.groups == 1 and layer.in_channels >= LEAST_CHANNELS
+
+
 def drawn_pictures(size: int) -> np.ndarray:
     """uint8 [n, size, size, 3]: discs of all sizes and colours over each other, which have edges as photographs do."""
     rng, places = np.random.default_rng(0), np.indices((size, size)).T / size
