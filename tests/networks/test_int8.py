@@ -15,6 +15,7 @@ from causalshift.inputs.kinds.images import Images
 from causalshift.networks import int8
 from causalshift.networks.backbone import Backbone, Description
 from causalshift.networks.backbone_inference import extract_features
+from causalshift.networks.folding import folded
 from causalshift.networks.tensors import to_tensor
 from causalshift.project import freshness
 
@@ -42,7 +43,7 @@ def test_features_are_near_float32s_and_do_not_depend_on_the_neighbours(tmp_path
 
 
 class Branching(nn.Module):
-    """Convolutions of several kinds before BatchNorms, and a `quirk` that keeps them all in float32."""
+    """Convolutions of several kinds before BatchNorms, and a `quirk` that rules out folding."""
 
     def __init__(self, quirk):
         super().__init__()
@@ -54,12 +55,12 @@ class Branching(nn.Module):
     def forward(self, pixels):
         raw = self.first(pixels)
         maps = self.norm(raw) + raw if self.quirk == "an output used twice" else self.norm(raw)
-        if self.quirk == "a layer read from outside":
-            maps = maps.to(self.rest[0][0].weight.dtype)
+        maps = maps + self.norm.eps if self.quirk == "a BatchNorm read from outside" else maps
+        maps = maps.to(self.rest[0][0].weight.dtype)
         return self.rest(maps.relu()).mean((2, 3))
 
 
-@pytest.mark.parametrize("quirk", [None, "an output used twice", "a layer read from outside"])
+@pytest.mark.parametrize("quirk", [None, "an output used twice", "a BatchNorm read from outside"])
 def test_only_convolutions_that_allow_it_are_rounded_and_the_backbone_is_left_alone(quirk):
     torch.manual_seed(0)
     described = Description(name="mine", library="timm", architecture="mine", size=24, int8=True)
@@ -70,6 +71,12 @@ def test_only_convolutions_that_allow_it_are_rounded_and_the_backbone_is_left_al
     moved = np.linalg.norm(features - expected) / np.linalg.norm(expected)
     assert moved < 1e-5 if quirk else 1e-5 < moved < 0.05
     assert repr(backbone) == layers
+
+
+def test_nothing_is_folded_across_an_activation():
+    network = nn.Sequential(nn.Conv2d(3, 2, 1), nn.ReLU(inplace=True), nn.BatchNorm2d(2))
+    backbone = Backbone(network, Description(name="mine", library="timm", architecture="mine", size=4))
+    assert folded(backbone, torch.randn(1, 3, 4, 4))[1] == []
 
 
 def test_an_export_predicts_as_the_pipeline_did_and_other_uses_are_refused(tmp_path, monkeypatch):

@@ -11,7 +11,6 @@ from causalshift.config.causal import ModuleOptions
 from causalshift.errors import CausalShiftError
 from causalshift.networks import winograd
 from causalshift.networks.backbone_sources import open_backbone
-from causalshift.networks.folding import fold_batch_norms
 from causalshift.networks.model import Model, ModelSpec
 from causalshift.networks.trunks import DigitConvNet
 from causalshift.networks.tuning import prepare_tuning, tuned_parameters
@@ -31,38 +30,22 @@ def resnet(tmp_path):
     return stir(open_backbone(BackboneOptions(name=str(tmp_path / "weights")), 16))
 
 
-def test_folding_changes_no_output_gradient_or_name(resnet):
-    plain, pixels = copy.deepcopy(resnet), torch.rand(3, 3, 16, 16)
+def test_preparing_changes_no_output_gradient_or_name(resnet, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    monkeypatch.setattr(winograd, "LEAST_CHANNELS", 1)
+    calls, convolve = [], winograd.convolve
+    monkeypatch.setattr(winograd, "convolve", lambda *given: calls.append(given) or convolve(*given))
+    torch.manual_seed(0)
+    plain, pixels = copy.deepcopy(resnet), torch.rand(3, 3, 32, 32)
     prepare_tuning(resnet, True)
-    assert not any(type(module) is nn.BatchNorm2d for module in resnet.modules())
     outputs = [network.train()(pixels) for network in (plain, resnet)]
     for output in outputs:
         output.square().mean().backward()
+    assert calls
     torch.testing.assert_close(*outputs, rtol=1e-4, atol=1e-4)
     gradients = [{name: weight.grad for name, weight in each.named_parameters()} for each in (plain, resnet)]
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-3)
     torch.testing.assert_close(plain.state_dict(), resnet.state_dict(), rtol=0, atol=0, check_stride=False)
-
-
-class Reused(nn.Sequential):
-    def forward(self, inputs):
-        maps = self[0](inputs)
-        return self[1](maps) + maps
-
-
-@pytest.mark.parametrize(
-    "network",
-    [
-        Reused(nn.Conv2d(3, 2, 1), nn.BatchNorm2d(2)),
-        nn.Sequential(nn.Conv2d(3, 2, 1), nn.ReLU(inplace=True), nn.BatchNorm2d(2)),
-    ],
-    ids=["an output used twice", "an activation in between"],
-)
-def test_what_cannot_be_folded_is_left(network):
-    pixels = torch.randn(1, 3, 4, 4)
-    before = stir(network).eval()(pixels)
-    assert fold_batch_norms(network, lambda: network(pixels)) == []
-    assert torch.equal(network(pixels), before)
 
 
 def test_tuning_starts_at_the_named_layer(resnet, tmp_path):

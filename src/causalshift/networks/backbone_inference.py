@@ -1,16 +1,15 @@
 """Run a frozen backbone quickly, and so that an image's features do not depend on its neighbours."""
 
-import copy
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from causalshift.networks import int8
 from causalshift.networks.backbone import Backbone
-from causalshift.networks.folding import fold_batch_norms, folded_weights
+from causalshift.networks.folding import folded, twin_of
 from causalshift.networks.full_precision import full_precision
 from causalshift.networks.tensors import to_tensor
 
@@ -41,7 +40,7 @@ def extract_features(backbone: Backbone, images: Any) -> np.ndarray:
         if device.type == "cpu" and backbone.description.int8 and int8.available():
             network = _in_int8(backbone)
         else:
-            network = _twin(backbone) if backbone.training else backbone
+            network = twin_of(backbone) if backbone.training else backbone
         batch = batch_size(network)
         for start in range(0, len(images), batch):
             part = images[start : start + batch]
@@ -50,32 +49,16 @@ def extract_features(backbone: Backbone, images: Any) -> np.ndarray:
     return features
 
 
-def _twin(backbone: Backbone) -> Backbone:
-    """A copy in evaluation mode that shares all weights."""
-    return copy.deepcopy(backbone, {id(each): each for each in (*backbone.parameters(), *backbone.buffers())}).eval()
-
-
 def _in_int8(backbone: Backbone) -> Backbone:
+    """A twin whose dense layers and folded convolutions are in 8 bits."""
     if backbone not in _known_in_int8:
         pictures = to_tensor(int8.drawn_pictures(backbone.size))
-        try:
-            twin = _rounded_twin(backbone, pictures, convolutions=True)
-            twin(pictures[:1])
-        except (AttributeError, RuntimeError):  # a network may reach into its convolutions, which only a trial shows
-            twin = _rounded_twin(backbone, pictures, convolutions=False)
+        twin, convolutions = folded(backbone, pictures[:1])
+        for name, seen in int8.watch(twin, pictures).items():
+            layer = twin.get_submodule(name)
+            if isinstance(layer, nn.Linear):
+                twin.set_submodule(name, int8.Int8Linear(layer, seen))
+            elif isinstance(layer, nn.Conv2d) and name in convolutions and int8.suits(layer):
+                twin.set_submodule(name, int8.Int8Convolution(layer, seen))
         _known_in_int8[backbone] = twin
     return _known_in_int8[backbone]
-
-
-def _rounded_twin(backbone: Backbone, pictures: Tensor, convolutions: bool) -> Backbone:
-    """Its dense layers are in 8 bits, and on request the convolutions that a BatchNorm can be folded into."""
-    twin = _twin(backbone)
-    seen = int8.watch(twin, lambda: twin(pictures))
-    norms = dict(fold_batch_norms(twin, lambda: twin(pictures[:1]))) if convolutions else {}
-    for name, inputs in seen.items():
-        layer = twin.get_submodule(name)
-        if isinstance(layer, nn.Linear):
-            twin.set_submodule(name, int8.Int8Linear(layer, inputs))
-        elif isinstance(layer, nn.Conv2d) and layer in norms and int8.suits(layer):
-            twin.set_submodule(name, int8.Int8Convolution(layer, *folded_weights(layer, norms[layer]), inputs))
-    return twin

@@ -1,42 +1,41 @@
-"""Frozen BatchNorm folded into the convolution before it, which saves a pass over every activation."""
+"""Frozen BatchNorm folded into the convolution before it, so that both can be rounded to 8 bits as one layer."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+import copy
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
-from causalshift.networks import winograd
-
-Pairs = list[tuple[nn.Conv2d, nn.BatchNorm2d]]
-
-
-def folded_weights(convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
-    """w γ / σ and β + (b - μ) γ / σ: the one convolution that equals both layers in evaluation mode."""
-    assert norm.running_var is not None and norm.running_mean is not None
-    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-    shift = -norm.running_mean if convolution.bias is None else convolution.bias - norm.running_mean
-    return convolution.weight * scale[:, None, None, None], norm.bias + shift * scale
+from causalshift.networks.backbone import Backbone
 
 
-class _Folded(nn.Conv2d):
-    """It folds at every call, so both layers keep their own weights, names and gradients."""
-
-    norm: tuple[nn.BatchNorm2d]
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        convolve = winograd.Winograd.apply if winograd.pays(self, inputs) else self._conv_forward
-        return convolve(inputs, *folded_weights(self, *self.norm))
+def twin_of(backbone: Backbone) -> Backbone:
+    """A copy in evaluation mode that shares all weights."""
+    return copy.deepcopy(backbone, {id(each): each for each in (*backbone.parameters(), *backbone.buffers())}).eval()
 
 
-class _Skipped(nn.BatchNorm2d):
-    def forward(self, inputs: Tensor) -> Tensor:
-        return inputs
+def folded(backbone: Backbone, example: Tensor) -> tuple[Backbone, list[str]]:
+    """A twin, and the names of the convolutions that took in their BatchNorm.
+
+    All or none: a network may use a convolution's output twice, or reach into its layers, and only a trial shows.
+    """
+    plain, twin = twin_of(backbone), twin_of(backbone)
+    names = {module: name for name, module in plain.named_modules()}
+    pairs = _foldable_pairs(plain, example)
+    for convolution, norm in pairs:
+        twin.set_submodule(names[convolution], fuse_conv_bn_eval(convolution, norm))
+        twin.set_submodule(names[norm], nn.Identity())
+    expected = plain(example)
+    with suppress(AttributeError, RuntimeError):
+        if (twin(example) - expected).norm() <= 1e-4 * expected.norm():
+            return twin, [names[convolution] for convolution, _ in pairs]
+    return plain, []
 
 
-def _foldable_pairs(network: nn.Module, example_call: Callable[[], Tensor]) -> Pairs:
-    """The plain convolutions whose output goes straight into a plain BatchNorm, each used once in the call."""
+def _foldable_pairs(network: nn.Module, example: Tensor) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
+    """The plain convolutions whose output goes straight into a plain BatchNorm, each used once in a call."""
     made: list[tuple[Any, Tensor]] = []
     calls: list[tuple[Any, Any]] = []
 
@@ -53,27 +52,7 @@ def _foldable_pairs(network: nn.Module, example_call: Callable[[], Tensor]) -> P
             plain_norm = type(module) is nn.BatchNorm2d and module.affine and module.track_running_stats
             if plain_norm or type(module) is nn.Conv2d:
                 hooks.enter_context(module.register_forward_hook(watch))
-        example_call()
+        network(example)
     used = [module for module, _ in made] + [norm for _, norm in calls]
     fed = [convolution for convolution, _ in calls]
     return [pair for pair in calls if fed.count(pair[0]) == used.count(pair[0]) == used.count(pair[1]) == 1]
-
-
-def fold_batch_norms(network: nn.Module, example_call: Callable[[], Tensor]) -> Pairs:
-    """Fold a network in evaluation mode in place, and return the pairs that were folded.
-
-    Hooks cannot see a convolution's output being used twice, so nothing is folded if the call's result changes.
-    """
-    pairs = _foldable_pairs(network, example_call)
-    if not pairs:
-        return []
-    with torch.no_grad():
-        before = example_call()
-        for convolution, norm in pairs:
-            # In a tuple, the BatchNorm does not become the convolution's child too.
-            convolution.__class__, norm.__class__, convolution.__dict__["norm"] = _Folded, _Skipped, (norm,)
-        if (example_call() - before).norm() <= 1e-4 * before.norm():
-            return pairs
-    for convolution, norm in pairs:
-        convolution.__class__, norm.__class__ = nn.Conv2d, nn.BatchNorm2d
-    return []

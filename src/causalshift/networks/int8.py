@@ -48,8 +48,8 @@ def drawn_pictures(size: int) -> np.ndarray:
     return (pictures + rng.normal(0, 5, pictures.shape)).clip(0, 255).astype(np.uint8)
 
 
-def watch(network: nn.Module, call: Callable[[], object]) -> dict[str, Seen]:
-    """What the call feeds each plain dense layer and convolution, by name."""
+def watch(network: nn.Module, example: Tensor) -> dict[str, Seen]:
+    """What an example feeds each plain dense layer and convolution, by name."""
     seen: dict[str, Seen] = {}
 
     def hook(name: str) -> Callable[[nn.Module, tuple[Tensor, ...]], None]:
@@ -63,7 +63,7 @@ def watch(network: nn.Module, call: Callable[[], object]) -> dict[str, Seen]:
         for name, layer in network.named_modules():
             if type(layer) in (nn.Linear, nn.Conv2d):
                 hooks.enter_context(layer.register_forward_pre_hook(hook(name)))
-        call()
+        network(example)
     return seen
 
 
@@ -100,11 +100,13 @@ class Int8Linear(nn.Module):
 class Int8Convolution(nn.Module):
     """It takes one image at a time."""
 
-    def __init__(self, layer: nn.Conv2d, weight: Tensor, bias: Tensor, seen: Seen) -> None:
+    def __init__(self, layer: nn.Conv2d, seen: Seen) -> None:
         super().__init__()
-        values, self.scales, gains = rounded(weight, seen.spread)
-        lost = weight.sum((2, 3)) - values.sum((2, 3)) * self.scales[:, None] * gains
-        self.gains, self.bias = gains[:, None, None], bias + lost @ seen.mean
+        assert layer.bias is not None, "folding gives it one"
+        self.weight = layer.weight  # some networks read it
+        values, self.scales, gains = rounded(layer.weight, seen.spread)
+        lost = layer.weight.sum((2, 3)) - values.sum((2, 3)) * self.scales[:, None] * gains
+        self.gains, self.bias = gains[:, None, None], layer.bias + lost @ seen.mean
         self.geometry = layer.stride, layer.padding, layer.dilation, layer.groups
         self.packed = torch.ops.onednn.qconv_prepack(values, self.scales, 1.0, 0, *self.geometry, None)
         self.zeros = torch.zeros(len(values)).long()

@@ -4,8 +4,8 @@ import torch
 from torch import nn
 
 from causalshift.errors import CausalShiftError, suggest
+from causalshift.networks import winograd
 from causalshift.networks.backbone import Backbone
-from causalshift.networks.folding import fold_batch_norms
 from causalshift.networks.text import TextBackbone
 from causalshift.words import some
 
@@ -32,8 +32,8 @@ def prepare_tuning(backbone: Backbone | TextBackbone, tune: bool | str) -> None:
     for weight in tuned_parameters(backbone.network, tune):
         weight.requires_grad_(True)
     if isinstance(backbone, Backbone):
-        example = torch.rand(1, 3, backbone.size, backbone.size, generator=torch.Generator().manual_seed(0))
-        fold_batch_norms(backbone.network, lambda: backbone(example))
         for module in backbone.modules():
             if isinstance(module, nn.Conv2d):
                 module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
+            if type(module) is nn.Conv2d:  # a subclass has a `forward` of its own
+                module.__class__ = winograd.Convolution

@@ -85,7 +85,7 @@ class Winograd(torch.autograd.Function):
     """`apply(inputs, weight, bias)` is `conv2d` with a padding of 1."""
 
     @staticmethod
-    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(inputs, weight)
         return convolve(inputs, transformed(weight), bias)
 
@@ -94,10 +94,18 @@ class Winograd(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (inputs, weight), wanted = context.saved_tensors, context.needs_input_grad
         for_inputs = convolve(gradient, transformed(weight.flip(2, 3)).mT, None) if wanted[0] else None
+        for_bias = gradient.sum((0, 2, 3)) if wanted[2] else None
         if not wanted[1]:
-            return for_inputs, None, gradient.sum((0, 2, 3)) if wanted[2] else None
+            return for_inputs, None, for_bias
         total = inputs.new_zeros(SEEN**2, *weight.shape[:2])
         for piece, own in zip(inputs.split(size := _piece(inputs)), gradient.split(size), strict=True):
             total.baddbmm_(_tiles(own, _OUTPUT.T, TILE).mT, _tiles(piece, _INPUT, SEEN))
         for_weight = (_WEIGHT.T @ total.flatten(1)).view(3, 3, *weight.shape[:2]).permute(2, 3, 0, 1)
-        return for_inputs, for_weight, gradient.sum((0, 2, 3))
+        return for_inputs, for_weight, for_bias
+
+
+class Convolution(nn.Conv2d):
+    """One that uses the method where it pays."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return Winograd.apply(inputs, self.weight, self.bias) if pays(self, inputs) else super().forward(inputs)
