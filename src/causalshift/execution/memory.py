@@ -15,3 +15,9 @@ def keep_freed_memory() -> None:
     """
     if platform.libc_ver()[0] == "glibc" and (mallopt := ctypes.CDLL(None).mallopt)(M_MMAP_THRESHOLD, LARGEST_KEPT):
         mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
+
+
+def return_freed_memory() -> None:
+    """Between a worker's jobs. loky would take what is kept for a leak, and restart the worker with a warning."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from causalshift.config.run import RunOptions
 from causalshift.execution.attempts import Failure, attempt
 from causalshift.execution.interrupts import interrupts_held, release_interrupts
+from causalshift.execution.memory import return_freed_memory
 from causalshift.execution.runtime import Runtime, step_listeners
 
 # Each worker holds its own copy of the inputs. `run.workers` can go higher.
@@ -71,7 +72,7 @@ def run_in_pool(
                 if slot not in busy and waiting:
                     number, job = waiting.popleft()
                     with interrupts_held():  # the first job starts the process
-                        busy[slot] = number, worker.submit(attempt, function, job)
+                        busy[slot] = number, worker.submit(_attempt, function, job)
             wait([future for _, future in busy.values()], timeout=0.2, return_when=FIRST_COMPLETED)
             show_steps(sum(steps))
             for slot in [slot for slot, (_, future) in busy.items() if future.done()]:
@@ -85,6 +86,12 @@ def run_in_pool(
     finally:
         for slot, worker in enumerate(workers):
             worker.shutdown(kill_workers=slot in busy)
+
+
+def _attempt(function: Callable[..., Any], job: tuple[Any, ...]) -> Any:
+    outcome = attempt(function, job)
+    return_freed_memory()
+    return outcome
 
 
 def _failure(message: str) -> Failure:
