@@ -75,8 +75,9 @@ def _ask_dvc() -> tuple[dict[str, list[Any]], list[Path]]:
                 for path in (layout.RESULTS, layout.VERDICT)
                 for out in repo.find_outs_by_path(str(path))
             ]
-            status = repo.status(targets=sorted(set(stages)), with_deps=True)
-            return status, [Path(out.fs_path) for out in repo.index.outs]
+            # After `status`, DVC would read its files again.
+            outputs = [Path(out.fs_path) for out in repo.index.outs]
+            return repo.status(targets=sorted(set(stages)), with_deps=True), outputs
     except DvcException as error:
         raise CausalShiftError(f"DVC cannot tell whether the results are up to date: {error}") from error
 
