@@ -1,3 +1,4 @@
+import copy
 import gc
 import os
 import shutil
@@ -65,4 +66,28 @@ def coarse_pictures():
 def own_dvc_state(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc-state")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def each_yaml_text_parsed_once():
+    """Every stage reads params.yaml, and DVC reads it again for each stage. The parser is slow, and a pure function."""
+    from dvc.utils.serialize import parse_yaml
+
+    from causalshift.config.yaml import load_yaml
+
+    parsed = {}
+
+    def once(key, parse, *arguments):
+        if key not in parsed:
+            parsed[key] = parse(*arguments)
+        return copy.deepcopy(parsed[key])
+
+    def for_dvc(text, path, typ="safe"):
+        return once(text, parse_yaml, text, path) if typ == "safe" else parse_yaml(text, path, typ)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("dvc.utils.serialize.parse_yaml", for_dvc)
+        patch.setattr("dvc.utils.serialize._yaml.parse_yaml", for_dvc)
+        patch.setattr("causalshift.config.params.load_yaml", lambda path: once(path.read_bytes(), load_yaml, path))
         yield

@@ -156,8 +156,6 @@ def test_the_wheel_holds_the_whole_package_and_git_holds_no_output(home):
 
 
 def test_a_second_repro_trains_nothing_and_nor_does_a_change_to_plotting_code():
-    set_params({"run.workers": 2})
-    assert stages_run(causalshift("repro")) == ["validate"]
     with Path("../site/causalshift/reports/tsne_panels.py").open("a") as code:
         code.write("\nCHANGED = True\n")
     with Path("../site/causalshift/training/loop.py").open("a") as code:
@@ -166,7 +164,7 @@ def test_a_second_repro_trains_nothing_and_nor_does_a_change_to_plotting_code():
     assert not Path(".causalshift").exists()
 
 
-def test_a_toggle_leaves_nothing_stale_and_both_versions_come_back_without_training():
+def test_a_toggle_leaves_nothing_stale_and_both_versions_come_back_without_training(capsys):
     full = hashes("models"), hashes("reports")
     assert list(Path("reports/graphs").rglob("*.graphml"))
 
@@ -198,7 +196,9 @@ def test_a_toggle_leaves_nothing_stale_and_both_versions_come_back_without_train
     ablated = hashes("models"), hashes("reports")
     assert ablated[0]["causal/west/seed-0/model.safetensors"] != full[0]["causal/west/seed-0/model.safetensors"]
 
-    shown = causalshift("show").splitlines()
+    capsys.readouterr()
+    assert command("show") == 0
+    shown = capsys.readouterr().out.splitlines()
     assert "workspace: enable.dag=False" in shown and max(map(len, shown)) < 80
     assert {line.split()[0] for line in shown} > methods | {"chosen", "ablation-III"}
     changed = json.loads(dvc("metrics", "diff", "--all", "--json"))["reports/metrics.json"]["causal.accuracy"]
@@ -207,7 +207,7 @@ def test_a_toggle_leaves_nothing_stale_and_both_versions_come_back_without_train
     commit()
 
     shutil.rmtree(".causalshift")
-    set_params({"enable.dag": True})
+    set_params({"enable.dag": True, "run.workers": 2})
     assert stages_run(causalshift("repro")) == ["validate"]
     assert (hashes("models"), hashes("reports")) == full
     commit()

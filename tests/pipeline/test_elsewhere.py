@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from tiny_backbones import save_timm
 from tiny_exports import command
-from tiny_projects import DOMAINS, make_project, record, run, run_through, set_params, training_steps, weights
+from tiny_projects import DOMAINS, ONLY_ERM, make_project, record, run, run_through, set_params, training_steps, weights
 
 import causalshift
 from causalshift.execution import ranks
@@ -40,8 +40,7 @@ def test_an_experiments_copy_finds_what_git_does_not_track_and_shares_the_work_f
 
 def test_a_held_out_domain_may_be_called_none(tmp_path, monkeypatch):
     domains = {"east": DOMAINS["east"], "none": DOMAINS["west"]}
-    short = {"compare": {"erm": {}}, "enable.ablation": False, "enable.environments": False, "train.select": "accuracy"}
-    monkeypatch.chdir(make_project(tmp_path, {"data.holdout": ["none"]} | short, domains))
+    monkeypatch.chdir(make_project(tmp_path, {"data.holdout": ["none"]} | ONLY_ERM, domains))
     run_through("evaluate")
     record()
     assert command("export", "../out") == 0
