@@ -26,9 +26,11 @@ def real_data():
     return REAL_DATA
 
 
-@pytest.fixture(autouse=True)
-def own_work_folder(monkeypatch):
-    monkeypatch.delenv("CAUSALSHIFT_WORK", raising=False)
+@pytest.fixture(scope="session", autouse=True)
+def own_work_folder():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("CAUSALSHIFT_WORK", raising=False)
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -41,8 +43,7 @@ def own_plugins():
 def finished_project(tmp_path_factory):
     """A tiny project that has been run through `evaluate`, with a forced cut. Read it, and change only a copy."""
     folder = make_project(tmp_path_factory.mktemp("finished"), {"invariant.cut": "on"})
-    with chdir(folder), pytest.MonkeyPatch.context() as patch:
-        patch.delenv("CAUSALSHIFT_WORK", raising=False)
+    with chdir(folder):
         run_through("evaluate")
     return folder
 

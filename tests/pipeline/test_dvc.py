@@ -106,7 +106,6 @@ def home(tmp_path_factory):
         patch.setenv("PYTHONPATH", "../site")
         patch.setenv("DVC_SITE_CACHE_DIR", str(home / "dvc-state"))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-        patch.delenv("CAUSALSHIFT_WORK", raising=False)
         (home / "project").mkdir()
         with chdir(home / "project"):
             causalshift("init", ".", "--data", plant(home / "images"))
