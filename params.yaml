@@ -65,10 +65,11 @@ network:
   dropout: 0.0
 
 train:
-  steps: 700
+  steps: 320
   batch_size: 64
   batches: plain
-  learning_rate: 0.002
+  learning_rate: 0.01
+  schedule: one_cycle # the rate rises to learning_rate, and falls to 0; or constant
   head_learning_rate: null
   weight_decay: 0.0
   l2: 0.0
@@ -78,7 +79,7 @@ train:
   precision: auto
   groups: [domain]
   select: score # the balanced score chooses every method's checkpoint
-  checks: 14
+  checks: 8
 
 search:
   draws: 1 # fits of each method a seed: the values as written, then random ones

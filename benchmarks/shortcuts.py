@@ -33,6 +33,7 @@ SHORT = {"enable.ablation": False, "compare.erm_cut": {"cut": "auto"}}
 ERM_ALONE = {"enable.ablation": False} | {
     f"compare.{name}.enabled": False for name in ("balanced", "irm", "groupdro", "eiil", "dfr")
 }
+OTHER_METHODS = ("cvar", "vrex", "coral", "irm_groupdro", "eiil_mlp", "clusters")
 NO_GROUP_LABELS = {"environments.columns": []} | {
     f"compare.{name}.train.groups": ["domain"] for name in ("irm", "groupdro", "dfr")
 }
@@ -67,6 +68,7 @@ REGULARISATION = {
 }
 ROWS = {
     "digits": Row("digits", SHORT),
+    "other-methods": Row("digits", ERM_ALONE | {f"compare.{name}.enabled": True for name in OTHER_METHODS}),
     "plain-digits": Row("digits", SHORT | {"data.generator": "plain-digits"}),
     "three-shortcuts": Row("three-shortcuts", SHORT),
     "colored-mnist": Row("colored-mnist", SHORT, "mnist"),

@@ -90,7 +90,7 @@ def test_a_file_of_the_first_format_keeps_the_defaults_that_it_relied_on(tmp_pat
     monkeypatch.chdir(tmp_path)
     layout.PARAMS.write_text(f"{first_line}\ntrain: {{steps: 50}}\ndag: {{share: 0.3}}")
     meant = Params(
-        train={"steps": 50, "select": "accuracy"},
+        train={"steps": 50, "learning_rate": 0.002, "schedule": "constant", "select": "accuracy", "checks": 14},
         encoder={"share": 0.2},
         disentangle={"share": 0.2, "prior": "gaussian"},
         dag={"share": 0.3},

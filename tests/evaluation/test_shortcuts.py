@@ -40,9 +40,11 @@ def cut_record():
     return json.loads(next(Path("models/invariant").rglob("cut.json")).read_text())
 
 
-def test_a_planted_shortcut_is_found_and_removed(tmp_path, monkeypatch):
+def test_a_planted_shortcut_is_found_and_removed(tmp_path, monkeypatch, capsys):
     domains = {"east": (400, 0.99), "north": (400, 0.985), "west": (50, 0.0)}
     found = evaluate(tmp_path, monkeypatch, QUICK | ERM_ALONE, domains)
+    early = f"Note: There is a shortcut. Found: {found.verdict['findings'][0]['name']} ("
+    assert early in capsys.readouterr().err.partition("Ship causal")[0]
     accuracy = found.headline.set_index("method")["accuracy"]
     assert accuracy["invariant"] >= max(0.9, accuracy["erm"] + 0.1)
     assert (found.verdict["outcome"], found.verdict["ship"]) == ("found", "causal")

@@ -86,7 +86,7 @@ def test_an_export_predicts_as_the_pipeline_did_and_other_uses_are_refused(tmp_p
     run_through("evaluate")
     monkeypatch.setattr(freshness, "_ask_dvc", lambda: ({}, []))
     assert command("export", tmp_path / "out", "--method", "erm") == 0
-    assert json.loads((tmp_path / "out/backbone/backbone.json").read_bytes())["format"] == 3
+    assert json.loads((tmp_path / "out/backbone/backbone.json").read_bytes())["int8"]
     stored = read_csv("reports/predictions/west/erm-seed-0.csv", ("confidence",))
     said = causalshift.load(tmp_path / "out").predict([tmp_path / "images" / name for name in stored["id"]])
     np.testing.assert_allclose(said["confidence"], stored["confidence"], atol=1e-5)

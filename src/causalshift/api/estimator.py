@@ -43,6 +43,7 @@ from causalshift.inputs.kinds.base import Kind
 from causalshift.inputs.kinds.registry import kind_named
 
 ENVIRONMENTS = "environments"
+SOLVER_STEPS = 700
 
 
 class _BadInput(CausalShiftError, ValueError, TypeError):
@@ -89,7 +90,7 @@ class RobustEstimator(BaseEstimator):
             with naming_keys():
                 overrides = Overrides.model_validate(rulings)
                 asked = EnvironmentOptions.model_validate({"kind": self.kind, "columns": self.suspect})
-                steps = TrainOptions(steps=getattr(self, "steps", TrainOptions().steps)).steps
+                steps = TrainOptions(steps=getattr(self, "steps", SOLVER_STEPS)).steps
             if self.estimator is not None and not all(hasattr(self.estimator, each) for each in ("fit", "get_params")):
                 raise CausalShiftError(f"estimator must be a scikit-learn one, and is {type(self.estimator).__name__}.")
             seed = int(check_random_state(self.random_state).randint(2**31))

@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from causalshift.api.estimator import RobustEstimator
+from causalshift.api.estimator import SOLVER_STEPS, RobustEstimator
 from causalshift.api.fitting import Repaired
 from causalshift.api.subject import Subject
 from causalshift.core.target import Numbers, from_logits
@@ -61,7 +61,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         max_cost: float | None = None,
         class_weight: Any = None,
         kind: str | None = None,
-        steps: int = 700,
+        steps: int = SOLVER_STEPS,
         random_state: Any = 0,
     ) -> None:
         self.estimator, self.suspect, self.keep, self.force, self.max_cost = estimator, suspect, keep, force, max_cost

@@ -20,7 +20,7 @@ class EncoderOptions(Options):
 
 class DisentangleOptions(Options):
     """An `independent` prior finds so many `factors`, by ICA and then so many `steps` on the ELBO. The last three keys
-    weigh the terms of the paper's `gaussian` one, which is the default here since files from before this key meant it.
+    weigh the terms of the paper's `gaussian` one.
     """
 
     prior: Literal["gaussian", "independent"] = "independent"

@@ -1,4 +1,4 @@
-"""What was stored under format 1 of params.yaml, in which a key that was left out had the paper's value."""
+"""What was stored under format 1 of params.yaml, in which a key that was left out had another default."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 # Those that differ from today's.
 FORMAT_1_DEFAULTS: dict[str, dict[str, Any]] = {
-    "train": {"select": "accuracy"},
+    "train": {"steps": 700, "learning_rate": 0.002, "schedule": "constant", "select": "accuracy", "checks": 14},
     "encoder": {"share": 0.2},
     "disentangle": {"share": 0.2, "prior": "gaussian"},
     "dag": {"share": 0.4},

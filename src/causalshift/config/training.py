@@ -21,10 +21,11 @@ class NetworkOptions(Options):
 
 
 class TrainOptions(Options):
-    steps: int = Field(default=700, ge=20)
+    steps: int = Field(default=320, ge=20)
     batch_size: int = Field(default=64, ge=4, le=65536)
     batches: Literal["plain", "balanced", "per_group", "full"] = "plain"
-    learning_rate: float = Field(default=2e-3, gt=0)
+    learning_rate: float = Field(default=1e-2, gt=0)
+    schedule: Literal["constant", "one_cycle"] = "one_cycle"
     head_learning_rate: float | None = Field(default=None, gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
     l2: float = Field(default=0.0, ge=0)
@@ -34,7 +35,7 @@ class TrainOptions(Options):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     groups: Names = Field(default=("domain",), min_length=1)
     select: Literal["accuracy", "group_mean", "worst_group", "score", "last", "swad"] = "score"
-    checks: int = Field(default=14, ge=1, le=1000)
+    checks: int = Field(default=8, ge=1, le=1000)
 
     @property
     def needs_environments(self) -> bool:

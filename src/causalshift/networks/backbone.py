@@ -20,9 +20,8 @@ from causalshift.networks import text
 from causalshift.networks.pooling import Pooling
 from causalshift.networks.weights import disk_errors, weights_digest
 
-# The third has what an earlier release would pass over in silence: reversed channels, int8, a text with no segments.
-# The fourth has a text encoder's own pooling or prompt.
-FORMAT, BGR_OR_INT8, NEWEST_FORMAT = 1, 3, 4
+# Format 3 added reversed channels, int8 and texts with no segments, and 4 a text encoder's own pooling or prompt.
+FORMAT = 4
 # Arguments that would send timm or torchvision to other files.
 STEERING = ("checkpoint_path", "cache_dir", "pretrained", "pretrained_cfg", "pretrained_cfg_overlay", "weights")
 
@@ -98,8 +97,7 @@ class Backbone(nn.Module):
 
     def save(self, folder: Path) -> None:
         """Write `backbone.json` and `model.safetensors`, from which `load_backbone` needs no network."""
-        number = BGR_OR_INT8 if self.description.bgr or self.description.int8 else FORMAT
-        write_json(folder / "backbone.json", {"format": number, **self.description.model_dump()})
+        write_json(folder / "backbone.json", {"format": FORMAT, **self.description.model_dump()})
         with disk_errors(folder):
             if self.description.library == "transformers":
                 from causalshift.networks.backbone_transformers import save_transformers
@@ -148,7 +146,7 @@ def stored_pooling(folder: Path) -> Pooling | None:
     if not (file := folder / "backbone.json").is_file():
         return None
     try:
-        return Pooling.model_validate(read_json(file, NEWEST_FORMAT).get("pooling", {}))
+        return Pooling.model_validate(read_json(file, FORMAT).get("pooling", {}))
     except ValidationError as error:
         raise CausalShiftError(f"{file} is damaged: {first_fault(error)}.") from error
 
@@ -156,7 +154,7 @@ def stored_pooling(folder: Path) -> Pooling | None:
 def load_backbone(folder: Path) -> Any:
     """The `Backbone` or `TextBackbone` that was saved, in evaluation mode. torch's random state stays as it was."""
     try:
-        stored = read_json(folder / "backbone.json", NEWEST_FORMAT)
+        stored = read_json(folder / "backbone.json", FORMAT)
         with torch.random.fork_rng(devices=[]):
             if stored.get("reads") == "text":
                 return text.load_text_backbone(folder, text.Description.model_validate(stored))

@@ -8,6 +8,9 @@ network:
   latents: 8
 train:
   steps: 1400
+  learning_rate: 0.002
+  schedule: constant
+  checks: 14
 evaluate:
   groups: [label, colour]
 # The recipes of Arjovsky et al. 2019 and Creager et al. 2021. Their values were chosen on test accuracy.

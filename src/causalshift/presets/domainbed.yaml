@@ -15,6 +15,7 @@ train:
   batch_size: 32
   batches: per_group
   learning_rate: 0.00005
+  schedule: constant
   augment: domainbed
   select: group_mean
   checks: 50

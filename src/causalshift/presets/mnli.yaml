@@ -32,6 +32,7 @@ train:
   steps: 700
   batch_size: 32
   learning_rate: 0.0004
+  schedule: constant
   average: 0.98
   checks: 2
 bias:

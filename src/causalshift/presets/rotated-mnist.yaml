@@ -1,3 +1,8 @@
 data:
   generator: rotated-mnist
   holdout: all
+train:
+  steps: 700
+  learning_rate: 0.002
+  schedule: constant
+  checks: 14

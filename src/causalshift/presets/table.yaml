@@ -10,6 +10,9 @@ enable:
 network:
   dropout: 0.0
 train:
+  steps: 700
   batch_size: 128
   learning_rate: 0.003
+  schedule: constant
   average: 0.99
+  checks: 14

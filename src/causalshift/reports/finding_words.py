@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from causalshift.detect.finding import Cue, Detection, Effect, End, Finding, Tested, Transfer
+from causalshift.detect.finding import OUTCOMES, Cue, Detection, Effect, End, Finding, Tested, Transfer, outcome_of
 from causalshift.detect.thresholds import COPY
 from causalshift.stats.metrics import Z
 from causalshift.words import figure
@@ -41,6 +41,16 @@ def in_terms(text: str, numeric: bool) -> str:
 
 def opening(outcome: str, count: int) -> str:
     return f"There are {count} shortcuts." if outcome == "found" and count > 1 else OPENINGS[outcome]
+
+
+def first_answer(detections: Sequence[Detection]) -> str:
+    """The outcome over some splits and what it rests on, which no later stage can change."""
+    outcome = outcome_of(detections)
+    strongest = min(detections, key=lambda each: OUTCOMES.index(each.outcome))
+    findings = [each for each in strongest.findings if each.outcome == strongest.outcome]
+    if outcome not in ("found", "suspected") or not findings:
+        return opening(outcome, 0)
+    return f"{opening(outcome, len(findings))} Found: {'; '.join(map(called, findings))}."
 
 
 def called(cue: Cue) -> str:

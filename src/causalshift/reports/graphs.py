@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import cache
 
-import pandas as pd
 import torch
 
 from causalshift.causal.structure import view
@@ -25,7 +24,7 @@ def add_graphs(
     gallery: Gallery,
     source: Source,
     fits: Iterable[tuple[Chosen, dict[str, float] | None]],
-    detection: SplitDetection | None,
+    detection: SplitDetection,
 ) -> None:
     """Each fit comes with the latents that follow the environment, where those were measured."""
     split, graphs = source.split, []
@@ -45,7 +44,7 @@ def add_graphs(
         for fitted in own:
             name_latents(fitted, rows, detection)
             gallery.files[f"{split.folder}/{method}-seed-{fitted.seed}.graphml"] = graphml(fitted.graph)
-        graph_diagram.add(gallery, split, own[0], rows, inputs, detection.table if detection else pd.DataFrame())
+        graph_diagram.add(gallery, split, own[0], rows, inputs, detection.table)
         graph_latents.add(gallery, split, own[0], rows, inputs)
     if causal := [fitted for fitted in graphs if fitted.method == CAUSAL]:
         graph_seeds.add_recurrence(gallery, split, causal, labels)

@@ -16,6 +16,7 @@ from causalshift.training import ranks
 from causalshift.training.batches import Batches
 from causalshift.training.feeding import Feeder
 from causalshift.training.fit import Fit, Treatment
+from causalshift.training.schedule import one_cycle
 from causalshift.training.selection import clearly_behind, rank, selection_value
 from causalshift.training.showing import Showing
 from causalshift.training.state import FitState, seed_torch
@@ -111,6 +112,8 @@ class FitModule(nn.Module):
             state.optimizer.state.clear()
         if warm_up_ends and state.swad:
             state.swad.restart(len(state.checks))
+        if self.options.schedule == "one_cycle":
+            state.scale_rates(one_cycle(step, self.options.steps))
 
         places, inputs = self.batch(step)
         rows = self.source.train[places]

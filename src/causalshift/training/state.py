@@ -81,6 +81,7 @@ class FitState(nn.Module):
             {"params": graph, "lr": self.graph.options.learning_rate if self.graph else 0.0},
         ]
         self.optimizer = torch.optim.AdamW(groups, lr=train.learning_rate, weight_decay=0.0, fused=True)
+        self.rates = [group["lr"] for group in self.optimizer.param_groups[:-1]]
 
         self.step = 0
         self.checks: list[dict[str, Any]] = []
@@ -101,6 +102,11 @@ class FitState(nn.Module):
     def judged(self) -> Model:
         """The model that is validated and kept: the average, where there is one."""
         return self.average or self.model
+
+    def scale_rates(self, part: float) -> None:
+        """The graph, which is the last group, keeps its rate: its constraint tightens as the steps go on."""
+        for group, rate in zip(self.optimizer.param_groups, self.rates, strict=False):
+            group["lr"] = part * rate
 
     @torch.no_grad()
     def update_average(self, decay: float) -> None:
