@@ -1,8 +1,9 @@
 """The columns that deepchecks' check for leaks names in a table with `label`, as JSON. known_answers.py runs it.
 
-    python benchmarks/deepchecks_scan.py TABLE.csv
+    python benchmarks/deepchecks_scan.py TABLE.csv [PAGE.html]
 
 It is the check of its `data_integrity` suite that compares each column with the label, under that suite's condition.
+Given a page to write, it runs that whole suite instead.
 """
 
 import json
@@ -26,6 +27,11 @@ def main() -> None:
         cat_features=categories,
         label_type="multiclass" if table["label"].nunique() > 2 else "binary",
     )
+    if page := sys.argv[2:]:
+        from deepchecks.tabular.suites import data_integrity
+
+        data_integrity().run(data).save_as_html(page[0])
+        return
     scores = FeatureLabelCorrelation(random_state=0).run(data).value
     print(json.dumps([name for name, score in scores.items() if score >= 0.8]))
 

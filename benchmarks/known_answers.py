@@ -190,18 +190,33 @@ def speed(given: argparse.Namespace) -> Rows:
     table[trains][["label"]].to_csv(files[1], index=False)
     ours = ["-m", "causalshift", "audit", files[0], "--labels", files[1], "--out", given.folder / "speed"]
 
-    def seconds(words: list[str | Path]) -> float:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run(["env", "OMP_NUM_THREADS=1", sys.executable, *words], check=True, capture_output=True)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
     for _ in range(5):
-        plain, audited = seconds(["-c", PLAIN_FIT, *files]), seconds(ours)
+        plain, audited = cpu_seconds(sys.executable, "-c", PLAIN_FIT, *files), cpu_seconds(sys.executable, *ours)
         yield [f"{plain:.1f}", f"{audited:.1f}", f"{audited / plain:.2f}"]
 
 
-ROWS = {each.__name__: each for each in (answers, estimator, domains, alarms, power, speed)}
+def table_speed(given: argparse.Namespace) -> Rows:
+    """Whole processes that write a page, on 10,000 hours of bike rentals: was the hour a busy one?"""
+    yield ["deepchecks' data_integrity suite, CPU-s", "audit, CPU-s", "Ratio"]
+    table, file = pd.read_csv(given.suite / "bikes.csv.gz").head(10_000), given.folder / "bikes.csv"
+    given.folder.mkdir(parents=True, exist_ok=True)
+    table["label"] = np.where(table["cnt"] > table["cnt"].median(), "busy", "quiet")
+    table.drop(columns=["instant", "cnt", "casual", "registered"]).to_csv(file, index=False)
+    scan = [given.deepchecks, Path(__file__).with_name("deepchecks_scan.py"), file, given.folder / "deepchecks.html"]
+    for _ in range(3 if given.deepchecks else 0):
+        theirs = cpu_seconds(*scan)
+        ours = cpu_seconds(sys.executable, "-m", "causalshift", "audit", file, "--out", given.folder / "bikes")
+        yield [f"{theirs:.1f}", f"{ours:.1f}", f"{ours / theirs:.2f}"]
+
+
+def cpu_seconds(*words: str | Path) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(["env", "OMP_NUM_THREADS=1", *words], check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+ROWS = {each.__name__: each for each in (answers, estimator, domains, alarms, power, speed, table_speed)}
 
 
 def main() -> None:

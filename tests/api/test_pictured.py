@@ -86,9 +86,15 @@ def test_images_are_named_cached_and_shown(monkeypatch, tmp_path):
     assert (first["outcome"], set(first["words"])) == ("found", {"red", "mine"})
     page = Path(shutil.copy("out/index.html", tmp_path))
 
-    monkeypatch.setattr(captions, "Captioner", lambda _: pytest.fail("--no-names loads no model"))
-    monkeypatch.setattr("causalshift.inputs.feature_cache._Cache.put", lambda *_: pytest.fail("embedded twice"))
+    monkeypatch.setattr(captions, "Captioner", lambda _: pytest.fail("the image-text model was loaded"))
+    with monkeypatch.context() as patch:
+        patch.setattr("causalshift.networks.backbone_sources.open_backbone", lambda *_: pytest.fail("it was loaded"))
+        assert command(*words, "--words", "mine") == 0
+        assert json.loads(Path("out/audit.json").read_bytes())["findings"][0] == first
+    for lost in Path("cache/embeddings").glob("*.sqlite"):
+        lost.unlink()
     assert command(*words, "--no-names") == 0
+    assert json.loads(Path("out/audit.json").read_bytes())["findings"][0]["gap"] == first["gap"]
     assert "inside the data" in command(*words, "--out", "images/out")
 
     if not (chromium := shutil.which("chromium")):

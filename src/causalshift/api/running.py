@@ -32,12 +32,11 @@ from causalshift.data.examples import WARNING, Examples, target_names
 from causalshift.data.listing import list_examples
 from causalshift.data.names import in_order, usual_spellings
 from causalshift.data.store.arrays import Store
-from causalshift.data.store.features import FeatureStore, read_description
 from causalshift.data.unlabelled import require_rows
 from causalshift.errors import CausalShiftError
 from causalshift.evaluation.audited import Reading
 from causalshift.execution.runtime import Runtime
-from causalshift.inputs.embed import embed
+from causalshift.inputs.embed import frozen_features
 from causalshift.inputs.kinds.base import Kind
 from causalshift.inputs.kinds.registry import kind_of
 from causalshift.words import counted
@@ -158,9 +157,10 @@ def _embed(
     kind: Kind, examples: Examples, backbone: BackboneOptions, scratch: Path, runtime: Runtime, originals: Store
 ) -> Store:
     scratch.mkdir()
-    if too_long := embed(kind, originals, backbone, scratch, runtime):
+    features, too_long = frozen_features(kind, originals, backbone, scratch, runtime)
+    if too_long:
         examples.notes.append(f"Only the start of {counted(len(too_long), f'long {kind.single}')} was read.")
-    return FeatureStore(scratch, read_description(scratch)["width"])
+    return features
 
 
 def _backbone(kind: Kind, request: Request) -> BackboneOptions:

@@ -1,22 +1,28 @@
 """The words that may name a cue, and how far each holds for each example. Each input kind picks a way."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from causalshift.config.backbone import BackboneOptions
 from causalshift.config.shortcuts import NameOptions
 from causalshift.data.store.arrays import Store
 from causalshift.data.store.prepared import META
+from causalshift.execution.cache import cached
 from causalshift.execution.runtime import Runtime
 from causalshift.inputs.feature_cache import features_of
 from causalshift.keys import cache_key
+from causalshift.networks.backbone_location import backbone_signature
 
 if TYPE_CHECKING:
     from causalshift.factors.names import Descriptions
+    from causalshift.networks.captions import Captioner
 
+CAPTIONS = "causalshift.networks.captions"
 Describe = Callable[[pd.DataFrame], "Descriptions"]
 MOST_VALUES, MOST_LEVELS_OF_A_NUMBER, MOST_TOKENS, BEST_WORDS = 50, 20, 20_000, 200
 # In cosine similarity. Words for a background or a sex lead by 0.03 to 0.06, and nonsense on medical images by less.
@@ -57,30 +63,35 @@ def by_tokens(texts: Sequence[tuple[str, ...]]) -> "Descriptions":
 
 
 def by_captions(store: Store, options: NameOptions, runtime: Runtime) -> Describe:
-    """The model is loaded when the first images are described."""
+    """The model is loaded when it is first needed, which it is not for images that it has described together before."""
     from causalshift.factors.names import Descriptions
-    from causalshift.networks import captions
 
-    words, name = list(dict.fromkeys([*options.words, *captions.vocabulary()])), str(options.model)
+    name = str(options.model)
+
+    @cache
+    def model() -> "Captioner":
+        from causalshift.networks.captions import Captioner
+
+        return Captioner(name)
 
     def vectors(keys: Sequence[str], extract: Callable[[Sequence[str]], np.ndarray], of: str) -> np.ndarray:
-        path = runtime.path("embeddings", f"{cache_key([captions.__name__], model().identity, of)}.sqlite")
+        path = runtime.path("embeddings", f"{cache_key([CAPTIONS], model().identity, of)}.sqlite")
         with features_of(keys, extract, path, f"{of} for names") as features:
             return features(keys)
 
-    @cache
-    def model() -> captions.Captioner:
-        return captions.Captioner(name)
+    def score(keys: Sequence[str], folder: Path) -> None:
+        from causalshift.networks.captions import unit, vocabulary
 
-    @cache
-    def meanings() -> np.ndarray:
-        known = model().stored()
+        words, known = list(dict.fromkeys([*options.words, *vocabulary()])), model().stored()
         if others := [word for word in words if word not in known]:
             known |= dict(zip(others, vectors(others, model().encode, "words"), strict=True))
-        return captions.unit(np.stack([known[word] for word in words]))
+        seen = vectors(keys, lambda some: model().see(store.take(some)), f"{store.shape[-1]} px images")
+        np.savez(folder / "scores.npz", words=words, scores=unit(seen) @ unit(np.stack([known[w] for w in words])).T)
 
     def describe(rows: pd.DataFrame) -> Descriptions:
-        seen = vectors(rows["key"].tolist(), lambda keys: model().see(store.take(keys)), f"{store.shape[-1]} px images")
-        return Descriptions(words, captions.unit(seen) @ meanings().T, least=0.5, best=BEST_WORDS, lead=LEAST_LEAD)
+        keys = rows["key"].tolist()
+        key = cache_key([__name__], options, backbone_signature(BackboneOptions(name=name)), store.shape, keys)
+        with np.load(cached(runtime.path("embeddings", key), partial(score, keys)) / "scores.npz") as stored:
+            return Descriptions(stored["words"].tolist(), stored["scores"], least=0.5, best=BEST_WORDS, lead=LEAST_LEAD)
 
     return describe

@@ -9,11 +9,23 @@ import numpy as np
 
 from causalshift.config.backbone import BackboneOptions
 from causalshift.data.store.arrays import Store
-from causalshift.data.store.features import BACKBONE_FOLDER, TOKENS_FOLDER, describe, shards_of, write_shard
+from causalshift.data.store.features import (
+    BACKBONE_FOLDER,
+    FORMAT,
+    TOKENS_FOLDER,
+    FeatureStore,
+    describe,
+    read_description,
+    shards_of,
+    write_shard,
+)
 from causalshift.data.store.tokens import write_tokens
+from causalshift.execution.cache import cached
 from causalshift.execution.runtime import Runtime
-from causalshift.inputs.feature_cache import CHUNK, features_of
-from causalshift.keys import cache_key
+from causalshift.files import read_json, write_json
+from causalshift.inputs.feature_cache import CHUNK, Features, features_of
+from causalshift.keys import cache_key, digest
+from causalshift.networks.backbone_location import backbone_signature
 
 if TYPE_CHECKING:
     from causalshift.inputs.kinds.base import Kind
@@ -54,9 +66,44 @@ def embed(
         describe(folder, **described, tuned={"identity": identity, "width": encoder.width, "tune": options.tune})
     else:
         encoder.to(device)
-        cache = runtime.path("embeddings", f"{identity}.sqlite")
-        with features_of(keys, lambda part: extract(encoder, take(part)), cache, options.name) as features:
-            for shard in shards_of(keys):
-                write_shard(folder, shard, features(shard))
+        _write_features(keys, lambda part: extract(encoder, take(part)), identity, options.name, folder, runtime)
         describe(folder, **described, identity=identity, width=encoder.width)
     return too_long
+
+
+def frozen_features(
+    kind: "Kind", store: Store, options: BackboneOptions, folder: Path, runtime: Runtime
+) -> tuple[Store, list[str]]:
+    """The features, kept in an empty folder, and the keys of the examples that were cut short.
+
+    Loading a backbone takes longer than all else in a second audit, so for the same examples it is not loaded again.
+    """
+
+    def embed_and_record(record: Path) -> None:
+        too_long = embed(kind, store, options, folder, runtime)
+        write_json(record / "embedded.json", read_description(folder) | {"too_long": too_long})
+
+    def gone(_: Sequence[str]) -> np.ndarray:
+        raise _NotCached
+
+    keys = store.keys()
+    key = cache_key([__name__, *kind.modules()], kind.record(), options, backbone_signature(options), digest(keys))
+    known = read_json(cached(runtime.path("embeddings", key), embed_and_record) / "embedded.json", FORMAT)
+    if not any(folder.iterdir()):
+        try:
+            _write_features(keys, gone, known["identity"], options.name, folder, runtime)
+        except _NotCached:
+            embed(kind, store, options, folder, runtime)
+    return FeatureStore(folder, known["width"]), known["too_long"]
+
+
+class _NotCached(Exception):
+    pass
+
+
+def _write_features(
+    keys: Sequence[str], extract: Features, identity: str, name: str, folder: Path, runtime: Runtime
+) -> None:
+    with features_of(keys, extract, runtime.path("embeddings", f"{identity}.sqlite"), name) as features:
+        for shard in shards_of(keys):
+            write_shard(folder, shard, features(shard))
