@@ -173,7 +173,7 @@ compare:
   irm:
     enabled: true
     objective: irm
-    options: {weight: 10.0, warmup: 0.3, rescale: false}
+    options: {weight: 3.0, warmup: 0.3, rescale: false}
   groupdro:
     enabled: true
     objective: groupdro

@@ -13,8 +13,10 @@ train:
   checks: 14
 evaluate:
   groups: [label, colour]
-# The recipes of Arjovsky et al. 2019 and Creager et al. 2021. Their values were chosen on test accuracy.
 compare:
+  irm:
+    options: {weight: 10.0}
+  # The recipes of Arjovsky et al. 2019 and Creager et al. 2021. Their values were chosen on test accuracy.
   erm_published:
     enabled: false
     oracle: true

@@ -30,6 +30,7 @@ compare:
   erm:
     network: {latents: 0}
   irm:
+    options: {weight: 10.0}
     network: {latents: 0}
     train: {groups: [inferred], batches: balanced}
   groupdro:

@@ -13,3 +13,6 @@ train:
   schedule: constant
   average: 0.99
   checks: 14
+compare:
+  irm:
+    options: {weight: 10.0}

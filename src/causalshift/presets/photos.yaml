@@ -16,3 +16,6 @@ train:
   checks: 14
 names:
   model: google/siglip-base-patch16-224
+compare:
+  irm:
+    options: {weight: 10.0}

@@ -6,3 +6,6 @@ train:
   learning_rate: 0.002
   schedule: constant
   checks: 14
+compare:
+  irm:
+    options: {weight: 10.0}

@@ -20,6 +20,7 @@ train:
   checks: 7
 compare:
   irm:
+    options: {weight: 10.0}
     train: {groups: [inferred], batches: balanced}
   groupdro:
     train: {groups: [inferred]}

@@ -26,6 +26,7 @@ evaluate:
   groups: [label, place]
 compare:
   irm:
+    options: {weight: 10.0}
     train: {groups: [place]}
   groupdro:
     train: {groups: [label, place]}
