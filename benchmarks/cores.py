@@ -24,11 +24,11 @@ from causalshift.keys import file_digest
 from causalshift.pipeline import run_stage
 from causalshift.stages import layout
 
-OTHER_METHODS = ("irm", "groupdro", "eiil")
+OTHER_METHODS = ("balanced", "irm", "groupdro", "eiil", "dfr")
 
 
 def make_project(folder: Path, fits: int, steps: int, workers: int) -> Path:
-    settings = {"seeds": list(range(fits)), "train.steps": steps, "train.checks": 2}
+    settings = {"seeds": list(range(fits)), "train.steps": steps, "train.checks": 2, "train.select": "accuracy"}
     settings |= {f"compare.{name}.enabled": False for name in OTHER_METHODS}
     settings |= {"run.workers": workers, "run.device": "cpu"}
     run_row(folder, Row("digits", settings), None, ["prepare", "embed"])
