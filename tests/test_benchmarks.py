@@ -10,9 +10,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from tiny_backbones import save_timm, save_transformers
-from tiny_projects import ONLY_ERM, SIZE, TINY, plant
+from tiny_projects import SIZE, TINY, plant
 from tiny_texts import plant_texts, save_bert
 
 from causalshift.project import init as project
@@ -20,7 +21,6 @@ from causalshift.project import init as project
 FOLDER = Path(__file__).resolve().parents[1] / "benchmarks"
 SMALL = {key: value for key, value in TINY.items() if not key.startswith(("data.", "backbone.", "compare.", "seeds"))}
 BASELINES_OFF = {f"compare.{name}.enabled": False for name in ("balanced", "irm", "groupdro", "eiil", "dfr")}
-LEAST = {key: value for key, value in ONLY_ERM.items() if key != "compare"} | BASELINES_OFF
 FIGURE = r"\d+\.\d"
 
 
@@ -167,9 +167,10 @@ def test_protocol(benchmark, pacs, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's count of shared memory")
-def test_scale(benchmark):
-    printed = benchmark("scale", "out", "--images", 600, settings=SMALL | LEAST | {"enable.cam": False})
-    assert has_row(printed, "600")
+def test_scale(benchmark, monkeypatch):
+    start = psutil.Popen
+    monkeypatch.setattr(psutil, "Popen", lambda words, **options: start([*words, "prepare"], **options))
+    assert has_row(benchmark("scale", "out", "--images", 600), "600")
 
 
 def test_scale_free(benchmark, notears):

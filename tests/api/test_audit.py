@@ -92,6 +92,11 @@ def test_predictions_on_training_rows_get_a_warning_and_no_clean_bill():
     assert audit(X[:12], Y[:12]).outcome == "untestable"
 
 
+def test_a_finding_that_explains_why_a_model_makes_no_mistakes_gets_no_such_warning():
+    result = audit(X, Y, Y, metadata={"scanner": np.array(["old", "new"])[Y]}, suspect=["scanner"])
+    assert "scanner" in [each["name"] for each in result.findings] and not result.warnings
+
+
 @pytest.mark.parametrize("metadata", [None, {"sky": CUE}, {"glare": X[:, 2]}])
 def test_rows_beyond_those_that_are_fitted_on_get_values_too(monkeypatch, metadata):
     monkeypatch.setattr("causalshift.detect.latent.MAX_ROWS", 800)

@@ -33,7 +33,8 @@ from causalshift.reports import deployment_words
 from causalshift.words import counted, some
 
 OWN_COLUMNS = ("id", "label", "prediction", "confidence", "group", "sample_weight")
-# A model that makes so small a share of the stand-in's mistakes, and is nearly always right, has seen the answers.
+# A model that is nearly always right has seen the answers if it makes so small a share of the mistakes of both the
+# stand-in and a guess from a finding.
 TOO_FEW_MISTAKES, NEARLY_ALWAYS = 0.2, 0.98
 TRAINED_ON = (
     "These predictions look as if they were made on the model's own training rows: {}. A model can memorise the "
@@ -135,7 +136,7 @@ def search(
         examples[f"{name}.contradicts"] = np.where(ranks > 0, 0.5 + 0.5 * ranks, 0)
 
     notes = list(detection.notes)
-    warnings = _outlier(data, rows) + (_warnings(data, detector.answers, by_probe) if model else [])
+    warnings = _outlier(data, rows) + (_warnings(data, detection, detector.answers, by_probe) if model else [])
     if warnings and detection.outcome == "none":
         detection, notes = (
             detection.model_copy(update={"testable": False}),
@@ -208,9 +209,17 @@ def _outlier(data: Dataset, rows: pd.DataFrame) -> list[str]:
     ]
 
 
-def _warnings(data: Dataset, predicted: np.ndarray, by_probe: np.ndarray) -> list[str]:
+def _mistakes_of_a_guess(data: Dataset, cue: pd.Series) -> int:
+    """From the commonest class of each of its values."""
+    return len(data) - int(pd.crosstab(cue.to_numpy(), data.labels).max(axis=1).sum())
+
+
+def _warnings(data: Dataset, detection: Detection, predicted: np.ndarray, by_probe: np.ndarray) -> list[str]:
     scores, warnings = data.target.score(predicted), []
     mistakes, others = (1 - scores).sum(), (1 - data.target.score(by_probe)).sum()
+    for finding in detection.findings:
+        if not (finding.latent or data.numbers):
+            others = min(others, _mistakes_of_a_guess(data, detection.table[finding.key("cue")]))
     if scores.mean() >= NEARLY_ALWAYS and others >= MIN_GROUP and mistakes <= TOO_FEW_MISTAKES * others:
         count = counted(int(mistakes), "mistake")
         seen = f"they hold {count}, where a model that is tested on unseen rows makes {int(others):,}"

@@ -250,8 +250,9 @@ def sureness(finding: Finding) -> str:
         parts.append(f"Guessing from {source} takes away {finding.settles:.0%} of a blind guess's {what}.")
     elif finding.origin == "bias" and finding.gap is None:
         parts.append("It predicts the class by itself, and no model was tested.")
-    elif finding.gap is None and proof(finding):
+    elif proof(finding):
         parts.append("The model itself was asked.")
+        parts += [gap(finding)] if finding.gap is not None else []
     else:
         parts.append(gap(finding))
     if finding.gain is not None and finding.gain_error is not None and finding.remedy == "repair":
