@@ -9,7 +9,7 @@ import os
 from typing import Any
 
 import torch
-from runs import Row, arguments, machine, run_entries, run_row, start
+from runs import CONSTANT_RATE, Row, arguments, machine, run_entries, run_row, start
 
 from causalshift.files import write_text
 from causalshift.reports.tables import documents
@@ -45,7 +45,7 @@ FROZEN = {
     "data.size": 192,
     "data.val_fraction": 0.2,
     "backbone": {"name": "google/siglip-base-patch16-224", "int8": True},
-    "train.select": "group_mean",
+    "train": {"select": "group_mean", "checks": 14, **CONSTANT_RATE},
     "search": FROZEN_SEARCH,
 }
 ROTATED = {

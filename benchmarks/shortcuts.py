@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 import torch
-from runs import Row, arguments, machine, markdown, read_row, run_row, start
+from runs import CONSTANT_RATE, Row, arguments, machine, markdown, read_row, run_row, start
 
 from causalshift.config.run import RunOptions
 from causalshift.data.builtin.synthetic import OTHER_CUES, generate
@@ -82,7 +82,9 @@ ROWS = {
         "mnist",
     ),
     **PUBLISHED,
-    "waterbirds-regularisation": Row("waterbirds", ERM_ALONE | REGULARISATION | EARLIER_SEEDS, "waterbirds"),
+    "waterbirds-regularisation": Row(
+        "waterbirds", ERM_ALONE | REGULARISATION | EARLIER_SEEDS | {"train": CONSTANT_RATE}, "waterbirds"
+    ),
 }
 
 

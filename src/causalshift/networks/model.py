@@ -35,6 +35,15 @@ class ModelSpec:
     dropout: Annotated[float, Field(ge=0, le=1)]
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, uniform draws cost a third of torch's Bernoulli ones, which are half of a step on frozen features."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return values
+        return values * torch.rand_like(values).ge_(self.p).div_(1 - self.p)
+
+
 class Model(nn.Module):
     """inputs → trunk → features → latents → logits. It never sees a label.
 
@@ -50,7 +59,7 @@ class Model(nn.Module):
         self.spec = spec
         self.backbone = backbone
         self.trunk = _trunk(spec)
-        self.dropout = nn.Dropout(spec.dropout)
+        self.dropout = Dropout(spec.dropout)
         size = spec.latents or self.trunk.width
         self.project = nn.Linear(self.trunk.width, size, bias=False) if spec.latents else nn.Identity()
         self.norm = nn.BatchNorm1d(size, affine=False) if spec.latents else nn.Identity()

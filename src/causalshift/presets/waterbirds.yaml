@@ -14,12 +14,10 @@ backbone:
 network:
   dropout: 0.5
 train:
-  steps: 700
-  batch_size: 128
-  learning_rate: 0.001
-  schedule: constant
-  average: 0.99
-  checks: 14
+  steps: 200
+  batch_size: 256
+  learning_rate: 0.008
+  checks: 7
 environments:
   columns: [place]
 evaluate:
@@ -29,6 +27,7 @@ compare:
     options: {weight: 10.0}
     train: {groups: [place]}
   groupdro:
+    options: {step_size: 0.035}
     train: {groups: [label, place]}
   importance:
     train: {groups: [label, place]}
