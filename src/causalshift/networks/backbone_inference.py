@@ -11,6 +11,7 @@ from causalshift.networks import int8
 from causalshift.networks.backbone import Backbone
 from causalshift.networks.folding import folded, twin_of
 from causalshift.networks.full_precision import full_precision
+from causalshift.networks.one_dnn import through_one_dnn
 from causalshift.networks.tensors import to_tensor
 
 _known_in_int8: WeakKeyDictionary[Backbone, Backbone] = WeakKeyDictionary()
@@ -36,7 +37,7 @@ def extract_features(backbone: Backbone, images: Any) -> np.ndarray:
     """
     device = backbone.mean.device
     features = np.empty((len(images), backbone.width), np.float32)
-    with torch.inference_mode(), full_precision(device):
+    with torch.inference_mode(), full_precision(device), through_one_dnn(device):
         if device.type == "cpu" and backbone.description.int8 and int8.available():
             network = _in_int8(backbone)
         else:

@@ -16,6 +16,7 @@ from causalshift.errors import CausalShiftError
 from causalshift.files import write_json
 from causalshift.keys import digest
 from causalshift.networks.full_precision import full_precision
+from causalshift.networks.one_dnn import through_one_dnn
 from causalshift.networks.pooling import Pooling, declared_pooling, pool
 from causalshift.networks.weights import disk_errors, weights_digest
 
@@ -139,7 +140,7 @@ class TextBackbone(nn.Module):
     @torch.no_grad()
     def extract(self, texts: Sequence[tuple[str, ...]]) -> np.ndarray:
         """Features float32 [n, width], on the encoder's device."""
-        with full_precision(self.network.device):
+        with full_precision(self.network.device), through_one_dnn(self.network.device):
             return self(self.tokenize(texts)[0].to(self.network.device)).cpu().numpy()
 
     def identity(self) -> str:
