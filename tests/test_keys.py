@@ -29,6 +29,7 @@ pytestmark = pytest.mark.xdist_group("keys")
 OTHER_VALUES = {
     "prior": "gaussian",
     "batches": "balanced",
+    "schedule": "one_cycle",
     "head_learning_rate": 0.1,
     "augment": "domainbed",
     "precision": "bfloat16",

@@ -35,6 +35,7 @@ TINY = {
     "train.steps": 20,
     "train.batch_size": 16,
     "train.learning_rate": 0.01,
+    "train.schedule": "constant",
     "train.checks": 4,
     "train.average": 0.0,
     "encoder.decoder_width": 8,

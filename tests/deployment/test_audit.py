@@ -179,7 +179,7 @@ TABLE, VALUES, TEXTS = loans(0.5, 100), embeddings(0.5, 100), sentences(0.5, 100
     ],
 )
 def test_bad_input_is_refused_before_anything_is_embedded(monkeypatch, data, given, message):
-    monkeypatch.setattr("causalshift.api.running.embed", lambda *_: pytest.fail("embedded"))
+    monkeypatch.setattr("causalshift.api.running.frozen_features", lambda *_: pytest.fail("embedded"))
     with pytest.raises(CausalShiftError, match=message):
         audit(*data, **given)
 

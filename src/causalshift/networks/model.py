@@ -36,12 +36,13 @@ class ModelSpec:
 
 
 class Dropout(nn.Dropout):
-    """On a CPU, uniform draws cost a third of torch's Bernoulli ones, which are half of a step on frozen features."""
+    """On a CPU, torch's Bernoulli draws are half of a step on frozen features. Uniform ones are twice as fast."""
 
     def forward(self, values: Tensor) -> Tensor:
-        if not (self.training and self.p):
-            return values
-        return values * torch.rand_like(values).ge_(self.p).div_(1 - self.p)
+        if not (self.training and self.p and values.is_cpu):
+            return super().forward(values)
+        kept = torch.rand_like(values, dtype=torch.float64) < 1 - self.p  # in float64, as torch draws its own mask
+        return values * kept.to(values.dtype).div_(1 - self.p)
 
 
 class Model(nn.Module):
