@@ -19,6 +19,7 @@ from causalshift.api.classification import Classification
 from causalshift.api.deploying import Deployment, readable, site_of
 from causalshift.api.indexes import Pairing
 from causalshift.api.joining import keyed_or_paired
+from causalshift.api.kept_fits import KeptLogistic
 from causalshift.api.partial_labels import read_labels, read_targets
 from causalshift.api.per_target import Targets
 from causalshift.api.result import Audit
@@ -109,6 +110,8 @@ def run(
         subject = subject_of(
             kind, examples, embedder(examples, "labelled"), question.options.kind or array_kind, columns
         )
+        if backbone.pretrained:
+            subject = replace(subject, data=replace(subject.data, logistic=KeptLogistic(runtime)))
         elsewhere = None
         if known:
             there, predictions, labels = known

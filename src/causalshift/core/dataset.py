@@ -10,7 +10,7 @@ import pandas as pd
 
 from causalshift.core.target import Classes, Numbers, Target
 from causalshift.core.values import Column
-from causalshift.stats.linear import floored
+from causalshift.stats.linear import floored, logistic
 
 # The most rows that anything is fitted on, and the values in one batch of a pass over all rows.
 MAX_FITTED_ROWS, BATCH_VALUES = 20_000, 2**22
@@ -85,6 +85,8 @@ class Dataset:
     numbers: Numbers | None = None
     weights: np.ndarray | None = None
     word_counts: bool = False
+    # What solves its logistic regressions, which an audit may remember.
+    logistic: Callable[..., tuple[np.ndarray, np.ndarray]] = field(default=logistic, repr=False)
     # A field, so that the copies for several labels share it.
     _parsed: dict[str, Column] = field(default_factory=dict, repr=False)
 

@@ -7,7 +7,7 @@ import numpy as np
 from causalshift.core.dataset import MAX_FITTED_ROWS, Dataset
 from causalshift.mitigate.additive import swap_moves
 from causalshift.mitigate.mitigation import Mitigation
-from causalshift.stats.linear import logistic, ridge
+from causalshift.stats.linear import ridge
 
 # On embeddings this much L2 does what dropout does in a trained head.
 EMBEDDING_L2 = 0.05
@@ -62,5 +62,5 @@ def fit_linear(
     else:
         offsets = mitigation.offsets
         offsets = np.zeros((len(rows), classes)) if offsets is None else offsets[rows]
-        weight, bias = logistic(shifted, labels, weights, offsets, l2, iterations)
+        weight, bias = data.logistic(shifted, labels, weights, offsets, l2, iterations)
     return LinearModel(centre, weight / scale, bias)
