@@ -33,7 +33,7 @@ MOST_FINDINGS, MOST_LATENTS, MOST_ROWS = 4, 7, 9
 EXAMPLES, TEXT_EXAMPLES, LETTERS = 4, 2, 72
 ROLES = {
     "shortcut": (COLOURS[3], "shortcut: goes with the class, and misleads where it does not"),
-    "suspected": (COLOURS[1], "suspected of that"),
+    "suspected": (COLOURS[1], "suspected of being a shortcut"),
     "class": (COLOURS[0], "class: linked to the label"),
     "other": (FAINT, "other"),
 }
