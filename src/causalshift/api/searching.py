@@ -209,17 +209,13 @@ def _outlier(data: Dataset, rows: pd.DataFrame) -> list[str]:
     ]
 
 
-def _mistakes_of_a_guess(data: Dataset, cue: pd.Series) -> int:
-    """From the commonest class of each of its values."""
-    return len(data) - int(pd.crosstab(cue.to_numpy(), data.labels).max(axis=1).sum())
-
-
 def _warnings(data: Dataset, detection: Detection, predicted: np.ndarray, by_probe: np.ndarray) -> list[str]:
     scores, warnings = data.target.score(predicted), []
     mistakes, others = (1 - scores).sum(), (1 - data.target.score(by_probe)).sum()
     for finding in detection.findings:
         if not (finding.latent or data.numbers):
-            others = min(others, _mistakes_of_a_guess(data, detection.table[finding.key("cue")]))
+            counts = finding.attribute(detection.table).counts(data.labels)
+            others = min(others, len(data) - counts.max(0).sum())  # guessing each value's commonest class
     if scores.mean() >= NEARLY_ALWAYS and others >= MIN_GROUP and mistakes <= TOO_FEW_MISTAKES * others:
         count = counted(int(mistakes), "mistake")
         seen = f"they hold {count}, where a model that is tested on unseen rows makes {int(others):,}"
