@@ -11,7 +11,7 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 from planted import CUES, project_row, real
-from runs import UP_TO_THE_VERDICT, Row, arguments, machine, markdown, read_row, run_row, start
+from runs import ONLY_ERM_COMPARED, UP_TO_THE_VERDICT, Row, arguments, machine, markdown, read_row, run_row, start
 
 from causalshift.stats.metrics import spread
 
@@ -21,7 +21,7 @@ ROWS = ("digits", "tilt-digits", "celeba", "waterbirds")
 SHARED: dict[str, Any] = {
     "seeds": SEEDS,
     "environments.seed": SEEDS[0],
-    **{f"compare.{name}.enabled": False for name in ("balanced", "irm", "groupdro", "eiil", "dfr")},
+    **ONLY_ERM_COMPARED,
 }
 PAPER = {
     "disentangle.prior": "gaussian",

@@ -17,19 +17,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from loky import cpu_count
-from runs import Row, machine, markdown, run_row
+from runs import ONLY_ERM_COMPARED, Row, machine, markdown, run_row
 
 from causalshift.files import remove
 from causalshift.keys import file_digest
 from causalshift.pipeline import run_stage
 from causalshift.stages import layout
 
-OTHER_METHODS = ("balanced", "irm", "groupdro", "eiil", "dfr")
-
 
 def make_project(folder: Path, fits: int, steps: int, workers: int) -> Path:
     settings = {"seeds": list(range(fits)), "train.steps": steps, "train.checks": 2, "train.select": "accuracy"}
-    settings |= {f"compare.{name}.enabled": False for name in OTHER_METHODS}
+    settings |= ONLY_ERM_COMPARED
     settings |= {"run.workers": workers, "run.device": "cpu"}
     run_row(folder, Row("digits", settings), None, ["prepare", "embed"])
     return folder

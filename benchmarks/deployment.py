@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 import shifts
 from known_answers import logistic_regression
-from runs import Row, Rows, arguments, print_tables, read_row, run_row, start
+from runs import ONLY_ERM_COMPARED, Row, Rows, arguments, print_tables, read_row, run_row, start
 from shifts import Case
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
@@ -203,7 +203,7 @@ def words(given: argparse.Namespace) -> Rows:
         table[table["split"] == "test"][["text"]].to_csv(file, index=False)
         settings = {"seeds": given.seeds, "data.seed": given.seeds[0], "environments.seed": given.seeds[0]}
         settings |= {"data.kind": "text", "backbone.name": "sentence-transformers/all-MiniLM-L6-v2"}
-        settings |= {f"compare.{each}.enabled": False for each in ("balanced", "irm", "groupdro", "eiil", "dfr")}
+        settings |= ONLY_ERM_COMPARED
         settings |= {"data.deployment": str(file), "enable.ablation": False, "run.workers": given.workers}
         run_row(given.folder / name, Row("embeddings", settings), str(given.suite / f"{name}.csv.gz"))
         run, seeds = read_row(given.folder / name)

@@ -9,14 +9,14 @@ import os
 from typing import Any
 
 import torch
-from runs import CONSTANT_RATE, Row, arguments, machine, run_entries, run_row, start
+from runs import CONSTANT_RATE, ONLY_ERM_COMPARED, Row, arguments, machine, run_entries, run_row, start
 
 from causalshift.files import write_text
 from causalshift.reports.tables import documents
 
 SEEDS = [300, 301, 302]
 ERM_AND_CAUSAL: dict[str, Any] = {
-    **{f"compare.{name}.enabled": False for name in ("balanced", "irm", "groupdro", "eiil", "dfr")},
+    **ONLY_ERM_COMPARED,
     **{f"enable.{name}": False for name in ("environments", "invariant")},
 }
 ONE_DRAW = {"search.draws": 1, "search.rules": ["swad"], "seeds": SEEDS[:1]}

@@ -35,6 +35,7 @@ Rows = Iterator[list[str]]
 UP_TO_THE_VERDICT = list(STAGES)[1 : list(STAGES).index("evaluate") + 1]
 # A longer budget than the presets', for the rows on frozen features that search over it or regularise it.
 CONSTANT_RATE = {"steps": 700, "batch_size": 128, "learning_rate": 0.001, "schedule": "constant", "average": 0.99}
+ONLY_ERM_COMPARED = {f"compare.{name}.enabled": False for name in ("balanced", "irm", "groupdro", "eiil", "dfr")}
 WITHOUT_THE_CHAIN = ("prepare", "embed", "bias", "environments", "compare")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 import torch
-from runs import CONSTANT_RATE, Row, arguments, machine, markdown, read_row, run_row, start
+from runs import CONSTANT_RATE, ONLY_ERM_COMPARED, Row, arguments, machine, markdown, read_row, run_row, start
 
 from causalshift.config.run import RunOptions
 from causalshift.data.builtin.synthetic import OTHER_CUES, generate
@@ -30,9 +30,7 @@ SEEDS = [1100, 1101, 1102]
 # Of the rows that were measured before those were drawn.
 EARLIER_SEEDS = {"seeds": [100, 101, 102], "environments.seed": 100}
 SHORT = {"enable.ablation": False, "compare.erm_cut": {"cut": "auto"}}
-ERM_ALONE = {"enable.ablation": False} | {
-    f"compare.{name}.enabled": False for name in ("balanced", "irm", "groupdro", "eiil", "dfr")
-}
+ERM_ALONE = {"enable.ablation": False} | ONLY_ERM_COMPARED
 OTHER_METHODS = ("cvar", "vrex", "coral", "irm_groupdro", "eiil_mlp", "clusters")
 NO_GROUP_LABELS = {"environments.columns": []} | {
     f"compare.{name}.train.groups": ["domain"] for name in ("irm", "groupdro", "dfr")
