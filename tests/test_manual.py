@@ -1,6 +1,7 @@
-"""The manual's links and keys."""
+"""The manual's links and keys, and the benchmarks that it cites."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from ruamel.yaml import YAML
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+SCRIPTS = [file for file in sorted(ROOT.glob("benchmarks/*.py")) if "argparse" in file.read_text(encoding="utf-8")]
 
 
 def anchors(page):
@@ -31,3 +33,12 @@ def test_every_key_of_params_is_explained():
     sections = YAML(typ="safe").load(ROOT / "params.yaml")
     keys = {key for name, own in sections.items() if isinstance(own, dict) and name != "compare" for key in own}
     assert not [key for key in keys if not re.search(rf"[`. ]{key}[`:]", manual)]
+
+
+@pytest.mark.parametrize("script", [each for each in SCRIPTS if each.stem != "runs"], ids=lambda script: script.stem)
+def test_a_benchmark_still_imports_and_explains_itself(script, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(script.parent)
+    monkeypatch.setattr("sys.argv", [str(script), "--help"])
+    with pytest.raises(SystemExit) as stopped:
+        runpy.run_path(str(script), run_name="__main__")
+    assert stopped.value.code == 0 and f"benchmarks/{script.name}" in capsys.readouterr().out
